@@ -1,0 +1,35 @@
+# The extension is a PGXS module. Everything that is compiled or generated goes under $(BUILD).
+
+PG_CONFIG ?= pg_config
+BUILD ?= build
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cleave.control)
+
+sources = $(sort $(shell find $(1) -name '*.cpp'))
+objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
+
+SERVER_SOURCES := $(call sources,src/server)
+CORE_SOURCES := $(filter-out $(SERVER_SOURCES),$(call sources,src))
+CORE := $(BUILD)/libcleave_core.a
+
+MODULE_big = cleave
+OBJS = $(call objects,$(SERVER_SOURCES))
+SHLIB_LINK = $(CORE) -L$(shell $(PG_CONFIG) --libdir) -lpq -lfmt -lstdc++
+EXTENSION = cleave
+DATA_built = $(BUILD)/cleave--$(VERSION).sql
+EXTRA_CLEAN = $(BUILD)
+
+# PGXS would compile the sources a second time, as C++14 bitcode that nothing inlines.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+include compile.mk
+
+$(shlib): $(CORE)
+
+$(CORE): $(call objects,$(CORE_SOURCES))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(DATA_built): $(sort $(wildcard src/server/schema/*.sql))
+	@mkdir -p $(@D)
+	cat $^ > $@

@@ -1,0 +1,40 @@
+#include "server/bridge/names.h"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+FormData_pg_class describe(Oid relation) {
+  HeapTuple row = pg_call(SearchSysCache1, RELOID, ObjectIdGetDatum(relation));
+  if (row == nullptr) {
+    throw Error(sqlstate::kUndefinedTable, "relation with OID {} does not exist", relation);
+  }
+  FormData_pg_class description{};
+  memcpy(&description, GETSTRUCT(row), CLASS_TUPLE_SIZE);
+  pg_call(ReleaseSysCache, row);
+  return description;
+}
+
+}  // namespace
+
+QualifiedName qualified_name(Oid relation) {
+  const FormData_pg_class description = describe(relation);
+  return {pg_call(get_namespace_name, description.relnamespace), NameStr(description.relname)};
+}
+
+std::string relation_name(Oid relation) {
+  const FormData_pg_class description = describe(relation);
+  return NameStr(description.relname);
+}
+
+Oid relation_owner(Oid relation) { return describe(relation).relowner; }
+
+std::string role_name(Oid role) { return pg_call(GetUserNameFromId, role, false); }
+
+}  // namespace cleave::server

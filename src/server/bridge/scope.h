@@ -1,0 +1,111 @@
+#pragma once
+
+// Server state that is held for a C++ scope.
+
+#include <exception>
+#include <utility>
+
+#include "server/bridge/guard.h"
+
+extern "C" {
+#include "storage/lockdefs.h"
+#include "utils/rel.h"
+}
+
+namespace cleave::server {
+
+// An open table or index. Its lock is kept until the transaction ends.
+class OpenRelation {
+ public:
+  OpenRelation(Oid id, LOCKMODE lock);
+  OpenRelation(OpenRelation&& other) noexcept
+      : relation_(std::exchange(other.relation_, nullptr)) {}
+  OpenRelation& operator=(OpenRelation&&) = delete;
+  ~OpenRelation();
+
+  // Takes no lock, as a decoder must: it reads the catalog as of the change that it decodes.
+  static OpenRelation unlocked(Oid id);
+
+  Relation get() const { return relation_; }
+  Relation operator->() const { return relation_; }
+
+ private:
+  explicit OpenRelation(Relation relation) : relation_(relation) {}
+
+  Relation relation_;
+};
+
+// A memory context that is deleted with this object.
+class Arena {
+ public:
+  Arena();
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { MemoryContextDelete(context_); }
+
+  MemoryContext context() const { return context_; }
+  void reset() const { MemoryContextReset(context_); }
+
+ private:
+  MemoryContext context_;
+};
+
+// Sends the server's allocations to a context.
+class AllocateIn {
+ public:
+  explicit AllocateIn(MemoryContext context) : previous_(MemoryContextSwitchTo(context)) {}
+  explicit AllocateIn(const Arena& arena) : AllocateIn(arena.context()) {}
+  AllocateIn(const AllocateIn&) = delete;
+  AllocateIn& operator=(const AllocateIn&) = delete;
+  ~AllocateIn() { MemoryContextSwitchTo(previous_); }
+
+ private:
+  MemoryContext previous_;
+};
+
+// A search_path on which only the system's own names are found.
+inline constexpr const char* kSystemSearchPath = "pg_catalog, pg_temp";
+
+// Acts as a role, under the restrictions with which VACUUM runs a table owner's functions: code
+// in the scope cannot change role, and the settings that it changes are put back afterwards.
+class ActAs {
+ public:
+  explicit ActAs(Oid role, const std::string& search_path = kSystemSearchPath);
+  ActAs(const ActAs&) = delete;
+  ActAs& operator=(const ActAs&) = delete;
+  ~ActAs();
+
+  // For cleave's own catalog. No function of a user's may run in this scope.
+  static ActAs superuser();
+
+ private:
+  Oid previous_role_ = InvalidOid;
+  int previous_context_ = 0;
+  int settings_level_;
+};
+
+// Changes a setting until the enclosing ActAs, function with a SET clause, or transaction ends.
+void set_locally(const char* setting, const std::string& value);
+
+// Marks the WAL written in the scope as cleave's own, so that decoders drop it.
+class InternalWrites {
+ public:
+  InternalWrites();
+  InternalWrites(const InternalWrites&) = delete;
+  InternalWrites& operator=(const InternalWrites&) = delete;
+  ~InternalWrites();
+
+ private:
+  std::uint16_t previous_origin_;
+};
+
+// The elements of a server List of pointers, or of OIDs.
+template <class Node>
+std::vector<Node*> nodes_of(const List* list) {
+  std::vector<Node*> nodes(list_length(list));
+  for (int at = 0; at < list_length(list); ++at) nodes[at] = static_cast<Node*>(list_nth(list, at));
+  return nodes;
+}
+std::vector<Oid> oids_of(const List* list);
+
+}  // namespace cleave::server

@@ -1,0 +1,40 @@
+#pragma once
+
+// What cleave's catalog says about a relation. Cached, and usable in a decoder.
+
+#include "base/ids.h"
+#include "server/bridge/guard.h"
+#include "shard/slice.h"
+
+namespace cleave::server {
+
+struct DistributedTable {
+  Oid table;
+  std::string distribution_column;
+  ColocationId colocation;
+  bool default_group;
+  // False for a table with partitions of its own, each of which is a distributed table.
+  bool holds_shards;
+};
+
+struct Shard {
+  ShardId id;
+  // The table of which this is a direct partition.
+  Oid table;
+  // InvalidOid when the table's rows are in the shards of its own partitions.
+  Oid relation;
+  NodeId node;
+  Slice slice;
+};
+
+std::optional<DistributedTable> find_distributed_table(Oid table);
+std::optional<Shard> find_shard(Oid relation);
+// In the order of their ids.
+std::vector<Shard> shards_of(Oid table);
+
+// The unfinished job that reshapes the table, or that reads or makes the shard.
+std::optional<JobId> job_using(Oid relation);
+// Whether a job is still filling the relation, so that it is no part of any table yet.
+bool is_scratch_relation(Oid relation);
+
+}  // namespace cleave::server

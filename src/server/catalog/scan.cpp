@@ -1,0 +1,149 @@
+#include "server/catalog/scan.h"
+
+#include <array>
+
+#include "server/bridge/scope.h"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_index.h"
+#include "catalog/pg_namespace.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr std::array kTableNames{"distributed_table", "shard",      "horizon",
+                                 "job_table",         "job_source", "job_target"};
+
+struct Location {
+  Oid schema = InvalidOid;
+  std::array<Oid, kTableNames.size()> tables{};
+
+  bool complete() const { return std::ranges::count(tables, InvalidOid) == 0; }
+};
+
+std::uint64_t version = 1;
+std::uint64_t location_version = 0;
+Location location;
+
+void on_relation_change(Datum /*unused*/, Oid relation) {
+  const bool being_created = location.schema != InvalidOid && !location.complete();
+  const bool being_located = location_version != version;
+  if (relation == InvalidOid || being_created || being_located ||
+      std::ranges::count(location.tables, relation) != 0) {
+    ++version;
+  }
+}
+
+void on_schema_change(Datum /*unused*/, int /*cache*/, std::uint32_t /*hash*/) { ++version; }
+
+// A schema of this name that an ordinary role made is not cleave's, and is never read.
+Oid find_schema() {
+  HeapTuple row = SearchSysCache1(NAMESPACENAME, CStringGetDatum("cleave_internal"));
+  if (row == nullptr) return InvalidOid;
+  const auto* schema = reinterpret_cast<Form_pg_namespace>(GETSTRUCT(row));
+  const Oid id = schema->oid;
+  const Oid owner = schema->nspowner;
+  ReleaseSysCache(row);
+  return superuser_arg(owner) ? id : InvalidOid;
+}
+
+const Location& locate() {
+  static bool listening = false;
+  if (!listening) {
+    pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+    pg_call(CacheRegisterSyscacheCallback, NAMESPACEOID, on_schema_change, Datum{0});
+    listening = true;
+  }
+  while (location_version != version) {
+    const std::uint64_t seen = version;
+    Location found{.schema = pg_call(find_schema)};
+    for (std::size_t at = 0; found.schema != InvalidOid && at < kTableNames.size(); ++at) {
+      found.tables.at(at) = pg_call(get_relname_relid, kTableNames.at(at), found.schema);
+    }
+    location = found;
+    location_version = seen;
+  }
+  return location;
+}
+
+Oid index_starting_with(Relation table, AttrNumber column) {
+  for (const Oid index : oids_of(pg_call(RelationGetIndexList, table))) {
+    const bool leads = pg_call([&] {
+      HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+      const auto* form = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
+      const bool usable = form->indisvalid && form->indkey.values[0] == column;
+      ReleaseSysCache(row);
+      return usable;
+    });
+    if (leads) return index;
+  }
+  return InvalidOid;
+}
+
+void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
+          const std::function<void(Relation, HeapTuple)>& visit) {
+  if (!extension_installed()) return;
+  const OpenRelation table(locate().tables.at(static_cast<std::size_t>(which)), lock);
+  ScanKeyData key{};
+  Oid index = InvalidOid;
+  if (filter) {
+    const auto column = static_cast<AttrNumber>(filter->column + 1);
+    pg_call(ScanKeyInit, &key, column, BTEqualStrategyNumber, F_OIDEQ,
+            ObjectIdGetDatum(filter->value));
+    index = index_starting_with(table.get(), column);
+  }
+  SysScanDesc rows = pg_call(systable_beginscan, table.get(), index, index != InvalidOid, nullptr,
+                             filter ? 1 : 0, &key);
+  while (HeapTuple row = pg_call(systable_getnext, rows)) visit(table.get(), row);
+  pg_call(systable_endscan, rows);
+}
+
+}  // namespace
+
+bool extension_installed() { return locate().complete(); }
+
+bool is_catalog_relation(Oid relation) {
+  const Oid schema = locate().schema;
+  return schema != InvalidOid && pg_call(get_rel_namespace, relation) == schema;
+}
+
+std::uint64_t catalog_version() {
+  locate();
+  return version;
+}
+
+void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
+                  const std::function<void(const CatalogRow&)>& visit) {
+  scan(table, filter, AccessShareLock, [&](Relation relation, HeapTuple tuple) {
+    TupleDesc columns = RelationGetDescr(relation);
+    CatalogRow row(columns->natts);
+    for (int column = 0; column < columns->natts; ++column) {
+      bool is_null = false;
+      const Datum value = pg_call(heap_getattr, tuple, column + 1, columns, &is_null);
+      if (!is_null) row[column] = value;
+    }
+    visit(row);
+  });
+}
+
+void delete_from_catalog(CatalogTable table, OidColumnIs filter) {
+  const InternalWrites internal;
+  scan(table, filter, RowExclusiveLock, [](Relation relation, HeapTuple tuple) {
+    pg_call(CatalogTupleDelete, relation, &tuple->t_self);
+    pg_call(CacheInvalidateRelcache, relation);
+  });
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,26 @@
+// What the server runs when it loads the library.
+
+#include "server/bridge/guard.h"
+
+extern "C" {
+PG_MODULE_MAGIC;
+}
+
+namespace cleave::server {
+namespace {
+
+void load() {
+  if (!process_shared_preload_libraries_in_progress) {
+    throw Error(sqlstate::kWrongState, "cleave must be loaded when the server starts")
+        .with_hint(
+            "Add cleave to shared_preload_libraries in postgresql.conf, as in "
+            "shared_preload_libraries = 'cleave', and restart the server.");
+  }
+}
+
+}  // namespace
+}  // namespace cleave::server
+
+extern "C" PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+  cleave::server::pg_entry(cleave::server::load);
+}

@@ -1,0 +1,144 @@
+\echo Use "CREATE EXTENSION cleave" to load this file. \quit
+
+-- What users call and read is in cleave; what cleave stores and calls itself is in cleave_internal.
+CREATE SCHEMA cleave;
+CREATE SCHEMA cleave_internal;
+GRANT USAGE ON SCHEMA cleave, cleave_internal TO PUBLIC;
+
+CREATE TYPE cleave.distribution_type AS ENUM ('hash', 'random');
+
+-- Decoders read the tables marked user_catalog_table as of the change that they decode.
+-- src/server/catalog reads their columns by position, so new columns go last.
+
+-- A table that was partitioned before it was distributed has a row for itself and one for each
+-- partition, all in one colocation group. Only the leaves are hash-partitioned into shards.
+CREATE TABLE cleave_internal.distributed_table (
+    table_name regclass PRIMARY KEY,
+    distribution_type cleave.distribution_type NOT NULL,
+    distribution_column name,
+    colocation_id int NOT NULL,
+    -- Whether colocate_with => 'default' may choose this table's group.
+    default_group boolean NOT NULL
+) WITH (user_catalog_table = true);
+
+CREATE TABLE cleave_internal.shard (
+    shard_id bigint PRIMARY KEY,
+    table_name regclass NOT NULL,
+    -- NULL when the table's rows are in the shards of its own partitions.
+    relation regclass UNIQUE,
+    node_id int NOT NULL,
+    modulus int NOT NULL,
+    remainder int NOT NULL,
+    UNIQUE (table_name, modulus, remainder)
+) WITH (user_catalog_table = true);
+
+-- A snapshot that does not see the transaction `cutover` would miss rows of the relation.
+CREATE TABLE cleave_internal.horizon (
+    relation regclass PRIMARY KEY,
+    cutover xid8 NOT NULL
+);
+
+CREATE SEQUENCE cleave_internal.shard_id_seq START 100001;
+CREATE SEQUENCE cleave_internal.colocation_id_seq AS int;
+
+CREATE TABLE cleave_internal.job (
+    job_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind text NOT NULL,
+    table_name regclass NOT NULL,
+    submitted_by oid NOT NULL,
+    state text NOT NULL DEFAULT 'queued',
+    -- The state in which the job ends once it has cleaned up.
+    outcome text,
+    -- False while a manual job waits for cleave.cutover().
+    may_cut_over boolean NOT NULL,
+    -- The caller's search_path, for the owner's functions, and the settings that the caller's
+    -- session overrode. A NULL setting follows the server's configuration.
+    search_path text NOT NULL,
+    max_workers int,
+    max_copy_rate_kb int,
+    cutover_lock_timeout_ms int,
+    rows_copied bigint NOT NULL DEFAULT 0,
+    rows_total bigint,
+    lag_bytes bigint,
+    blocked_by text,
+    pause_ms double precision,
+    error_code text,
+    error text,
+    error_detail text,
+    error_hint text,
+    started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    finished_at timestamptz
+);
+
+-- The four tables below hold a job's plan and everything that it must clean up. Their rows go
+-- when the job ends.
+
+CREATE TABLE cleave_internal.job_table (
+    table_name regclass PRIMARY KEY,
+    job_id bigint NOT NULL,
+    -- The table's distribution after the job; NULL when it becomes a plain table.
+    distribution_column name,
+    colocation_id int,
+    default_group boolean,
+    -- The unique key by which changed rows are found; NULL when they are found by their contents.
+    key_columns name[],
+    -- The definition from which the new shards were made; see definition_of().
+    definition text
+) WITH (user_catalog_table = true);
+
+-- What the job replaces: a shard, or a plain table, which has no shard_id.
+CREATE TABLE cleave_internal.job_source (
+    source_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job_id bigint NOT NULL,
+    table_name regclass NOT NULL,
+    relation regclass UNIQUE,
+    shard_id bigint,
+    -- The replica identity to put back, while the job has made it FULL.
+    own_replica_identity "char"
+) WITH (user_catalog_table = true);
+
+-- What the job makes. The relation is recorded by the transaction that creates it.
+CREATE TABLE cleave_internal.job_target (
+    shard_id bigint PRIMARY KEY,
+    job_id bigint NOT NULL,
+    table_name regclass NOT NULL,
+    relation regclass UNIQUE,
+    node_id int NOT NULL,
+    modulus int NOT NULL,
+    remainder int NOT NULL,
+    UNIQUE (table_name, modulus, remainder)
+) WITH (user_catalog_table = true);
+
+-- The targets hold every source transaction that ended at or before this position.
+CREATE TABLE cleave_internal.job_position (
+    job_id bigint PRIMARY KEY,
+    applied pg_lsn NOT NULL
+);
+
+SELECT pg_catalog.pg_extension_config_dump(dumped, '')
+FROM unnest(ARRAY['cleave_internal.distributed_table', 'cleave_internal.shard',
+                  'cleave_internal.shard_id_seq', 'cleave_internal.colocation_id_seq']::regclass[])
+     AS dumped;
+
+-- pg_dump reads these as whoever runs it. They tell no more than pg_class does.
+GRANT SELECT ON cleave_internal.distributed_table, cleave_internal.shard,
+                cleave_internal.shard_id_seq, cleave_internal.colocation_id_seq TO PUBLIC;
+
+-- Backends and decoders cache these tables. Any write, a restore's included, clears the caches.
+CREATE FUNCTION cleave_internal.catalog_changed() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_catalog_changed';
+
+DO $$
+DECLARE
+    cached name;
+BEGIN
+    FOREACH cached IN ARRAY ARRAY['distributed_table', 'shard', 'horizon',
+                                  'job_table', 'job_source', 'job_target'] LOOP
+        EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE '
+                       'ON cleave_internal.%I EXECUTE FUNCTION cleave_internal.catalog_changed()',
+                       cached);
+        EXECUTE format('ALTER TABLE cleave_internal.%I ENABLE ALWAYS TRIGGER changed', cached);
+    END LOOP;
+END
+$$;
+
