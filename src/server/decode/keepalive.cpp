@@ -1,0 +1,55 @@
+#include "server/decode/keepalive.h"
+
+#include "base/clock.h"
+
+// libpq.h includes libpq-be.h only for this type, and that needs Kerberos's headers, which the
+// server's development package does not bring.
+#define LIBPQ_BE_H
+struct Port;
+
+extern "C" {
+#include "libpq/libpq.h"
+#include "libpq/pqformat.h"
+#include "replication/walsender_private.h"
+#include "utils/timestamp.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr Milliseconds kPeriod{100};
+
+// A walsender also decodes while it creates a slot or runs a SQL function. Its client then expects
+// a query's result, and would take a keepalive for a protocol error.
+bool streams_to_client() { return MyWalSnd != nullptr && MyWalSnd->state != WALSNDSTATE_STARTUP; }
+
+void send_keepalive() {
+  StringInfoData message;
+  initStringInfo(&message);
+  pq_sendbyte(&message, 'k');
+  // The end of the last record that is fully dealt with. The client may confirm this position, so
+  // it must lie before the commit record of a transaction that is still being sent.
+  pq_sendint64(&message, MyWalSnd->sentPtr);
+  pq_sendint64(&message, GetCurrentTimestamp());
+  pq_sendbyte(&message, /*reply requested*/ 0);
+  pq_putmessage_noblock('d', message.data, message.len);
+  pfree(message.data);
+}
+
+}  // namespace
+
+void keep_alive_while_skipping(LogicalDecodingContext* context) {
+  static Ticker ticker(kPeriod);
+  if (!ticker.due() || !streams_to_client()) return;
+  pg_call([&] {
+    // This reads the client's replies, which keeps the sender's own timeout away. It sends nothing
+    // until half of wal_sender_timeout has passed, and a receiver may have given up by then.
+    OutputPluginUpdateProgress(context, /*skipped_xact=*/false);
+    if (!pq_is_send_pending()) send_keepalive();
+    // A failure marks the connection as lost, and the interrupt then ends the process.
+    pq_flush_if_writable();
+    CHECK_FOR_INTERRUPTS();
+  });
+}
+
+}  // namespace cleave::server
