@@ -2,7 +2,7 @@
 
 PG_CONFIG ?= pg_config
 BUILD ?= build
-VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cleave.control)
+EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cleave.control)
 
 sources = $(sort $(shell find $(1) -name '*.cpp'))
 objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
@@ -15,15 +15,20 @@ MODULE_big = cleave
 OBJS = $(call objects,$(SERVER_SOURCES))
 SHLIB_LINK = $(CORE) -L$(shell $(PG_CONFIG) --libdir) -lpq -lfmt -lstdc++
 EXTENSION = cleave
-DATA_built = $(BUILD)/cleave--$(VERSION).sql
+DATA_built = $(BUILD)/cleave--$(EXTENSION_VERSION).sql
 EXTRA_CLEAN = $(BUILD)
 
 # PGXS would compile the sources a second time, as C++14 bitcode that nothing inlines.
 override with_llvm = no
 
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifeq ($(PGXS),)
+all install:
+	$(error $(PG_CONFIG) finds no PGXS: run scripts/install-packages, or set PG_CONFIG)
+else
 include $(PGXS)
 include compile.mk
+include tests/tests.mk
 
 $(shlib): $(CORE)
 
@@ -33,3 +38,13 @@ $(CORE): $(call objects,$(CORE_SOURCES))
 $(DATA_built): $(sort $(wildcard src/server/schema/*.sql))
 	@mkdir -p $(@D)
 	cat $^ > $@
+endif
+
+# These work on a machine that has nothing but make: a second make sees the new packages.
+export PG_CONFIG
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: test
+test:
+	@scripts/install-packages
+	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@

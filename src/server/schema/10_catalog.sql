@@ -115,10 +115,10 @@ CREATE TABLE cleave_internal.job_position (
     applied pg_lsn NOT NULL
 );
 
-SELECT pg_catalog.pg_extension_config_dump(dumped, '')
-FROM unnest(ARRAY['cleave_internal.distributed_table', 'cleave_internal.shard',
-                  'cleave_internal.shard_id_seq', 'cleave_internal.colocation_id_seq']::regclass[])
-     AS dumped;
+SELECT pg_catalog.pg_extension_config_dump('cleave_internal.distributed_table', '');
+SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard', '');
+SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('cleave_internal.colocation_id_seq', '');
 
 -- pg_dump reads these as whoever runs it. They tell no more than pg_class does.
 GRANT SELECT ON cleave_internal.distributed_table, cleave_internal.shard,

@@ -1,0 +1,58 @@
+# Builds and runs the tests. CONTRIBUTING.md describes the targets.
+
+SUPPORT := $(BUILD)/tests/libsupport.a
+UNIT_TESTS := $(BUILD)/tests/unit_tests
+CLUSTER_TESTS := $(BUILD)/tests/cluster_tests
+PRECOMPILED := $(BUILD)/tests/precompiled.h
+
+TEST_CXXFLAGS = -O0 -pthread $(CLEAVE_CXXFLAGS) -Itests
+LINK_PROGRAM = $(CXX) -pthread $^ $(LDFLAGS) -lpq -lfmt -o $@
+
+# Lets ccache, where it is used, cache what is compiled with the precompiled header.
+export CCACHE_SLOPPINESS = pch_defines,time_macros
+
+$(PRECOMPILED).gch: tests/support/precompiled.h
+	@mkdir -p $(@D)
+	cp $< $(PRECOMPILED)
+	$(CXX) $(TEST_CXXFLAGS) -x c++-header $< -o $@
+
+$(BUILD)/tests/%.o: tests/%.cpp $(PRECOMPILED).gch
+	@mkdir -p $(@D)
+	$(CXX) $(TEST_CXXFLAGS) -include $(PRECOMPILED) -fpch-preprocess -MMD -MP -c $< -o $@
+
+$(SUPPORT): $(call objects,$(call sources,tests/support))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CORE)
+	$(LINK_PROGRAM) -lgmock -lgtest
+
+$(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CORE)
+	$(LINK_PROGRAM) -lgmock -lgtest
+
+.PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
+	server-start server-stop
+
+install-for-tests: install
+
+FILTER ?= *
+
+# One suite after the other, and all of them even when one fails.
+run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS)
+	@status=0; for suite in unit regress isolation cluster; do \
+		$(MAKE) test-$$suite || status=1; \
+	done; exit $$status
+
+test-unit: $(UNIT_TESTS)
+	$(UNIT_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'
+
+test-cluster: all $(CLUSTER_TESTS)
+	+scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='$(FILTER)'
+
+test-regress test-isolation: test-%: all
+	+scripts/in-sandbox scripts/run-sql-tests $* $(BUILD)/$* $(T)
+
+server-start: all
+	+scripts/scratch-server start $(BUILD)/server.env
+
+server-stop:
+	scripts/scratch-server stop $(BUILD)/server.env
