@@ -1,0 +1,116 @@
+-- What behaves differently once a table is distributed, or while its job runs.
+
+-- Whether a value of the type holds an OID that a restore assigns anew, such as an enum label's.
+-- pg_dump allows for a plain enum by itself.
+CREATE FUNCTION cleave_internal.hashes_by_oid(outermost oid) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$ BEGIN RETURN EXISTS (
+    WITH RECURSIVE part(id, nested) AS (
+        SELECT outermost, false
+      UNION
+        SELECT inside.id, nested OR typtype <> 'd'
+        FROM part JOIN pg_type t ON t.oid = part.id, LATERAL (
+            SELECT unnest(ARRAY[typbasetype, typelem])
+            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+            UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
+        ) AS inside(id))
+    SELECT FROM part JOIN pg_type t ON t.oid = id
+    WHERE (typtype = 'e' AND nested)
+       OR (typname LIKE 'reg%' AND typnamespace = 'pg_catalog'::regnamespace));
+END $$;
+
+CREATE FUNCTION cleave_internal.table_changes(root oid, tree oid[], key text)
+    RETURNS TABLE (problem text, remedy text) LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    title name;
+    was_plain boolean;
+    old_key name;
+BEGIN
+    SELECT relname, relkind = 'r', d.distribution_column INTO title, was_plain, old_key
+    FROM pg_class c LEFT JOIN cleave_internal.distributed_table d ON d.table_name = c.oid
+    WHERE c.oid = root;
+
+    RETURN QUERY
+    SELECT format('"%s" has no primary key or other unique key on NOT NULL columns, so %s REPLICA '
+                  'IDENTITY FULL during the job, and its updates and deletes write more WAL.',
+                  c.relname, CASE c.relkind WHEN 'r' THEN 'it has' ELSE 'its shards have' END),
+           format('Add a primary key that includes "%s" first, if the table is updated often.', key)
+    FROM pg_class c
+    WHERE c.oid = ANY (tree) AND c.relreplident <> 'f'
+      AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid AND inhrelid = ANY (tree))
+      AND NOT EXISTS (
+          SELECT FROM pg_index
+          WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid
+            AND indpred IS NULL AND indexprs IS NULL
+            AND NOT EXISTS (SELECT FROM pg_attribute
+                            WHERE attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1])
+                              AND NOT attnotnull))
+    ORDER BY 1;
+
+    -- The rest is so already for a table that keeps its distribution column.
+    IF old_key = key THEN RETURN; END IF;
+
+    RETURN QUERY
+    WITH row_trigger AS (
+        SELECT tgname, tgtype, tgfoid, tgenabled FROM pg_trigger
+        WHERE tgrelid = ANY (tree) AND tgtype & 1 = 1 AND NOT tgisinternal
+          AND (tgrelid = root OR tgparentid = 0))
+    SELECT format('In row trigger "%s", TG_TABLE_NAME and TG_RELID are those of the shard.', tgname),
+           'If the function needs the table, use pg_partition_root(TG_RELID) or pass it the name.'
+    FROM row_trigger WHERE old_key IS NULL
+  UNION ALL
+    SELECT format('An INSERT fails if BEFORE INSERT trigger "%s" changes "%s".', tgname, key),
+           format('Make sure that the trigger leaves "%s" as it is.', key)
+    FROM row_trigger JOIN pg_proc p ON p.oid = tgfoid
+    WHERE tgtype & 7 = 7 AND (tgenabled = 'D' OR NOT cleave_internal.assigns_column(prosrc, key))
+    ORDER BY 1;
+
+    RETURN QUERY
+    SELECT finding.problem, finding.remedy FROM (VALUES
+        (true,
+         format('An UPDATE of "%s" can move the row to another shard. Row triggers and change '
+                'streams then see a DELETE and an INSERT, and a concurrent writer of the row gets '
+                'SQLSTATE 40001.', key),
+         'Distribute by a column that does not change, or retry on 40001.'),
+        (true,
+         format('INSERT ... ON CONFLICT DO UPDATE cannot change "%s".', key),
+         format('Leave "%s" out of the SET list, or set it to the same value.', key)),
+        (true,
+         format('A unique index or primary key added later must include "%s", and exclusion '
+                'constraints cannot be added.', key),
+         'Distribute by a column that every unique key will have.'),
+        (old_key IS NULL,
+         format('Errors about a row name the shard, as in "%s_<shard id>", and the shard''s index '
+                'in place of a unique constraint.', title),
+         'Match such errors by SQLSTATE, or by the start of the name.'),
+        (was_plain,
+         'ctid is unique only within a shard, tableoid is the shard''s, and INSERT cannot return '
+         'system columns such as xmax.',
+         'Find rows by their key, or by tableoid and ctid together.'),
+        (was_plain,
+         format('Autovacuum analyzes the shards but not "%s" itself, whose statistics are used to '
+                'plan joins.', title),
+         format('Run ANALYZE %s after its contents change greatly.', root::regclass)),
+        (was_plain,
+         format('pg_relation_size() and pg_stat_user_tables count each shard, and nothing under '
+                '"%s".', title),
+         'Read sizes from cleave.tables and cleave.shards.'),
+        (EXISTS (SELECT FROM pg_attribute
+                 WHERE attrelid = root AND attname = key AND cleave_internal.hashes_by_oid(atttypid)),
+         format('The hash of "%s" depends on OIDs, so a restored row may belong in another shard.',
+                key),
+         'Run pg_dump with --load-via-partition-root.')
+    ) AS finding(applies, problem, remedy)
+    WHERE applies;
+
+    RETURN QUERY
+    SELECT format('Foreign key "%s" references partition "%s" directly, so an UPDATE cannot move '
+                  'one of its rows to another shard.', conname, c.relname),
+           format('Make the foreign key reference "%s".', title)
+    FROM pg_constraint JOIN pg_class c ON c.oid = confrelid
+    WHERE confrelid = ANY (tree) AND c.relispartition AND conparentid = 0
+    ORDER BY 1;
+END
+$$;
+
