@@ -29,6 +29,7 @@ else
 include $(PGXS)
 include compile.mk
 include tests/tests.mk
+include lint.mk
 
 $(shlib): $(CORE)
 

@@ -3,6 +3,7 @@
 SUPPORT := $(BUILD)/tests/libsupport.a
 UNIT_TESTS := $(BUILD)/tests/unit_tests
 CLUSTER_TESTS := $(BUILD)/tests/cluster_tests
+TEST_MODULES := $(patsubst %.cpp,$(BUILD)/%.so,$(wildcard tests/modules/*.cpp))
 PRECOMPILED := $(BUILD)/tests/precompiled.h
 
 TEST_CXXFLAGS = -O0 -pthread $(CLEAVE_CXXFLAGS) -Itests
@@ -20,6 +21,14 @@ $(BUILD)/tests/%.o: tests/%.cpp $(PRECOMPILED).gch
 	@mkdir -p $(@D)
 	$(CXX) $(TEST_CXXFLAGS) -include $(PRECOMPILED) -fpch-preprocess -MMD -MP -c $< -o $@
 
+# A test module is server code, with its own copy of the bridge.
+$(BUILD)/tests/modules/%.o: tests/modules/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) $(SERVER_CXXFLAGS) -MMD -MP -c $< -o $@
+
+$(TEST_MODULES): %.so: %.o $(patsubst %,$(BUILD)/src/server/bridge/%.o,function guard scope spi) $(CORE)
+	$(CXX) -shared $^ $(LDFLAGS) -lfmt -o $@
+
 $(SUPPORT): $(call objects,$(call sources,tests/support))
 	rm -f $@ && $(AR) rcs $@ $^
 
@@ -33,11 +42,13 @@ $(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(COR
 	server-start server-stop
 
 install-for-tests: install
+	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
+	for module in $(wildcard $(TEST_MODULES)); do $(INSTALL_SHLIB) $$module '$(DESTDIR)$(pkglibdir)'; done
 
 FILTER ?= *
 
 # One suite after the other, and all of them even when one fails.
-run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS)
+run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES)
 	@status=0; for suite in unit regress isolation cluster; do \
 		$(MAKE) test-$$suite || status=1; \
 	done; exit $$status
@@ -45,7 +56,7 @@ run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS)
 test-unit: $(UNIT_TESTS)
 	$(UNIT_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'
 
-test-cluster: all $(CLUSTER_TESTS)
+test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
 	+scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='$(FILTER)'
 
 test-regress test-isolation: test-%: all

@@ -23,7 +23,7 @@ class Id {
 
 using JobId = Id<struct JobTag, std::int64_t>;
 using ShardId = Id<struct ShardTag, std::int64_t>;
-using NodeId = Id<struct NodeTag, std::int32_t>;
+using NodeId = Id<struct NodeIdTag, std::int32_t>;
 using ColocationId = Id<struct ColocationTag, std::int32_t>;
 using ProcessId = Id<struct ProcessTag, std::int32_t>;
 // A relation's OID, outside the server. Server code uses the server's own Oid.
