@@ -45,7 +45,7 @@ endif
 export PG_CONFIG
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test
-test:
+.PHONY: test demo bench
+test demo bench:
 	@scripts/install-packages
 	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@

@@ -3,6 +3,8 @@
 SUPPORT := $(BUILD)/tests/libsupport.a
 UNIT_TESTS := $(BUILD)/tests/unit_tests
 CLUSTER_TESTS := $(BUILD)/tests/cluster_tests
+DEMO := $(BUILD)/tests/run_demo
+BENCH := $(BUILD)/tests/run_bench
 TEST_MODULES := $(patsubst %.cpp,$(BUILD)/%.so,$(wildcard tests/modules/*.cpp))
 PRECOMPILED := $(BUILD)/tests/precompiled.h
 
@@ -38,17 +40,26 @@ $(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CORE)
 $(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM) -lgmock -lgtest
 
+$(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
+	$(LINK_PROGRAM)
+
+$(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CORE)
+	$(LINK_PROGRAM)
+
 .PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
-	server-start server-stop
+	run-demo run-bench server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
 	for module in $(wildcard $(TEST_MODULES)); do $(INSTALL_SHLIB) $$module '$(DESTDIR)$(pkglibdir)'; done
 
 FILTER ?= *
+RUNS ?= 5
+ROWS ?= 1000000
+WRITES_PER_SECOND ?= 1000
 
 # One suite after the other, and all of them even when one fails.
-run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES)
+run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	@status=0; for suite in unit regress isolation cluster; do \
 		$(MAKE) test-$$suite || status=1; \
 	done; exit $$status
@@ -61,6 +72,12 @@ test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
 
 test-regress test-isolation: test-%: all
 	+scripts/in-sandbox scripts/run-sql-tests $* $(BUILD)/$* $(T)
+
+run-demo: all $(DEMO)
+	+scripts/in-sandbox $(DEMO)
+
+run-bench: all $(BENCH)
+	+scripts/in-sandbox $(BENCH) $(RUNS) $(ROWS) $(WRITES_PER_SECOND)
 
 server-start: all
 	+scripts/scratch-server start $(BUILD)/server.env

@@ -1,12 +1,9 @@
 #include "support/database.h"
 
-#include <algorithm>
 #include <iostream>
 
 namespace cleave::test {
 namespace {
-
-constexpr std::size_t kLogBytesShown = 6000;
 
 std::shared_ptr<Server> shared_server;
 int databases_made = 0;
@@ -60,10 +57,7 @@ std::string Database::log() const { return server_->log().substr(log_start_); }
 DatabaseTest::DatabaseTest() { db.execute(sql("CREATE EXTENSION cleave")); }
 
 DatabaseTest::~DatabaseTest() {
-  if (!HasFailure()) return;
-  const std::string log = database.log();
-  std::cout << "The end of the server's log:\n"
-            << log.substr(log.size() - std::min(log.size(), kLogBytesShown));
+  if (HasFailure()) std::cout << log_excerpt(database.log());
 }
 
 }  // namespace cleave::test

@@ -129,4 +129,10 @@ bool Server::ready() const {
          status.find("\nready") != std::string::npos;
 }
 
+std::string log_excerpt(std::string_view log) {
+  constexpr std::size_t kBytesShown = 6000;
+  if (log.size() > kBytesShown) log.remove_prefix(log.size() - kBytesShown);
+  return fmt::format("The end of the server's log:\n{}", log);
+}
+
 }  // namespace cleave::test

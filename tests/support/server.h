@@ -60,4 +60,7 @@ class Server {
   std::optional<Process> postmaster_;
 };
 
+// The end of a log, under a heading, to show with a failure.
+std::string log_excerpt(std::string_view log);
+
 }  // namespace cleave::test

@@ -1,0 +1,87 @@
+// How long distributing takes under write load, and what the writers notice.
+
+#include "bench/orders_database.h"
+#include "bench/scenarios.h"
+
+namespace cleave::test {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr Target kTimeTarget{.limit = 1.25, .relative = true};
+constexpr Target kWriteTarget{.limit = 100};
+
+double milliseconds(Duration time) { return Seconds{time}.count() * 1000; }
+
+Duration time_of(Session& db, const Sql& statement) {
+  const Deadline began = Clock::now();
+  db.execute(statement);
+  return Clock::now() - began;
+}
+
+// What one does without cleave, with the application stopped.
+Duration copy_offline(Session& db, int shards) {
+  db.execute(sql("CREATE TABLE copied (LIKE orders) PARTITION BY HASH (id)"));
+  for (int shard = 0; shard < shards; ++shard) {
+    db.execute(sql("CREATE TABLE {} PARTITION OF copied FOR VALUES WITH (MODULUS {}, REMAINDER {})",
+                   Identifier{fmt::format("copied_{}", shard)}, shards, shard));
+  }
+  const Duration time = time_of(db, sql("INSERT INTO copied SELECT * FROM orders;"
+                                        "ALTER TABLE copied ADD PRIMARY KEY (id);"
+                                        "CREATE INDEX ON copied (customer)"));
+  db.execute(sql("DROP TABLE copied; CHECKPOINT"));
+  return time;
+}
+
+struct LoadedRun {
+  Duration time;
+  LoadReport writes;
+  double writes_per_second;
+};
+
+LoadedRun run_under_load(const pq::Address& address, const LoadOptions& options,
+                         const Sql& statement) {
+  pq::Connection db(address);
+  WriteLoad load(address, options);
+  const Duration time = time_of(db, statement);
+  const LoadReport writes = stop_and_verify(load, db);
+  return {time, writes, static_cast<double>(writes.writes()) / Seconds{time}.count()};
+}
+
+std::vector<Figure> distribute(const Server& server, const LoadOptions& load, int shards,
+                               std::optional<Target> time_target) {
+  const pq::Address address = new_orders_database(server, load.rows);
+  pq::Connection db(address);
+  const Duration offline = copy_offline(db, shards);
+  const LoadedRun job = run_under_load(
+      address, load,
+      sql("SELECT create_distributed_table_concurrently('orders', 'id', shard_count => {})",
+          shards));
+  const auto pause = db.value<double>(sql("SELECT pause_ms FROM cleave.jobs"));
+  const LoadedRun idle = run_under_load(new_orders_database(server, load.rows), load,
+                                        sql("SELECT pg_sleep({})", Seconds{job.time}.count()));
+
+  const auto named = [&](const char* measure) {
+    return fmt::format("{} shards: {}", shards, measure);
+  };
+  return {
+      {named("distribute under load"), "ms", milliseconds(job.time), "offline copy and indexes",
+       milliseconds(offline), time_target},
+      {named("write rate"), "/s", job.writes_per_second, "no job", idle.writes_per_second},
+      {named("longest write"), "ms", milliseconds(job.writes.longest), "no job",
+       milliseconds(idle.writes.longest), kWriteTarget},
+      {named("pause_ms"), "ms", pause, "longest write, no job", milliseconds(idle.writes.longest)},
+  };
+}
+
+}  // namespace
+
+std::vector<Figure> distribute_into_8(const Server& server, const LoadOptions& load) {
+  return distribute(server, load, 8, kTimeTarget);
+}
+
+std::vector<Figure> distribute_into_32(const Server& server, const LoadOptions& load) {
+  return distribute(server, load, 32, std::nullopt);
+}
+
+}  // namespace cleave::test

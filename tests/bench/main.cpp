@@ -1,0 +1,47 @@
+// Runs every scenario several times and prints one table.
+// Usage: bench RUNS ROWS WRITES_PER_SECOND
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "bench/scenarios.h"
+#include "support/standalone.h"
+
+namespace cleave::test {
+namespace {
+
+bool measure(const Server& server, int runs, LoadOptions load) {
+  fmt::print(
+      "PostgreSQL {} on {} cores, with fsync and otherwise default memory and WAL settings.\n"
+      "{} rows and two indexes; {} writers aim at {} writes a second in all.\n",
+      server.connect().value<std::string>(sql("SHOW server_version")),
+      std::thread::hardware_concurrency(), load.rows, load.writers, load.writes_per_second);
+  std::vector<Figure> figures;
+  // Scenarios take turns, so that a slow minute does not fall on all runs of one.
+  for (int run = 1; run <= runs; ++run, ++load.seed) {
+    fmt::print(stderr, "Run {} of {}\n", run, runs);
+    for (const Scenario scenario : kScenarios) {
+      for (Figure& figure : scenario(server, load)) figures.push_back(std::move(figure));
+    }
+  }
+  fmt::print("\nMedian (lowest-highest) of {} runs:\n\n{}", runs, table_of(figures));
+  return true;
+}
+
+}  // namespace
+}  // namespace cleave::test
+
+int main(int argc, char** argv) {
+  using namespace cleave::test;
+  const auto argument = [&](int position) { return argc == 4 ? std::atoi(argv[position]) : 0; };
+  if (argument(1) <= 0 || argument(2) <= 0 || argument(3) <= 0) {
+    std::fputs("Usage: bench RUNS ROWS WRITES_PER_SECOND\n", stderr);
+    return 2;
+  }
+  return run_on_server({.settings = {{"fsync", "on"}}}, [&](const Server& server) {
+    return measure(server, argument(1), {.rows = argument(2), .writes_per_second = argument(3)});
+  });
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "bench/figures.h"
+#include "support/server.h"
+#include "support/write_load.h"
+
+namespace cleave::test {
+
+// One run of a scenario gives one value for each of its rows in the table. It throws if a write
+// fails or a row is wrong, because such a run has no speed worth reporting.
+using Scenario = std::vector<Figure> (*)(const Server& server, const LoadOptions& load);
+
+std::vector<Figure> distribute_into_8(const Server& server, const LoadOptions& load);
+std::vector<Figure> distribute_into_32(const Server& server, const LoadOptions& load);
+std::vector<Figure> driver_memory(const Server& server, const LoadOptions& load);
+
+inline constexpr Scenario kScenarios[] = {distribute_into_8, distribute_into_32, driver_memory};
+
+}  // namespace cleave::test

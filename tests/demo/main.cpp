@@ -1,0 +1,101 @@
+// Shards a table while it is written to and subscribed to, and checks that neither noticed.
+
+#include <fmt/core.h>
+
+#include "demo/subscriber.h"
+#include "support/standalone.h"
+#include "support/write_load.h"
+
+namespace cleave::test {
+namespace {
+
+constexpr LoadOptions kLoad{.rows = 1'000'000};
+constexpr int kShards = 8;
+
+class Checks {
+ public:
+  void add(bool holds, std::string_view claim, const std::string& evidence) {
+    fmt::print("  {:<6}  {:<40}{}\n", holds ? "ok" : "FAILED", claim, evidence);
+    passed_ = passed_ && holds;
+  }
+
+  bool passed() const { return passed_; }
+
+ private:
+  bool passed_ = true;
+};
+
+double milliseconds(Duration time) {
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
+void distribute(pq::Connection& db) {
+  const Sql call = sql(
+      "SELECT create_distributed_table_concurrently('orders', 'id', shard_count => {})", kShards);
+  fmt::print("\n=> {};\n", call.text());
+  db.on_notice([](std::string_view message) { fmt::print("NOTICE:  {}\n", message); });
+  const Deadline began = Clock::now();
+  db.execute(call);
+  fmt::print("Time: {:.0f} ms\n", milliseconds(Clock::now() - began));
+}
+
+void show(const Server& server, const std::string& query) {
+  fmt::print("=> {};\n{}", query, output_of({"psql", "-X", "-c", query, server.conninfo()}));
+}
+
+bool check(Session& db, Subscriber& subscriber, const WriteLoad& load, const LoadReport& report) {
+  Checks checks;
+  const int shards =
+      db.value<int>(sql("SELECT count(*) FROM pg_partition_tree('orders') WHERE level = 1"));
+  checks.add(shards == kShards, "the table is sharded", fmt::format("{} shards", shards));
+  checks.add(report.failures == 0, "no write failed",
+             fmt::format("{} of {} failed{}{}", report.failures, report.writes() + report.failures,
+                         report.failures > 0 ? ": " : "", report.first_failure));
+
+  const auto compare = [&](Session& session, std::string_view claim) {
+    const std::int64_t wrong = load.wrong_rows(session);
+    checks.add(wrong == 0, claim,
+               fmt::format("{} rows differ from the writers' own record", wrong));
+  };
+  compare(db, "no write was lost");
+  subscriber.catch_up();
+  compare(subscriber.session(), "the subscriber has the same rows");
+
+  const std::int64_t inserts = subscriber.received("INSERT");
+  checks.add(inserts == report.inserts, "it saw no copied row twice",
+             fmt::format("{} inserts received, {} made", inserts, report.inserts));
+  const std::int64_t others = subscriber.received("UPDATE") + subscriber.received("DELETE");
+  checks.add(others == report.updates + report.deletes, "it saw each update and delete once",
+             fmt::format("{} received, {} made", others, report.updates + report.deletes));
+  return checks.passed();
+}
+
+bool demonstrate(const Server& server) {
+  pq::Connection db = server.connect();
+  db.execute(sql("CREATE EXTENSION cleave"));
+  fmt::print("Filling the table orders with {} rows.\n", kLoad.rows);
+  create_orders(db, kLoad.rows);
+  fmt::print("Subscribing to it from a second server, which does not have cleave.\n");
+  Subscriber subscriber(server);
+  fmt::print("Starting {} writers that insert, update and delete up to {} rows a second.\n",
+             kLoad.writers, kLoad.writes_per_second);
+
+  WriteLoad load(server.address(), kLoad);
+  load.wait_for_writes(kLoad.writes_per_second);
+  distribute(db);
+  load.wait_for_writes(kLoad.writes_per_second);
+  const LoadReport report = load.stop();
+
+  fmt::print("\n");
+  show(server, "SELECT shard_name, modulus, remainder, size FROM cleave.shards ORDER BY remainder");
+  const bool passed = check(db, subscriber, load, report);
+  fmt::print("\nThe longest write took {:.1f} ms. The cutover paused writes for {:.1f} ms.\n",
+             milliseconds(report.longest),
+             db.value<double>(sql("SELECT pause_ms FROM cleave.jobs")));
+  return passed;
+}
+
+}  // namespace
+}  // namespace cleave::test
+
+int main() { return cleave::test::run_on_server({}, cleave::test::demonstrate); }
