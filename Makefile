@@ -39,6 +39,20 @@ $(CORE): $(call objects,$(CORE_SOURCES))
 $(DATA_built): $(sort $(wildcard src/server/schema/*.sql))
 	@mkdir -p $(@D)
 	cat $^ > $@
+
+# A decoder links objects of the extension, so it is built after them.
+DECODERS = pgoutput wal2json
+all: $(DECODERS:%=decoder-%)
+install uninstall clean: %: decoders-%
+decoders-install: all
+
+decoder-%: $(shlib)
+	@$(MAKE) --no-print-directory -C cdc_decoders DECODER=$* BUILD=$(BUILD)
+
+decoders-%:
+	@for decoder in $(DECODERS); do \
+		$(MAKE) --no-print-directory -C cdc_decoders DECODER=$$decoder BUILD=$(BUILD) $* || exit; \
+	done
 endif
 
 # These work on a machine that has nothing but make: a second make sees the new packages.

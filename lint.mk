@@ -16,6 +16,8 @@ check-format:
 check-scripts:
 	shellcheck --external-sources scripts/* .ci/run
 
+tidy/cdc_decoders/%: CLEAVE_CXXFLAGS += -DCLEAVE_BASE_PLUGIN='"pgoutput"'
+
 # Without carets, clang does not print its count of the warnings hidden in system headers.
 $(TIDY_TARGETS): tidy/%:
 	clang-tidy --quiet $* -- $(CLEAVE_CXXFLAGS) $(SERVER_CXXFLAGS) -Itests -fno-caret-diagnostics

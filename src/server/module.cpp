@@ -1,6 +1,8 @@
 // What the server runs when it loads the library.
 
 #include "server/bridge/guard.h"
+#include "server/decode/decoder_path.h"
+#include "server/decode/origin_policy.h"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -16,6 +18,8 @@ void load() {
             "Add cleave to shared_preload_libraries in postgresql.conf, as in "
             "shared_preload_libraries = 'cleave', and restart the server.");
   }
+  define_origin_setting();
+  put_decoders_on_library_path();
 }
 
 }  // namespace

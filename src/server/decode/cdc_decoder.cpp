@@ -1,0 +1,146 @@
+#include "server/decode/cdc_decoder.h"
+
+#include <list>
+#include <span>
+
+#include "server/bridge/scope.h"
+#include "server/decode/cdc_routes.h"
+#include "server/decode/keepalive.h"
+#include "server/decode/origin_policy.h"
+#include "server/decode/shown_as_plain.h"
+
+extern "C" {
+#include "replication/origin.h"
+}
+
+namespace cleave::server {
+namespace {
+
+using Callbacks = OutputPluginCallbacks;
+
+// The context's private pointer is the base plugin's. A process decodes one slot at a time, so the
+// decoder's own state can be static.
+struct Decoder {
+  Callbacks base{};
+  OriginPolicy origins;
+  Reformatter reformatter;
+  // From the begin to the commit of a transaction of which the base plugin hears nothing.
+  bool skipping_transaction = false;
+} decoder;
+
+bool drops(RepOriginId origin, const ReorderBufferTXN* transaction) {
+  return decoder.skipping_transaction || decoder.origins.drops(origin, transaction);
+}
+
+// cleave's own rows are dropped here, before they take up memory or spill to disk.
+bool filter_by_origin(LogicalDecodingContext* context, RepOriginId origin) {
+  pg_entry([&] { keep_alive_while_skipping(context); });
+  if (origin == DoNotReplicateId) return true;
+  return decoder.base.filter_by_origin_cb != nullptr &&
+         decoder.base.filter_by_origin_cb(context, origin);
+}
+
+// A streamed or prepared transaction keeps its frame and loses only its changes: its outcome
+// arrives outside any transaction, where the same decision could not be made again.
+void begin(LogicalDecodingContext* context, ReorderBufferTXN* transaction) {
+  decoder.skipping_transaction =
+      pg_entry([&] { return decoder.origins.drops(transaction->origin_id, transaction); });
+  if (!decoder.skipping_transaction) decoder.base.begin_cb(context, transaction);
+}
+
+void commit(LogicalDecodingContext* context, ReorderBufferTXN* transaction, XLogRecPtr position) {
+  if (std::exchange(decoder.skipping_transaction, false)) {
+    // Without this, a commit would wait for a synchronous subscriber that never hears of it.
+    OutputPluginUpdateProgress(context, /*skipped_xact=*/true);
+  } else {
+    decoder.base.commit_cb(context, transaction, position);
+  }
+}
+
+template <LogicalDecodeChangeCB Callbacks::*send>
+void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Relation relation,
+            ReorderBufferChange* row) {
+  pg_entry([&] {
+    // For every change, because the base plugin skips those that the client has not asked for.
+    keep_alive_while_skipping(context);
+    if (drops(row->origin_id, transaction)) return;
+    const CdcRoute& route = cdc_route_of(relation);
+    if (route.hidden) return;
+    if (!route.shown_as) {
+      pg_call(decoder.base.*send, context, transaction, relation, row);
+      return;
+    }
+    const OpenRelation table = OpenRelation::unlocked(route.shown_as->table);
+    ReorderBufferChange* reformatted =
+        decoder.reformatter.reformat(row, relation->rd_att, table->rd_att, route.shown_as->order);
+    const ShownAsPlain plain(route.shown_as->table);
+    pg_call(decoder.base.*send, context, transaction, table.get(), reformatted);
+    plain.confirm();
+  });
+}
+
+// TRUNCATE of a table lists the table and then its shards. A shard without its table is left out
+// too: under the table's name it would empty the other shards' rows at the client.
+template <LogicalDecodeTruncateCB Callbacks::*send>
+void truncate(LogicalDecodingContext* context, ReorderBufferTXN* transaction, int count,
+              Relation* relations, ReorderBufferChange* statement) {
+  pg_entry([&] {
+    if (drops(statement->origin_id, transaction)) return;
+    std::vector<Relation> shown;
+    std::set<Oid> distributed;
+    for (Relation relation : std::span(relations, count)) {
+      const CdcRoute& route = cdc_route_of(relation);
+      if (route.shown_as) {
+        distributed.insert(route.shown_as->table);
+      } else if (!route.hidden) {
+        shown.push_back(relation);
+      }
+    }
+    if (shown.empty() && count > 0) return;
+    const std::list<ShownAsPlain> plain(distributed.begin(), distributed.end());
+    pg_call(decoder.base.*send, context, transaction, static_cast<int>(shown.size()), shown.data(),
+            statement);
+    for (const ShownAsPlain& table : plain) table.confirm();
+  });
+}
+
+// The server keeps no origin with a message, so a message follows its transaction.
+template <LogicalDecodeMessageCB Callbacks::*send>
+void message(LogicalDecodingContext* context, ReorderBufferTXN* transaction, XLogRecPtr position,
+             bool transactional, const char* prefix, Size size, const char* content) {
+  const bool dropped = pg_entry([&] {
+    keep_alive_while_skipping(context);
+    return transactional && drops(transaction->origin_id, transaction);
+  });
+  if (dropped) return;
+  (decoder.base.*send)(context, transaction, position, transactional, prefix, size, content);
+}
+
+// The server tells what a plugin can do by which callbacks it has, so none may be added.
+template <class Callback>
+void wrap(Callback& callback, Callback wrapper) {
+  if (callback != nullptr) callback = wrapper;
+}
+
+}  // namespace
+
+OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin) {
+  decoder.base = load_base_plugin(base_plugin);
+  decoder.origins = {};
+  decoder.skipping_transaction = false;
+
+  // The other streaming and two-phase callbacks name no relation, and stay the base plugin's.
+  Callbacks callbacks = decoder.base;
+  callbacks.filter_by_origin_cb = filter_by_origin;
+  wrap(callbacks.begin_cb, begin);
+  wrap(callbacks.commit_cb, commit);
+  wrap(callbacks.change_cb, change<&Callbacks::change_cb>);
+  wrap(callbacks.truncate_cb, truncate<&Callbacks::truncate_cb>);
+  wrap(callbacks.message_cb, message<&Callbacks::message_cb>);
+  wrap(callbacks.stream_change_cb, change<&Callbacks::stream_change_cb>);
+  wrap(callbacks.stream_truncate_cb, truncate<&Callbacks::stream_truncate_cb>);
+  wrap(callbacks.stream_message_cb, message<&Callbacks::stream_message_cb>);
+  return callbacks;
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,56 @@
+#include "server/decode/cdc_routes.h"
+
+#include "server/bridge/scope.h"
+#include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
+#include "server/decode/dropped_catalog.h"
+
+extern "C" {
+#include "utils/inval.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// Routes are cheap to find again, so a change to any relation ends them all. That covers
+// cleave's catalog too, whose every write invalidates its table.
+bool stale = false;
+
+void on_relation_change(Datum /*argument*/, Oid /*relation*/) { stale = true; }
+
+CdcRoute route_to(std::optional<Oid> table, Relation shard) {
+  if (!table) return {};
+  const OpenRelation opened = OpenRelation::unlocked(*table);
+  return {.hidden = false,
+          .shown_as = CdcRoute::AsTable{*table, ColumnOrder(shard->rd_att, opened->rd_att)}};
+}
+
+CdcRoute find_route(Relation relation) {
+  const CdcRoute hidden{.hidden = true, .shown_as = std::nullopt};
+  const Oid id = RelationGetRelid(relation);
+  if (!extension_installed()) return {};
+  if (is_catalog_relation(id)) return hidden;
+  if (catalog_dropped_since()) return route_to(table_of_apparent_shard(relation), relation);
+  // A new shard stays among its job's targets for a moment after the cutover, so this comes first.
+  if (relation->rd_rel->relispartition) {
+    if (const std::optional<Shard> shard = find_shard(id)) return route_to(shard->table, relation);
+  }
+  return is_scratch_relation(id) ? hidden : CdcRoute{};
+}
+
+}  // namespace
+
+const CdcRoute& cdc_route_of(Relation relation) {
+  static std::unordered_map<Oid, CdcRoute> routes;
+  static bool listening = false;
+  if (!listening) {
+    pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+    listening = true;
+  }
+  if (std::exchange(stale, false)) routes.clear();
+  const Oid id = RelationGetRelid(relation);
+  if (const auto found = routes.find(id); found != routes.end()) return found->second;
+  return routes.emplace(id, find_route(relation)).first->second;
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "server/decode/reformat.h"
+
+extern "C" {
+#include "utils/relcache.h"
+}
+
+namespace cleave::server {
+
+// What the CDC decoder does with the changes of one relation.
+struct CdcRoute {
+  struct AsTable {
+    Oid table;
+    ColumnOrder order;
+  };
+
+  // True for cleave's catalog and for scratch relations.
+  bool hidden = false;
+  // Set for a shard.
+  std::optional<AsTable> shown_as;
+};
+
+// The route as of the change that is being decoded. Cached, and valid until the next call.
+const CdcRoute& cdc_route_of(Relation relation);
+
+}  // namespace cleave::server
