@@ -3,6 +3,7 @@
 #include "server/bridge/guard.h"
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
+#include "server/publication/hooks.h"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -20,6 +21,7 @@ void load() {
   }
   define_origin_setting();
   put_decoders_on_library_path();
+  install_publication_hooks();
 }
 
 }  // namespace

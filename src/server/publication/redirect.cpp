@@ -1,0 +1,74 @@
+// Sends calls of pg_get_publication_tables() to cleave_internal.publication_tables(). The server
+// calls a built-in function without consulting the catalog or a hook, so the plan must change.
+
+#include "server/bridge/guard.h"
+#include "server/catalog/scan.h"
+#include "server/publication/hooks.h"
+
+extern "C" {
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/planner.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+planner_hook_type next_planner = nullptr;
+
+// InvalidOid where the extension is not installed.
+Oid find_replacement() {
+  if (!pg_entry(extension_installed)) return InvalidOid;
+  const Oid argument = TEXTOID;
+  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("publication_tables"),
+                         PointerGetDatum(buildoidvector(&argument, 1)),
+                         ObjectIdGetDatum(get_namespace_oid("cleave_internal", false)));
+}
+
+// A set-returning function can only be in FROM or in a select list. This spares ordinary
+// statements, which read and write tables and nothing else, the walk over their expressions.
+bool may_call_set_function(const Query* query) {
+  if (query->hasTargetSRFs || query->hasSubLinks || query->cteList != NIL) return true;
+  for (int at = 0; at < list_length(query->rtable); ++at) {
+    const RTEKind kind = list_nth_node(RangeTblEntry, query->rtable, at)->rtekind;
+    if (kind == RTE_FUNCTION || kind == RTE_SUBQUERY) return true;
+  }
+  return false;
+}
+
+// Server code in all but language: it holds nothing that an error would have to release.
+bool redirect_calls(Node* node, void* context) {
+  // The server declares a walker without its parameters.
+  const auto walker = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(redirect_calls));
+  if (node == nullptr) return false;
+  if (IsA(node, Query)) {
+    Query* query = castNode(Query, node);
+    return may_call_set_function(query) &&
+           query_tree_walker(query, walker, context, QTW_IGNORE_JOINALIASES);
+  }
+  if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid == F_PG_GET_PUBLICATION_TABLES) {
+    const Oid replacement = find_replacement();
+    if (replacement != InvalidOid) castNode(FuncExpr, node)->funcid = replacement;
+  }
+  return expression_tree_walker(node, walker, context);
+}
+
+PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  redirect_calls(reinterpret_cast<Node*>(query), nullptr);
+  return (next_planner != nullptr ? next_planner : standard_planner)(query, text, options,
+                                                                     parameters);
+}
+
+}  // namespace
+
+void install_publication_listing() {
+  next_planner = planner_hook;
+  planner_hook = plan;
+}
+
+}  // namespace cleave::server
