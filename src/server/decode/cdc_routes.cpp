@@ -26,16 +26,15 @@ CdcRoute route_to(std::optional<Oid> table, Relation shard) {
 }
 
 CdcRoute find_route(Relation relation) {
-  const CdcRoute hidden{.hidden = true, .shown_as = std::nullopt};
   const Oid id = RelationGetRelid(relation);
   if (!extension_installed()) return {};
-  if (is_catalog_relation(id)) return hidden;
+  if (is_catalog_relation(id)) return {.hidden = true, .shown_as = std::nullopt};
   if (catalog_dropped_since()) return route_to(table_of_apparent_shard(relation), relation);
   // A new shard stays among its job's targets for a moment after the cutover, so this comes first.
   if (relation->rd_rel->relispartition) {
     if (const std::optional<Shard> shard = find_shard(id)) return route_to(shard->table, relation);
   }
-  return is_scratch_relation(id) ? hidden : CdcRoute{};
+  return {.hidden = is_scratch_relation(id), .shown_as = std::nullopt};
 }
 
 }  // namespace
