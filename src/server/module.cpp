@@ -1,6 +1,7 @@
 // What the server runs when it loads the library.
 
 #include "server/bridge/guard.h"
+#include "server/ddl/hooks.h"
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
 #include "server/publication/hooks.h"
@@ -22,6 +23,7 @@ void load() {
   define_origin_setting();
   put_decoders_on_library_path();
   install_publication_hooks();
+  install_ddl_hooks();
 }
 
 }  // namespace

@@ -80,6 +80,25 @@ BEGIN
          format('A unique index or primary key added later must include "%s", and exclusion '
                 'constraints cannot be added.', key),
          'Distribute by a column that every unique key will have.'),
+        (true,
+         format('Column "%s" cannot be dropped or given another type.', key),
+         'Change its type first, if it may outgrow it.'),
+        (EXISTS (SELECT FROM pg_attribute
+                 WHERE attrelid = root AND attname = key
+                   AND greatest(atttypid, attcollation) >= 16384),
+         format('DROP ... CASCADE of the type or collation of "%s" drops the whole table, not only '
+                'the column.', key),
+         'Drop such objects without CASCADE first, to see what depends on them.'),
+        (was_plain,
+         'NOT VALID foreign keys, NO INHERIT checks, identity columns, row triggers with transition '
+         'tables and child tables cannot be added later.',
+         'Add foreign keys and identity columns first.'),
+        (was_plain,
+         format('CLUSTER and REINDEX of "%s" cannot run inside a transaction block.', title),
+         'Run each as a statement of its own.'),
+        (was_plain,
+         format('pg_dump --table dumps no rows for "%s" unless its shards are named too.', title),
+         'Dump the whole database, or use COPY.'),
         (old_key IS NULL,
          format('Errors about a row name the shard, as in "%s_<shard id>", and the shard''s index '
                 'in place of a unique constraint.', title),

@@ -1,0 +1,40 @@
+// A partitioned table cannot remember the index on which it is clustered, so its shards do.
+
+#include "server/bridge/scope.h"
+#include "server/ddl/relations.h"
+#include "server/ddl/statement.h"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// Null if there is none.
+char* clustered_index_name(Oid table) {
+  const OpenRelation shard(lock_shards(table, NoLock).at(0), AccessShareLock);
+  for (const Oid part : oids_of(pg_call(RelationGetIndexList, shard.get()))) {
+    if (pg_call(get_index_isclustered, part) && pg_call(get_rel_relispartition, part)) {
+      return pg_call([&] { return get_rel_name(get_partition_parent(part, false)); });
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void run_cluster(Statement& statement) {
+  const auto* command = statement.tree<ClusterStmt>();
+  const Oid table = find_own_relation(command->relation);
+  if (command->indexname == nullptr && holds_shards(table)) {
+    // The statement's own lock, which must come before any on a shard.
+    pg_call(LockRelationOid, table, AccessExclusiveLock);
+    if (holds_shards(table)) statement.edit<ClusterStmt>()->indexname = clustered_index_name(table);
+  }
+  statement.run();
+}
+
+}  // namespace cleave::server

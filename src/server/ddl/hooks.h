@@ -1,0 +1,21 @@
+#pragma once
+
+// The hooks that keep DDL away from a running job, and that make a distributed table behave as
+// the plain table that it was.
+
+namespace cleave::server {
+
+// Checks, adapts and completes utility statements.
+void install_utility_hook();
+// Sees each object that is created, altered or dropped, whichever statement led to it.
+void install_object_hook();
+// ONLY in a query does not hide a table's shards.
+void install_only_hooks();
+
+inline void install_ddl_hooks() {
+  install_utility_hook();
+  install_object_hook();
+  install_only_hooks();
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,143 @@
+// CREATE and DROP INDEX. The server does neither concurrently on a partitioned table.
+
+#include "server/bridge/scope.h"
+#include "server/catalog/lookup.h"
+#include "server/ddl/job_guard.h"
+#include "server/ddl/polite_lock.h"
+#include "server/ddl/relations.h"
+#include "server/ddl/source.h"
+#include "server/ddl/statement.h"
+
+extern "C" {
+#include "access/attmap.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "parser/parse_utilcmd.h"
+#include "storage/lmgr.h"
+#include "utils/backend_progress.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+std::vector<Oid> indexes_of(Oid table) {
+  return oids_of(pg_call(RelationGetIndexList, OpenRelation(table, NoLock).get()));
+}
+
+// Makes the table's own index, which has no storage and starts out invalid. Empty if
+// IF NOT EXISTS found the name taken.
+std::optional<Oid> create_invalid_index(Statement& statement, Oid table) {
+  auto* command = statement.edit<IndexStmt>();
+  command->concurrent = false;
+  command->relation->inh = false;
+  const std::vector<Oid> before = indexes_of(table);
+  lock_politely({table}, ShareLock);
+  statement.run();
+  pg_call(CommandCounterIncrement);
+  for (const Oid index : indexes_of(table)) {
+    if (std::ranges::count(before, index) == 0) return index;
+  }
+  return std::nullopt;
+}
+
+void start_next_transaction() {
+  pg_call([] {
+    if (ActiveSnapshotSet()) PopActiveSnapshot();
+    CommitTransactionCommand();
+    StartTransactionCommand();
+    PushActiveSnapshot(GetTransactionSnapshot());
+  });
+}
+
+IndexStmt* definition_for(const Shard& shard, Oid index) {
+  const OpenRelation table(shard.table, AccessShareLock);
+  const OpenRelation model(index, AccessShareLock);
+  const OpenRelation target(shard.relation, ShareUpdateExclusiveLock);
+  const std::string suffix = std::to_string(shard.id.value());
+  return pg_call([&] {
+    const AttrMap* columns = build_attrmap_by_name(target->rd_att, table->rd_att);
+    IndexStmt* definition = generateClonedIndexStmt(nullptr, model.get(), columns, nullptr);
+    definition->idxname = ChooseRelationName(RelationGetRelationName(model.get()), nullptr,
+                                             suffix.c_str(), target->rd_rel->relnamespace, false);
+    definition->concurrent = true;
+    return definition;
+  });
+}
+
+// The part belongs to the table's index from the start. So a failure leaves what it leaves on a
+// plain table: one invalid index, which one DROP INDEX removes.
+void build_part(const Shard& shard, Oid index) {
+  IndexStmt* definition = definition_for(shard, index);
+  pg_call([&] {
+    pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, shard.relation);
+    DefineIndex(shard.relation, definition, InvalidOid, index, InvalidOid, /*is_alter_table=*/false,
+                /*check_rights=*/true, /*check_not_in_use=*/true, /*skip_build=*/false,
+                /*quiet=*/true);
+  });
+}
+
+void create_concurrently(Statement& statement, Oid table) {
+  const std::optional<Oid> index = create_invalid_index(statement, table);
+  if (!index) return;
+  // Keeps jobs and other DDL away between the transactions. An error releases it.
+  LockRelId lock{table, MyDatabaseId};
+  pg_call(LockRelationIdForSession, &lock, ShareUpdateExclusiveLock);
+  for (const Shard& shard : shards_of(table)) {
+    start_next_transaction();
+    build_part(shard, *index);
+  }
+  start_next_transaction();
+  pg_call([&] {
+    LockRelationOid(table, ShareUpdateExclusiveLock);
+    UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
+    index_set_state_flags(*index, INDEX_CREATE_SET_VALID);
+    CacheInvalidateRelcacheByRelid(table);
+    PopActiveSnapshot();
+  });
+}
+
+}  // namespace
+
+void run_create_index(Statement& statement) {
+  const auto* command = statement.tree<IndexStmt>();
+  if (command->concurrent) {
+    pg_call(PreventInTransactionBlock, statement.is_top_level(), "CREATE INDEX CONCURRENTLY");
+  }
+  const Oid table = pg_call(RangeVarGetRelidExtended, command->relation,
+                            command->concurrent ? ShareUpdateExclusiveLock : ShareLock, 0,
+                            RangeVarCallbackOwnsRelation, nullptr);
+  refuse_during_job(table);
+  if (!holds_shards(table)) return statement.run();
+  if (command->concurrent) return create_concurrently(statement, table);
+  if (!is_being_restored(table)) statement.edit<IndexStmt>()->relation->inh = true;
+  statement.run();
+}
+
+// Dropping takes no time once the locks are held, so it is enough not to queue for them.
+void run_drop_index_concurrently(Statement& statement) {
+  const auto* command = statement.tree<DropStmt>();
+  if (list_length(command->objects) != 1 || command->behavior == DROP_CASCADE) {
+    return statement.run();
+  }
+  const Oid index = find_own_relation(as_relation_name(linitial_node(List, command->objects)));
+  const Oid table = table_of(index);
+  if (table == index || !holds_shards(table)) return statement.run();
+
+  pg_call(PreventInTransactionBlock, statement.is_top_level(), "DROP INDEX CONCURRENTLY");
+  pg_call(LockRelationOid, table, ShareUpdateExclusiveLock);
+  refuse_during_job(table);
+  // An ordinary wait, because only that makes autovacuum give way.
+  std::vector<Oid> relations = lock_shards(table, ShareUpdateExclusiveLock);
+  relations.insert(relations.begin(), table);
+  lock_politely(relations, AccessExclusiveLock);
+  statement.edit<DropStmt>()->concurrent = false;
+  statement.run();
+}
+
+}  // namespace cleave::server

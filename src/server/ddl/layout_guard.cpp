@@ -1,0 +1,103 @@
+#include "server/ddl/layout_guard.h"
+
+#include "server/bridge/names.h"
+#include "server/catalog/lookup.h"
+#include "server/ddl/relations.h"
+#include "server/ddl/source.h"
+
+namespace cleave::server {
+namespace {
+
+[[noreturn]] void refuse_on_shard(const Shard& shard, std::string_view property) {
+  const std::string table = relation_name(shard.table);
+  throw Error(sqlstate::kWrongObjectType, "cannot change the {} of shard \"{}\"", property,
+              relation_name(shard.relation))
+      .with_detail("A shard has the {} of its table, \"{}\".", property, table)
+      .with_hint("Alter \"{}\" instead.", table);
+}
+
+void guard_shard(const AlterTableCmd* action, const Shard& shard) {
+  switch (action->subtype) {
+    case AT_ChangeOwner:
+      refuse_on_shard(shard, "owner");
+    case AT_SetUnLogged:
+      refuse_on_shard(shard, "persistence");
+    case AT_SetAccessMethod:
+      refuse_on_shard(shard, "access method");
+    case AT_ReplicaIdentity:
+      if (!is_dump_script()) refuse_on_shard(shard, "replica identity");
+      return;
+    default:
+      return;
+  }
+}
+
+void guard_column(const AlterTableCmd* action, const DistributedTable& table) {
+  if (action->name != table.distribution_column) return;
+  throw Error(sqlstate::kNotSupported, "cannot {} distribution column \"{}\" of \"{}\"",
+              action->subtype == AT_DropColumn ? "drop" : "change the type of", action->name,
+              relation_name(table.table))
+      .with_detail("Its values decide which shard holds each row.")
+      .with_hint(
+          "First choose another column with alter_distributed_table(), or call "
+          "undistribute_table().");
+}
+
+[[noreturn]] void refuse_storage(Oid table, std::string_view change) {
+  throw Error(sqlstate::kNotSupported, "cannot {} distributed table \"{}\"", change,
+              relation_name(table))
+      .with_detail("Shards are logged heap tables, so that a job can follow their changes.")
+      .with_hint("Call undistribute_table() first.");
+}
+
+void guard_detach(const AlterTableCmd* action) {
+  const auto shard = find_shard(find_relation(castNode(PartitionCmd, action->def)->name));
+  if (!shard) return;
+  throw Error(sqlstate::kWrongObjectType, "cannot detach shard \"{}\"",
+              relation_name(shard->relation))
+      .with_detail("It holds a share of the rows of \"{}\".", relation_name(shard->table))
+      .with_hint("Use cleave.merge_shards() to have fewer shards, or undistribute_table().");
+}
+
+void guard_table(const AlterTableCmd* action, const DistributedTable& table) {
+  switch (action->subtype) {
+    case AT_DropColumn:
+    case AT_AlterColumnType:
+      return guard_column(action, table);
+    case AT_AttachPartition:
+      return refuse_partition_beside_shards(table.table);
+    case AT_DetachPartition:
+      return guard_detach(action);
+    case AT_SetUnLogged:
+      if (table.holds_shards) refuse_storage(table.table, "turn off logging for");
+      return;
+    case AT_SetAccessMethod:
+      if (table.holds_shards && strcmp(action->name, "heap") != 0) {
+        refuse_storage(table.table, "change the access method of");
+      }
+      return;
+    default:
+      return;
+  }
+}
+
+}  // namespace
+
+void refuse_to_break_layout(const AlterTableCmd* action, Oid relation) {
+  if (const auto shard = find_shard(relation)) guard_shard(action, *shard);
+  if (const auto table = find_distributed_table(relation)) guard_table(action, *table);
+}
+
+void refuse_to_move_shard(Oid relation) {
+  if (const auto shard = find_shard(relation)) refuse_on_shard(*shard, "schema");
+}
+
+void refuse_partition_beside_shards(Oid relation) {
+  if (!holds_shards(relation)) return;
+  throw Error(sqlstate::kWrongObjectType, "cannot add a partition to distributed table \"{}\"",
+              relation_name(relation))
+      .with_detail("Its partitions are its shards, which cover every row already.")
+      .with_hint("Use cleave.split_shard() to have more shards, or INSERT to add rows.");
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,111 @@
+// The server reports each object as it changes it, with the statement's locks held. That covers
+// what no statement names: cascades, REASSIGN OWNED, a database-wide CLUSTER and the like.
+
+#include "server/bridge/scope.h"
+#include "server/catalog/scan.h"
+#include "server/ddl/drop.h"
+#include "server/ddl/hooks.h"
+#include "server/ddl/job_guard.h"
+#include "server/ddl/source.h"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "catalog/dependency.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+object_access_hook_type next_hook = nullptr;
+
+// The fixed part of a system catalog's row, even one that the current command has just written.
+template <class Form>
+const Form* read_row(Oid catalog, Oid index, Oid id) {
+  const OpenRelation table(catalog, AccessShareLock);
+  HeapTuple row = pg_call([&] {
+    ScanKeyData key;
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(id));
+    SysScanDesc rows = systable_beginscan(table.get(), index, true, SnapshotSelf, 1, &key);
+    HeapTuple found = heap_copytuple(systable_getnext(rows));
+    systable_endscan(rows);
+    return found;
+  });
+  return row == nullptr ? nullptr : reinterpret_cast<const Form*>(GETSTRUCT(row));
+}
+
+void guard_relation(Oid id) {
+  const auto* index = read_row<FormData_pg_index>(IndexRelationId, IndexRelidIndexId, id);
+  refuse_during_job(index != nullptr ? index->indrelid : id);
+}
+
+void guard_constraint(Oid id) {
+  const auto* row =
+      read_row<FormData_pg_constraint>(ConstraintRelationId, ConstraintOidIndexId, id);
+  if (row == nullptr) return;
+  refuse_during_job(row->conrelid);
+  refuse_during_job(row->confrelid);
+}
+
+// A statement trigger exists on the table alone, so the new shards need not know of it.
+void guard_trigger(Oid id) {
+  const auto* row = read_row<FormData_pg_trigger>(TriggerRelationId, TriggerOidIndexId, id);
+  if (row != nullptr && TRIGGER_FOR_ROW(row->tgtype)) refuse_during_job(row->tgrelid);
+}
+
+void guard_default(Oid id) {
+  const auto* row = read_row<FormData_pg_attrdef>(AttrDefaultRelationId, AttrDefaultOidIndexId, id);
+  if (row != nullptr) refuse_during_job(row->adrelid);
+}
+
+void guard(ObjectAccessType event, Oid catalog, Oid id, const void* argument) {
+  switch (catalog) {
+    case RelationRelationId:
+      return guard_relation(id);
+    case ConstraintRelationId:
+      return guard_constraint(id);
+    case TriggerRelationId:
+      return guard_trigger(id);
+    case AttrDefaultRelationId:
+      if (event == OAT_DROP) guard_default(id);
+      return;
+    case InheritsRelationId:
+      refuse_during_job(id);
+      return refuse_during_job(static_cast<const ObjectAccessPostAlter*>(argument)->auxiliary_id);
+    default:
+      return;
+  }
+}
+
+void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
+  if (next_hook != nullptr) next_hook(event, catalog, id, column, argument);
+  const bool changes = event == OAT_POST_CREATE || event == OAT_POST_ALTER || event == OAT_DROP;
+  if (!changes || is_cleaves_own_work()) return;
+  pg_entry([&] {
+    if (!extension_installed()) return;
+    if (!tables_in_jobs().empty()) guard(event, catalog, id, argument);
+    if (event == OAT_DROP && catalog == RelationRelationId && column == 0) {
+      // The server's own drops are of temporary tables, and of what a rewrite leaves behind.
+      const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;
+      if ((flags & PERFORM_DELETION_INTERNAL) == 0) before_relation_is_dropped(id);
+    }
+  });
+}
+
+}  // namespace
+
+void install_object_hook() {
+  next_hook = object_access_hook;
+  object_access_hook = on_object;
+}
+
+}  // namespace cleave::server

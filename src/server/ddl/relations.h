@@ -1,0 +1,30 @@
+#pragma once
+
+// Finds the relations that a statement is about.
+
+#include "server/bridge/guard.h"
+
+extern "C" {
+#include "nodes/primnodes.h"
+#include "storage/lockdefs.h"
+}
+
+namespace cleave::server {
+
+// InvalidOid if there is no such relation. Takes no lock.
+Oid find_relation(const RangeVar* name);
+// Also InvalidOid for another role's, so that the server's own refusal comes first.
+Oid find_own_relation(const RangeVar* name);
+RangeVar* as_relation_name(const List* parts);
+
+// An index's table; any other relation itself.
+Oid table_of(Oid relation);
+
+// Whether the relation is a distributed table whose partitions are shards.
+bool holds_shards(Oid relation);
+// In the order in which the server locks partitions.
+std::vector<Oid> lock_shards(Oid table, LOCKMODE lock);
+// The shard's part of an index of its table; InvalidOid while it has none.
+Oid index_on_shard(Oid index, Oid shard);
+
+}  // namespace cleave::server

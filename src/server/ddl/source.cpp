@@ -1,0 +1,28 @@
+#include "server/ddl/source.h"
+
+#include "server/catalog/scan.h"
+
+extern "C" {
+#include "replication/origin.h"
+#include "utils/guc.h"
+#include "utils/rls.h"
+}
+
+namespace cleave::server {
+
+bool is_cleaves_own_work() { return replorigin_session_origin == DoNotReplicateId; }
+
+bool is_dump_script() { return !check_function_bodies && !row_security; }
+
+// The script may also be the second half of a plain table's dump, run after the table was
+// distributed. Horizons tell the two apart, because they are not dumped.
+bool is_being_restored(Oid table) { return is_dump_script() && !has_been_cut_over(table); }
+
+bool has_been_cut_over(Oid relation) {
+  bool found = false;
+  scan_catalog(CatalogTable::horizon, OidColumnIs{0, relation},
+               [&](const CatalogRow& /*row*/) { found = true; });
+  return found;
+}
+
+}  // namespace cleave::server
