@@ -26,6 +26,7 @@ using ShardId = Id<struct ShardTag, std::int64_t>;
 using NodeId = Id<struct NodeIdTag, std::int32_t>;
 using ColocationId = Id<struct ColocationTag, std::int32_t>;
 using ProcessId = Id<struct ProcessTag, std::int32_t>;
+using DatabaseId = Id<struct DatabaseTag, std::uint32_t>;
 // A relation's OID, outside the server. Server code uses the server's own Oid.
 using RelationId = Id<struct RelationTag, std::uint32_t>;
 

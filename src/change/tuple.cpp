@@ -1,0 +1,58 @@
+#include "change/tuple.h"
+
+namespace cleave::change {
+namespace {
+
+bool has_bytes(Value::Kind kind) { return kind == Value::Kind::text || kind == Value::Kind::binary; }
+
+template <class Visit>
+void read_values(ByteReader& reader, Visit visit) {
+  for (auto left = reader.number<std::uint16_t>(); left > 0; --left) {
+    Value value{static_cast<Value::Kind>(reader.tag()), {}};
+    if (has_bytes(value.kind)) {
+      value.bytes = reader.bytes(reader.number<std::uint32_t>());
+    } else if (value.kind != Value::Kind::null && value.kind != Value::Kind::unchanged) {
+      throw Error(sqlstate::kProtocolViolation, "a value is of unknown kind {}",
+                  static_cast<int>(value.kind));
+    }
+    visit(value);
+  }
+}
+
+}  // namespace
+
+Tuple Tuple::read(ByteReader& reader) {
+  const std::string_view start = reader.rest();
+  read_values(reader, [](const Value&) {});
+  return Tuple{start.substr(0, start.size() - reader.rest().size())};
+}
+
+std::string Tuple::encode(const std::vector<Value>& values) {
+  std::size_t size = sizeof(std::uint16_t);
+  for (const Value& value : values) size += 1 + sizeof(std::uint32_t) + value.bytes.size();
+  std::string out;
+  out.reserve(size);
+  append_number(out, static_cast<std::uint16_t>(values.size()));
+  for (const Value& value : values) {
+    out += static_cast<char>(value.kind);
+    if (!has_bytes(value.kind)) continue;
+    append_number(out, static_cast<std::uint32_t>(value.bytes.size()));
+    out += value.bytes;
+  }
+  return out;
+}
+
+void Tuple::decode(std::vector<Value>& values) const {
+  values.clear();
+  ByteReader reader(bytes_);
+  read_values(reader, [&](const Value& value) { values.push_back(value); });
+}
+
+bool Tuple::has_unchanged() const {
+  bool found = false;
+  ByteReader reader(bytes_);
+  read_values(reader, [&](const Value& value) { found |= value.kind == Value::Kind::unchanged; });
+  return found;
+}
+
+}  // namespace cleave::change

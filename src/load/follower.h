@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "change/batch.h"
+#include "load/loader.h"
+#include "pq/replication.h"
+
+namespace cleave::load {
+
+// Feeds a replication stream to a loader, in merged batches of bounded size.
+class Follower {
+ public:
+  // A batch is loaded when its footprint reaches this, even in the middle of a transaction.
+  static constexpr std::size_t kBatchFootprint = std::size_t{16} << 20U;
+
+  // The loader already has every transaction up to `loaded`.
+  Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded);
+
+  // Loads every transaction that ended at or before the target. Returns false when the deadline
+  // comes first; a later call carries on from there.
+  bool catch_up(Lsn target, Deadline deadline);
+
+  Lsn loaded() const { return loaded_; }
+
+ private:
+  bool receive(Deadline deadline);
+  bool absorb(const change::Message& message, Deadline deadline);
+  bool hand_over(Deadline deadline);
+  bool settle(Deadline deadline);
+
+  pq::ChangeSource* source_;
+  Loader* loader_;
+  change::ChangeBatch batch_;
+  // A message that is read but not merged, because the batch was full and the loader busy.
+  std::optional<change::Message> held_;
+  bool in_source_transaction_ = false;
+  bool loader_uncommitted_ = false;
+  // Transactions that ended at or before these positions are merged, with the loader, and loaded.
+  Lsn received_;
+  Lsn handed_over_;
+  Lsn loaded_;
+};
+
+}  // namespace cleave::load

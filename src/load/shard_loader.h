@@ -1,0 +1,23 @@
+#pragma once
+
+#include "load/loader.h"
+#include "pq/connection.h"
+
+namespace cleave::load {
+
+// Loads batches into a job's new shards, through cleave_internal.apply().
+class ShardLoader final : public Loader {
+ public:
+  ShardLoader(pq::Connection connection, JobId job);
+
+  void load(const std::string& batch, std::optional<Lsn> position) override;
+  bool settle(Deadline deadline) override;
+
+ private:
+  pq::Connection connection_;
+  JobId job_;
+  bool in_transaction_ = false;
+  bool commit_due_ = false;
+};
+
+}  // namespace cleave::load

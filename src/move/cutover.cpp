@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <vector>
+
+#include "move/backends.h"
+#include "move/catch_up.h"
+#include "move/steps.h"
+
+namespace cleave::move {
+namespace {
+
+constexpr Milliseconds kPoll{20};
+constexpr Milliseconds kFirstBackOff{50};
+constexpr Milliseconds kLongestBackOff{2000};
+
+class Cutover {
+ public:
+  Cutover(Run& run, CatchUp& catch_up)
+      : run_(&run), catch_up_(&catch_up), connection_(run.connect()) {}
+
+  void run() {
+    for (Duration back_off = kFirstBackOff;;
+         back_off = std::min<Duration>(back_off * 3 / 2, kLongestBackOff)) {
+      // Also fills the backend's caches, so that it does not do so while holding the locks.
+      connection_.execute(sql("SELECT cleave_internal.rehearse_cutover({})", run_->job()));
+      if (attempt(catch_up_->get_close())) break;
+      if (contended_) outwait(LockHolders(run_->home(), *contended_));
+      catch_up_->follow_until(after(back_off));
+    }
+    run_->record().report_pause(std::chrono::duration<double, std::milli>{
+        connection_.value<double>(sql("SELECT cleave_internal.last_pause_ms()"))});
+  }
+
+ private:
+  // Whether the new shards are in place. If not, nothing has changed and no lock is held.
+  bool attempt(Duration last_round) {
+    const Milliseconds timeout = run_->settings().cutover_lock_timeout;
+    try {
+      if (lock(timeout) && swap(std::max<Duration>(timeout, 3 * last_round))) return true;
+    } catch (const Error& error) {
+      if (error.state() != sqlstate::kLockNotAvailable) throw;
+    }
+    connection_.execute(sql("ROLLBACK"));
+    return false;
+  }
+
+  bool lock(Milliseconds timeout) {
+    contended_.reset();
+    // The commit must be on disk before anyone writes to the new shards or the slot goes.
+    contended_ = connection_
+                     .row(sql("BEGIN; SET LOCAL synchronous_commit = local;"
+                              " SELECT cleave_internal.lock_for_cutover({}, {}, ARRAY[{}]::oid[])",
+                              run_->job(), timeout.count(), lock_first_))
+                     .maybe<RelationId>(0);
+    if (!contended_) return true;
+    // The application probably locks this one before the others, so do the same next time.
+    std::erase(lock_first_, *contended_);
+    lock_first_.insert(lock_first_.begin(), *contended_);
+    return false;
+  }
+
+  // A large transaction may have committed just before the locks were granted, so the last
+  // changes get only so much time.
+  bool swap(Duration time_to_drain) {
+    const Run::Undisturbed undisturbed(*run_);
+    const Deadline deadline = after(time_to_drain);
+    const auto end = connection_.value<Lsn>(sql("SELECT cleave_internal.flush_wal()"));
+    if (!catch_up_->drain(end, deadline)) return false;
+    connection_.execute(sql("SELECT cleave_internal.swap({}); COMMIT", run_->job()));
+    return true;
+  }
+
+  // Queueing again behind the same transactions would only stall the application again.
+  void outwait(const LockHolders& holders) {
+    while (const std::optional<std::string> remaining = holders.describe_remaining()) {
+      run_->set_held_up_by(remaining);
+      catch_up_->follow_until(after(5 * kPoll));
+    }
+    run_->set_held_up_by(std::nullopt);
+  }
+
+  Run* run_;
+  CatchUp* catch_up_;
+  pq::Connection connection_;
+  std::optional<RelationId> contended_;
+  std::vector<RelationId> lock_first_;
+};
+
+}  // namespace
+
+void follow_and_cut_over(Run& run) {
+  CatchUp catch_up(run);
+  catch_up.get_close();
+  while (!run.may_cut_over()) {
+    run.enter(job::State::ready);
+    catch_up.follow_until(after(kPoll));
+  }
+  run.enter(job::State::cutting_over);
+  Cutover(run, catch_up).run();
+}
+
+}  // namespace cleave::move

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/session.h"
+#include "job/record.h"
+#include "pq/connection.h"
+
+namespace cleave::move {
+
+struct Settings {
+  int max_workers;
+  // Empty for no limit.
+  std::optional<std::uint64_t> copy_bytes_per_second;
+  Milliseconds cutover_lock_timeout;
+};
+
+// What users have asked of the running job. A request stays set.
+struct Requests {
+  bool cancel = false;
+  bool cutover = false;
+};
+
+// What the driver needs from the process that it runs in.
+class Host : public pq::Waiter {
+ public:
+  virtual DatabaseId database() const = 0;
+  // Runs each statement in a transaction of its own, with no connection that could fail.
+  virtual Session& home() = 0;
+  // Where a superuser logs in to the same database. May create a role, until drop_login().
+  virtual pq::Address login() = 0;
+  virtual void drop_login() = 0;
+
+  virtual Settings settings(const job::PinnedSettings& pinned) = 0;
+  virtual Requests requests() = 0;
+  virtual void log(const std::string& message) = 0;
+};
+
+}  // namespace cleave::move

@@ -1,0 +1,17 @@
+#pragma once
+
+// The steps of a job. Each is safe to run again after a crash at any point in it.
+
+#include "move/run.h"
+
+namespace cleave::move {
+
+// Makes empty new shards and a slot, and copies the rows that the slot's snapshot sees.
+void copy_rows(Run& run);
+void build_indexes(Run& run);
+// Applies the changes made since the snapshot, until the new shards can take the sources' place.
+void follow_and_cut_over(Run& run);
+// Removes the slot and whatever else the job made that is not part of a table now.
+void discard_scratch(Run& run);
+
+}  // namespace cleave::move

@@ -1,0 +1,79 @@
+#include "pq/replication.h"
+
+#include <utility>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace cleave::pq {
+namespace {
+
+std::uint64_t microseconds_since_2000() {
+  using namespace std::chrono;
+  const auto epoch = sys_days{year{2000} / January / 1};
+  return duration_cast<microseconds>(system_clock::now() - epoch).count();
+}
+
+}  // namespace
+
+Address for_replication(Address address) {
+  address["replication"] = "database";
+  return address;
+}
+
+NewSlot create_slot(Connection& connection, const Identifier& slot, const Identifier& plugin) {
+  const Row created = connection.row(
+      sql("CREATE_REPLICATION_SLOT {} LOGICAL {} (SNAPSHOT 'export')", slot, plugin));
+  return {created.get<Lsn>(1), created.get<std::string>(2)};
+}
+
+ReplicationStream::ReplicationStream(Connection connection, const Identifier& slot, Lsn start,
+                                     const std::map<std::string, std::string>& options)
+    : connection_(std::move(connection)) {
+  std::vector<Sql> pairs;
+  pairs.reserve(options.size());
+  for (const auto& [name, value] : options) {
+    pairs.push_back(sql("{} {}", Identifier{name}, Text{value}));
+  }
+  connection_.execute(
+      sql("START_REPLICATION SLOT {} LOGICAL {} ({})", slot, Sql::verbatim(start.text()), pairs));
+}
+
+std::optional<ReplicationStream::Event> ReplicationStream::read(Deadline deadline) {
+  const std::optional<std::string_view> data = connection_.read_copy_data(deadline);
+  if (!data) return std::nullopt;
+  ByteReader reader(*data);
+  const char type = reader.tag();
+  const Lsn position{reader.number<std::uint64_t>()};
+  if (type == 'w') {
+    reader.bytes(2 * sizeof(std::uint64_t));  // the end of the WAL, the time
+    return Event{reader.rest(), position};
+  }
+  if (type != 'k') {
+    throw Error(sqlstate::kProtocolViolation, "a replication message is of unknown type {}",
+                int{type});
+  }
+  reader.bytes(sizeof(std::uint64_t));  // the time
+  if (reader.tag() != 0) send_status(/*want_reply=*/false);
+  return Event{std::nullopt, position};
+}
+
+void ReplicationStream::confirm(Lsn position) {
+  if (position <= confirmed_) return;
+  confirmed_ = position;
+  send_status(/*want_reply=*/false);
+}
+
+void ReplicationStream::ask_position() { send_status(/*want_reply=*/true); }
+
+void ReplicationStream::send_status(bool want_reply) {
+  std::string status = "r";
+  for (int field = 0; field < 3; ++field) {  // written, flushed, applied
+    append_number(status, confirmed_.value());
+  }
+  append_number(status, microseconds_since_2000());
+  status += static_cast<char>(want_reply);
+  connection_.write_copy_data(status);
+}
+
+}  // namespace cleave::pq
