@@ -69,7 +69,8 @@ void ChangeBatch::add(const Truncate& truncate) {
   just_deleted_ = nullptr;
   const std::set<RelationId> emptied(truncate.relations.begin(), truncate.relations.end());
   for (Lineage& lineage : lineages_) {
-    if (emptied.contains(lineage.first_relation) || emptied.contains(lineage.relation)) lineage = {};
+    if (emptied.contains(lineage.first_relation) || emptied.contains(lineage.relation))
+      lineage = {};
   }
   for (const RelationId relation : emptied) {
     relations_[relation].by_current_key.clear();
@@ -118,7 +119,8 @@ ChangeBatch::RelationState& ChangeBatch::state_of(RelationId relation) {
 // The row with every value outside the key left out.
 std::string ChangeBatch::key_of(const RelationState& state, Tuple row) {
   row.decode(values_);
-  if (values_.size() != state.key.size()) throw broken_stream("It has the wrong number of columns.");
+  if (values_.size() != state.key.size())
+    throw broken_stream("It has the wrong number of columns.");
   for (std::size_t column = 0; column < values_.size(); ++column) {
     if (!state.key[column]) values_[column] = {};
     if (values_[column].kind == Value::Kind::unchanged) throw broken_stream("Its key is missing.");
@@ -149,7 +151,8 @@ void ChangeBatch::attach(Lineage& lineage, RelationId relation, RelationState& s
     row.decode(values_);
     Tuple{lineage.row}.decode(earlier_values_);
     for (std::size_t column = 0; column < values_.size(); ++column) {
-      if (values_[column].kind == Value::Kind::unchanged) values_[column] = earlier_values_.at(column);
+      if (values_[column].kind == Value::Kind::unchanged)
+        values_[column] = earlier_values_.at(column);
     }
     lineage.row = Tuple::encode(values_);
   } else {

@@ -3,7 +3,9 @@
 namespace cleave::change {
 namespace {
 
-bool has_bytes(Value::Kind kind) { return kind == Value::Kind::text || kind == Value::Kind::binary; }
+bool has_bytes(Value::Kind kind) {
+  return kind == Value::Kind::text || kind == Value::Kind::binary;
+}
 
 template <class Visit>
 void read_values(ByteReader& reader, Visit visit) {

@@ -53,10 +53,10 @@ void Record::report_pause(std::chrono::duration<double, std::milli> pause) const
 void Record::allow_cutover() const { update(sql("may_cut_over = true")); }
 
 void Record::decide(State outcome, const std::optional<Error>& error) const {
-  const Sql cause = !error ? sql("NULL, NULL, NULL, NULL")
-                           : sql("{}, {}, {}, {}", text_or_null(error->state().text()),
-                                 Text{error->message()}, text_or_null(error->detail()),
-                                 text_or_null(error->hint()));
+  const Sql cause =
+      !error ? sql("NULL, NULL, NULL, NULL")
+             : sql("{}, {}, {}, {}", text_or_null(error->state().text()), Text{error->message()},
+                   text_or_null(error->detail()), text_or_null(error->hint()));
   session_->execute(
       sql("UPDATE cleave_internal.job SET state = {}, outcome = {}, blocked_by = NULL,"
           " lag_bytes = NULL, (error_code, error, error_detail, error_hint) = ({})"

@@ -24,7 +24,11 @@ bool continues_a_move(const change::Message& message) {
 }  // namespace
 
 Follower::Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded)
-    : source_(&source), loader_(&loader), received_(loaded), handed_over_(loaded), loaded_(loaded) {}
+    : source_(&source),
+      loader_(&loader),
+      received_(loaded),
+      handed_over_(loaded),
+      loaded_(loaded) {}
 
 bool Follower::catch_up(Lsn target, Deadline deadline) {
   while (in_source_transaction_ || received_ < target) {

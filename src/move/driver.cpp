@@ -32,7 +32,8 @@ constexpr Milliseconds kLongestBackOff{5000};
 constexpr std::chrono::minutes kHealthyAttempt{1};
 
 bool may_pass(SqlState state) {
-  return (state.in_class_of(sqlstate::kConnectionFailure) && state != sqlstate::kProtocolViolation) ||
+  return (state.in_class_of(sqlstate::kConnectionFailure) &&
+          state != sqlstate::kProtocolViolation) ||
          state.in_class_of(sqlstate::kDeadlock) || state.in_class_of(sqlstate::kAdminShutdown) ||
          state == sqlstate::kLockNotAvailable || state == sqlstate::kTooManyConnections ||
          state == sqlstate::kInUse || state == sqlstate::kStartOver;

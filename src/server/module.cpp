@@ -5,8 +5,15 @@
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
 #include "server/publication/hooks.h"
+#include "server/settings.h"
+#include "server/snapshot/guard.h"
+#include "server/worker/launcher.h"
+#include "server/worker/registry.h"
+#include "server/worker/transaction_block.h"
 
 extern "C" {
+#include "utils/guc.h"
+
 PG_MODULE_MAGIC;
 }
 
@@ -24,6 +31,12 @@ void load() {
   put_decoders_on_library_path();
   install_publication_hooks();
   install_ddl_hooks();
+  define_settings();
+  reserve_job_registry();
+  register_launcher();
+  watch_transaction_blocks();
+  guard_old_snapshots();
+  pg_call(MarkGUCPrefixReserved, "cleave");
 }
 
 }  // namespace

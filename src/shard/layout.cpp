@@ -57,8 +57,9 @@ std::vector<Slice> split_slice(std::span<const Slice> layout, Slice slice, int p
   if (modulus > kMaxModulus) {
     throw refusal()
         .with_detail("The parts would have modulus {}, and the limit is {}.", modulus, kMaxModulus)
-        .with_hint("A shard this narrow is large because of a few values of the distribution "
-                   "column. Choose another column with alter_distributed_table().");
+        .with_hint(
+            "A shard this narrow is large because of a few values of the distribution "
+            "column. Choose another column with alter_distributed_table().");
   }
   if (const auto clash = clashing_modulus(layout, {&slice, 1}, modulus)) {
     const std::uint32_t largest = std::ranges::max(layout).modulus;
@@ -74,7 +75,9 @@ std::vector<Slice> split_slice(std::span<const Slice> layout, Slice slice, int p
 }
 
 Slice merge_slices(std::span<const Slice> layout, std::span<const Slice> slices) {
-  const auto refusal = [] { return Error(sqlstate::kInvalidParameter, "cannot merge these shards"); };
+  const auto refusal = [] {
+    return Error(sqlstate::kInvalidParameter, "cannot merge these shards");
+  };
   if (slices.size() < 2) throw refusal().with_hint("Give two or more different shards.");
 
   // The narrowest slice that contains them all.
@@ -91,19 +94,22 @@ Slice merge_slices(std::span<const Slice> layout, std::span<const Slice> slices)
   for (const Slice slice : slices) covered += finest / slice.modulus;
   if (covered != finest / merged.modulus) {
     throw refusal()
-        .with_detail("Together they are only a part of the hash values that leave remainder {} "
-                     "modulo {}, and a shard owns all the values of one remainder.",
-                     merged.remainder, merged.modulus)
-        .with_hint("Merge all the shards whose remainder % {} = {} in cleave.shards, or change the "
-                   "shard count with alter_distributed_table().",
-                   merged.modulus, merged.remainder);
+        .with_detail(
+            "Together they are only a part of the hash values that leave remainder {} "
+            "modulo {}, and a shard owns all the values of one remainder.",
+            merged.remainder, merged.modulus)
+        .with_hint(
+            "Merge all the shards whose remainder % {} = {} in cleave.shards, or change the "
+            "shard count with alter_distributed_table().",
+            merged.modulus, merged.remainder);
   }
   if (const auto clash = clashing_modulus(layout, slices, merged.modulus)) {
     throw refusal()
         .with_detail("{}", clash_detail(merged.modulus, *clash))
-        .with_hint("Merge the shards with modulus {} in the same way first, or change the shard "
-                   "count with alter_distributed_table().",
-                   *clash);
+        .with_hint(
+            "Merge the shards with modulus {} in the same way first, or change the shard "
+            "count with alter_distributed_table().",
+            *clash);
   }
   return merged;
 }

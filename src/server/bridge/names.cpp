@@ -8,7 +8,6 @@ extern "C" {
 }
 
 namespace cleave::server {
-namespace {
 
 FormData_pg_class describe(Oid relation) {
   HeapTuple row = pg_call(SearchSysCache1, RELOID, ObjectIdGetDatum(relation));
@@ -21,7 +20,7 @@ FormData_pg_class describe(Oid relation) {
   return description;
 }
 
-}  // namespace
+bool relation_exists(Oid relation) { return pg_call(get_rel_relkind, relation) != '\0'; }
 
 QualifiedName qualified_name(Oid relation) {
   const FormData_pg_class description = describe(relation);

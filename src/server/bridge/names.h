@@ -3,9 +3,16 @@
 #include "base/sql.h"
 #include "server/bridge/guard.h"
 
+extern "C" {
+#include "catalog/pg_class.h"
+}
+
 namespace cleave::server {
 
-// Both throw when the relation does not exist.
+bool relation_exists(Oid relation);
+
+// These throw when the relation does not exist.
+FormData_pg_class describe(Oid relation);
 QualifiedName qualified_name(Oid relation);
 std::string relation_name(Oid relation);
 

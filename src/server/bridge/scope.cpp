@@ -17,9 +17,16 @@ OpenRelation OpenRelation::unlocked(Oid id) {
   return OpenRelation(relation);
 }
 
+OpenRelation OpenRelation::briefly(Oid id, LOCKMODE lock) {
+  OpenRelation relation(id, lock);
+  relation.to_release_ = lock;
+  return relation;
+}
+
 OpenRelation::~OpenRelation() {
   // While an error travels, the abort that follows drops the reference, and may have already.
-  if (relation_ != nullptr && std::uncaught_exceptions() == 0) RelationClose(relation_);
+  if (relation_ != nullptr && std::uncaught_exceptions() == 0)
+    relation_close(relation_, to_release_);
 }
 
 Arena::Arena()

@@ -19,12 +19,14 @@ class OpenRelation {
  public:
   OpenRelation(Oid id, LOCKMODE lock);
   OpenRelation(OpenRelation&& other) noexcept
-      : relation_(std::exchange(other.relation_, nullptr)) {}
+      : relation_(std::exchange(other.relation_, nullptr)), to_release_(other.to_release_) {}
   OpenRelation& operator=(OpenRelation&&) = delete;
   ~OpenRelation();
 
   // Takes no lock, as a decoder must: it reads the catalog as of the change that it decodes.
   static OpenRelation unlocked(Oid id);
+  // Releases the lock with the relation, so that a transaction can visit thousands.
+  static OpenRelation briefly(Oid id, LOCKMODE lock);
 
   Relation get() const { return relation_; }
   Relation operator->() const { return relation_; }
@@ -33,6 +35,7 @@ class OpenRelation {
   explicit OpenRelation(Relation relation) : relation_(relation) {}
 
   Relation relation_;
+  LOCKMODE to_release_ = NoLock;
 };
 
 // A memory context that is deleted with this object.

@@ -3,7 +3,7 @@
 #include "server/catalog/scan.h"
 
 extern "C" {
-#include "access/transam.h"
+#include "utils/xid8.h"
 }
 
 namespace cleave::server {
@@ -58,6 +58,13 @@ std::optional<Shard> read_shard(Oid relation) {
   return found;
 }
 
+std::optional<FullTransactionId> read_horizon(Oid relation) {
+  std::optional<FullTransactionId> found;
+  scan_catalog(CatalogTable::horizon, OidColumnIs{0, relation},
+               [&](const CatalogRow& row) { found = DatumGetFullTransactionId(*row[1]); });
+  return found;
+}
+
 // All three job tables have the job's id in their second column.
 std::optional<JobId> job_in(CatalogTable table, OidColumnIs filter) {
   std::optional<JobId> job;
@@ -91,6 +98,10 @@ std::vector<Shard> shards_of(Oid table) {
                [&](const CatalogRow& row) { shards.push_back(shard_from(row)); });
   std::ranges::sort(shards, {}, &Shard::id);
   return shards;
+}
+
+std::optional<FullTransactionId> horizon_of(Oid relation) {
+  return cached<std::optional<FullTransactionId>, read_horizon>(relation);
 }
 
 std::optional<JobId> job_using(Oid relation) {

@@ -6,6 +6,10 @@
 #include "server/bridge/guard.h"
 #include "shard/slice.h"
 
+extern "C" {
+#include "access/transam.h"
+}
+
 namespace cleave::server {
 
 struct DistributedTable {
@@ -31,6 +35,9 @@ std::optional<DistributedTable> find_distributed_table(Oid table);
 std::optional<Shard> find_shard(Oid relation);
 // In the order of their ids.
 std::vector<Shard> shards_of(Oid table);
+
+// The transaction that put the relation's rows in place. A snapshot must see it to see them.
+std::optional<FullTransactionId> horizon_of(Oid relation);
 
 // The unfinished job that reshapes the table, or that reads or makes the shard.
 std::optional<JobId> job_using(Oid relation);

@@ -51,9 +51,7 @@ CREATE TABLE cleave_internal.job (
     outcome text,
     -- False while a manual job waits for cleave.cutover().
     may_cut_over boolean NOT NULL,
-    -- The caller's search_path, for the owner's functions, and the settings that the caller's
-    -- session overrode. A NULL setting follows the server's configuration.
-    search_path text NOT NULL,
+    -- The settings that the caller's session overrode. A NULL follows the server's configuration.
     max_workers int,
     max_copy_rate_kb int,
     cutover_lock_timeout_ms int,
@@ -83,7 +81,9 @@ CREATE TABLE cleave_internal.job_table (
     -- The unique key by which changed rows are found; NULL when they are found by their contents.
     key_columns name[],
     -- The definition from which the new shards were made; see definition_of().
-    definition text
+    definition text,
+    -- The caller's, for the owner's functions.
+    search_path text NOT NULL
 ) WITH (user_catalog_table = true);
 
 -- What the job replaces: a shard, or a plain table, which has no shard_id.

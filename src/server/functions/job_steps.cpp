@@ -1,0 +1,124 @@
+// What the driver calls through its connections. Only a superuser may.
+
+#include "job/record.h"
+#include "server/bridge/function.h"
+#include "server/bridge/names.h"
+#include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
+#include "server/catalog/lookup.h"
+#include "server/reshape/cutover.h"
+#include "server/reshape/indexes.h"
+#include "server/reshape/scratch.h"
+#include "server/rows/apply.h"
+#include "server/rows/copy.h"
+#include "server/worker/session.h"
+
+extern "C" {
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "utils/pg_lsn.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+JobId job_of(const Call& call) { return JobId{call.int8(0)}; }
+
+struct InPlan {
+  std::shared_ptr<const Plan> plan;
+  const PlannedTable* table;
+};
+
+InPlan find_in_plan(Oid relation) {
+  if (const std::optional<JobId> job = job_using(relation)) {
+    std::shared_ptr<const Plan> plan = plan_of(*job);
+    if (const PlannedTable* table = table_with(*plan, relation)) return {std::move(plan), table};
+  }
+  throw Error(sqlstate::kWrongState, "no job reads or fills \"{}\"", relation_name(relation));
+}
+
+}  // namespace
+
+CLEAVE_FUNCTION(cleave_begin_session) {
+  configure_internal_session();
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_prepare) {
+  prepare_job(job_of(call));
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_create_targets) { return BoolGetDatum(create_targets(job_of(call))); }
+
+CLEAVE_FUNCTION(cleave_wait_for_writers) {
+  wait_for_writers(job_of(call));
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_copy_chunk) {
+  const OpenRelation source(call.oid(0), AccessShareLock);
+  if (source->rd_node.relNode != call.oid(1)) {
+    throw Error(sqlstate::kStartOver, "\"{}\" was truncated or rewritten during the copy",
+                relation_name(call.oid(0)));
+  }
+  const BlockRange blocks{static_cast<BlockNumber>(call.int8(2)),
+                          static_cast<BlockNumber>(call.int8(3))};
+  const InPlan place = find_in_plan(call.oid(0));
+  return Int64GetDatum(copy_blocks(*place.table, source.get(), blocks, GetActiveSnapshot()));
+}
+
+CLEAVE_FUNCTION(cleave_build_indexes) {
+  const InPlan place = find_in_plan(call.oid(0));
+  for (const Target& target : place.table->targets) {
+    if (target.relation == call.oid(0)) build_indexes(*place.table, target);
+  }
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_apply) {
+  apply_batch(*plan_of(job_of(call)), call.bytes(1));
+  if (!call.is_null(2)) {
+    job::Record(catalog_session(), job_of(call)).store_position(Lsn{DatumGetLSN(call.datum(2))});
+  }
+  return kVoid;
+}
+
+// Returns the end of the last WAL record, which a WAL sender can then reach.
+CLEAVE_FUNCTION(cleave_flush_wal) {
+  XLogRecPtr end = pg_call(GetXLogInsertRecPtr);
+  // After a record that fills its page, the insert position is past the next page's header.
+  if (XLogSegmentOffset(end, wal_segment_size) == SizeOfXLogLongPHD) {
+    end -= SizeOfXLogLongPHD;
+  } else if (end % XLOG_BLCKSZ == SizeOfXLogShortPHD) {
+    end -= SizeOfXLogShortPHD;
+  }
+  pg_call(XLogFlush, end);
+  return LSNGetDatum(end);
+}
+
+CLEAVE_FUNCTION(cleave_rehearse_cutover) {
+  rehearse_cutover(job_of(call));
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_lock_for_cutover) {
+  const std::vector<Datum> first = call.array(2);
+  const std::optional<Oid> contended =
+      lock_for_cutover(job_of(call), Milliseconds{call.int4(1)}, {first.begin(), first.end()});
+  return contended ? ObjectIdGetDatum(*contended) : call.return_null();
+}
+
+CLEAVE_FUNCTION(cleave_swap) {
+  swap_for_job(job_of(call));
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_last_pause_ms) {
+  return Float8GetDatum(std::chrono::duration<double, std::milli>(last_pause()).count());
+}
+
+CLEAVE_FUNCTION(cleave_discard_scratch) { return BoolGetDatum(discard_scratch(job_of(call))); }
+
+}  // namespace cleave::server

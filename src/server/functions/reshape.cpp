@@ -1,0 +1,160 @@
+// The functions that move rows. Each ends with the arguments `wait` and `cutover`.
+
+#include "server/bridge/function.h"
+#include "server/bridge/names.h"
+#include "server/plan/obstacles.h"
+#include "server/plan/planner.h"
+#include "server/reshape/in_transaction.h"
+#include "server/settings.h"
+#include "server/worker/control.h"
+#include "server/worker/submit.h"
+#include "server/worker/transaction_block.h"
+#include "shard/layout.h"
+
+extern "C" {
+#include "catalog/namespace.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// What a function does in a transaction block.
+enum class InBlock : std::uint8_t { reshapes_there, refuses };
+
+Request request_for(JobKind kind, Oid table) {
+  Request request;
+  request.kind = kind;
+  request.table = table;
+  request.role = GetUserId();
+  request.default_shard_count = default_shard_count();
+  request.search_path = namespace_search_path;
+  return request;
+}
+
+void read_colocation(const Call& call, int position, Request& request) {
+  const std::string name = call.text(position);
+  if (pg_strcasecmp(name.c_str(), "default") == 0) {
+    request.colocate = Colocate::by_default;
+  } else if (pg_strcasecmp(name.c_str(), "none") == 0) {
+    request.colocate = Colocate::with_none;
+  } else {
+    request.colocate = Colocate::with_table;
+    request.partner = DatumGetObjectId(
+        pg_call([&] { return DirectFunctionCall1(regclassin, CStringGetDatum(name.c_str())); }));
+  }
+}
+
+void read_shard_count(const Call& call, int position, Request& request) {
+  if (call.is_null(position)) return;
+  request.shard_count = even_layout(call.int4(position)).size();
+}
+
+void require_coordinator(std::int32_t node) {
+  if (NodeId{node} == kCoordinator) return;
+  throw Error(sqlstate::kUndefinedObject, "node {} does not exist", node)
+      .with_hint("All shards are on this server, which is node 0.");
+}
+
+bool is_manual(const std::string& cutover) {
+  if (cutover == "auto" || cutover == "manual") return cutover == "manual";
+  throw Error(sqlstate::kInvalidParameter, "\"{}\" is not a kind of cutover", cutover)
+      .with_hint("Give 'auto' or 'manual'.");
+}
+
+Datum run(const Call& call, Request request, InBlock in_block) {
+  const bool wait = call.boolean(call.info()->nargs - 2);
+  request.manual_cutover = is_manual(call.text(call.info()->nargs - 1));
+  require_owner(request, request.table);
+  pg_call(PreventCommandIfReadOnly, "a reshape");
+
+  const Block block = current_block();
+  if (block != Block::none && in_block == InBlock::reshapes_there && !request.manual_cutover &&
+      (wait || block == Block::open)) {
+    return Int64GetDatum(reshape_in_transaction(request).value());
+  }
+  if (block == Block::open) {
+    throw Error(sqlstate::kActiveTransaction, "this job cannot run inside a transaction block")
+        .with_detail("It commits its work step by step, and would wait for this transaction.")
+        .with_hint("Call it as a statement of its own, with autocommit on.");
+  }
+  request.settings = session_settings();
+  const JobId job = submit(request);
+  if (wait && wait_for_job(job) == job::State::cancelled) {
+    throw Error(sqlstate::kCancelled, "job {} was cancelled", job.value());
+  }
+  return Int64GetDatum(job.value());
+}
+
+Datum distribute(const Call& call, InBlock in_block) {
+  Request request = request_for(JobKind::distribute, call.oid(0));
+  const Datum type = call.datum(2);
+  if (strcmp(DatumGetCString(pg_call([&] { return DirectFunctionCall1(enum_out, type); })),
+             "hash") != 0) {
+    throw request.refusal(sqlstate::kNotSupported)
+        .with_detail("Only hash distribution is supported.")
+        .with_hint("Name a distribution column, and leave out distribution_type.");
+  }
+  request.column = call.text(1);
+  read_colocation(call, 3, request);
+  read_shard_count(call, 4, request);
+  return run(call, request, in_block);
+}
+
+}  // namespace
+
+CLEAVE_FUNCTION(cleave_create_distributed_table) {
+  return distribute(call, InBlock::reshapes_there);
+}
+
+CLEAVE_FUNCTION(cleave_create_distributed_table_concurrently) {
+  return distribute(call, InBlock::refuses);
+}
+
+CLEAVE_FUNCTION(cleave_alter_distributed_table) {
+  Request request = request_for(JobKind::alter, call.oid(0));
+  if (!call.is_null(1)) request.column = call.text(1);
+  read_shard_count(call, 2, request);
+  if (!call.is_null(3)) read_colocation(call, 3, request);
+  if (!call.is_null(4)) request.cascade = call.boolean(4);
+  return run(call, request, InBlock::reshapes_there);
+}
+
+CLEAVE_FUNCTION(cleave_undistribute_table) {
+  Request request = request_for(JobKind::undistribute, call.oid(0));
+  request.cascade = call.boolean(1);
+  return run(call, request, InBlock::reshapes_there);
+}
+
+CLEAVE_FUNCTION(cleave_split_shard) {
+  const ShardId shard{call.int8(0)};
+  Request request = request_for(JobKind::split, table_of_shard(shard));
+  request.shards = {shard};
+  request.parts = call.int4(1);
+  if (!call.is_null(2)) {
+    const std::vector<Datum> nodes = call.array(2);
+    if (std::ssize(nodes) != request.parts) {
+      throw request.refusal(sqlstate::kInvalidParameter)
+          .with_detail("node_ids names {} nodes for {} parts.", nodes.size(), request.parts)
+          .with_hint("Give one node for each part, or leave out node_ids.");
+    }
+    for (const Datum node : nodes) require_coordinator(DatumGetInt32(node));
+  }
+  return run(call, request, InBlock::refuses);
+}
+
+CLEAVE_FUNCTION(cleave_merge_shards) {
+  const std::vector<Datum> shards = call.array(0);
+  if (shards.empty() || shards.size() > kMaxShards) {
+    throw Error(sqlstate::kInvalidParameter, "cannot merge {} shards", shards.size())
+        .with_hint("Give from 2 to {} shards of one table.", kMaxShards);
+  }
+  Request request = request_for(JobKind::merge, table_of_shard(ShardId{DatumGetInt64(shards[0])}));
+  for (const Datum shard : shards) request.shards.emplace_back(DatumGetInt64(shard));
+  if (!call.is_null(1)) require_coordinator(call.int4(1));
+  return run(call, request, InBlock::refuses);
+}
+
+}  // namespace cleave::server

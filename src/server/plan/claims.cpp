@@ -1,0 +1,24 @@
+#include "server/plan/claims.h"
+
+extern "C" {
+#include "catalog/pg_extension.h"
+#include "storage/lmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// The server locks extensions with a sub-id of zero only.
+enum class Claim : std::uint16_t { table = 0xC1EA, group };
+
+void take(Claim claim, Oid object, LOCKMODE mode) {
+  pg_call(LockDatabaseObject, ExtensionRelationId, object, static_cast<std::uint16_t>(claim), mode);
+}
+
+}  // namespace
+
+void claim_table(Oid table) { take(Claim::table, table, ExclusiveLock); }
+void claim_to_join(ColocationId group) { take(Claim::group, group.value(), ShareLock); }
+void claim_to_reshape(ColocationId group) { take(Claim::group, group.value(), ExclusiveLock); }
+
+}  // namespace cleave::server

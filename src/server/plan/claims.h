@@ -1,0 +1,16 @@
+#pragma once
+
+// Locks that order the planning of reshapes. Each lasts until the transaction ends, and none is in
+// the way of anything but another reshape.
+
+#include "base/ids.h"
+#include "server/bridge/guard.h"
+
+namespace cleave::server {
+
+void claim_table(Oid table);
+// Many tables can join a group at once, but not while its layout is planned anew.
+void claim_to_join(ColocationId group);
+void claim_to_reshape(ColocationId group);
+
+}  // namespace cleave::server

@@ -1,0 +1,31 @@
+#include "server/plan/job_row.h"
+
+#include "server/bridge/spi.h"
+
+namespace cleave::server {
+
+JobId insert_job(const Request& request) {
+  const job::PinnedSettings& pinned = request.settings;
+  return catalog_session().value<JobId>(
+      sql("INSERT INTO cleave_internal.job (kind, table_name, submitted_by, may_cut_over,"
+          " max_workers, max_copy_rate_kb, cutover_lock_timeout_ms)"
+          " VALUES ({}, {}, {}, {}, {}, {}, {}) RETURNING job_id",
+          Text{std::string{name_of(request.kind)}}, request.table, request.role,
+          !request.manual_cutover, pinned.max_workers, pinned.max_copy_rate_kb,
+          pinned.cutover_lock_timeout_ms));
+}
+
+void require_job_rights(JobId job) {
+  const Oid role = GetUserId();
+  job::Record(catalog_session(), job).read();
+  if (catalog_session().value<bool>(
+          sql("SELECT cleave_internal.may_control({}, submitted_by, table_name)"
+              " FROM cleave_internal.job WHERE job_id = {}",
+              role, job))) {
+    return;
+  }
+  throw Error(sqlstate::kInsufficientPrivilege, "permission denied for job {}", job.value())
+      .with_hint("Connect as the role that submitted it, or as the owner of its table.");
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,135 @@
+#include "server/plan/plan.h"
+
+#include "server/bridge/function.h"
+#include "server/bridge/spi.h"
+#include "server/catalog/scan.h"
+
+extern "C" {
+#include "catalog/partition.h"
+}
+
+namespace cleave::server {
+namespace {
+
+std::optional<Oid> or_null(Oid relation) {
+  return relation != InvalidOid ? std::optional{relation} : std::nullopt;
+}
+
+void insert(const char* table, const std::vector<Sql>& rows) {
+  if (rows.empty()) return;
+  catalog_session().execute(
+      sql("INSERT INTO {} VALUES {}", QualifiedName{"cleave_internal", table}, rows));
+}
+
+std::string name_in(Datum name) { return NameStr(*DatumGetName(name)); }
+
+PlannedTable table_from(const CatalogRow& row) {
+  PlannedTable table{};
+  table.table = DatumGetObjectId(*row[0]);
+  if (row[2]) {
+    table.distribution = {name_in(*row[2]), ColocationId{DatumGetInt32(*row[3])},
+                          DatumGetBool(*row[4])};
+  }
+  if (row[5]) {
+    for (const Datum name : Call::elements_of(*row[5])) table.key_columns.push_back(name_in(name));
+  }
+  if (row[6]) table.definition = Call::bytes_of(*row[6]);
+  table.search_path = Call::bytes_of(*row[7]);
+  return table;
+}
+
+Source source_from(const CatalogRow& row) {
+  Source source{DatumGetObjectId(row[3].value_or(InvalidOid)), {}, {}};
+  if (row[4]) source.shard = ShardId{DatumGetInt64(*row[4])};
+  if (row[5]) source.own_replica_identity = DatumGetChar(*row[5]);
+  return source;
+}
+
+Target target_from(const CatalogRow& row) {
+  return {ShardId{DatumGetInt64(*row[0])}, DatumGetObjectId(row[3].value_or(InvalidOid)),
+          NodeId{DatumGetInt32(*row[4])}, Slice{DatumGetUInt32(*row[5]), DatumGetUInt32(*row[6])}};
+}
+
+Plan read_plan(JobId job) {
+  std::map<Oid, PlannedTable> tables;
+  const auto each_row = [&](CatalogTable table, const auto& visit) {
+    scan_catalog(table, std::nullopt, [&](const CatalogRow& row) {
+      if (JobId{DatumGetInt64(*row[1])} == job) visit(row);
+    });
+  };
+  each_row(CatalogTable::job_table,
+           [&](const CatalogRow& row) { tables[DatumGetObjectId(*row[0])] = table_from(row); });
+  each_row(CatalogTable::job_source, [&](const CatalogRow& row) {
+    tables.at(DatumGetObjectId(*row[2])).sources.push_back(source_from(row));
+  });
+  each_row(CatalogTable::job_target, [&](const CatalogRow& row) {
+    tables.at(DatumGetObjectId(*row[2])).targets.push_back(target_from(row));
+  });
+
+  std::multimap<int, PlannedTable*> by_depth;
+  for (auto& [id, table] : tables) {
+    std::ranges::sort(table.sources, {}, &Source::shard);
+    std::ranges::sort(table.targets, {}, &Target::id);
+    by_depth.emplace(list_length(pg_call(get_partition_ancestors, id)), &table);
+  }
+  Plan plan;
+  for (const auto& [depth, table] : by_depth) plan.push_back(std::move(*table));
+  return plan;
+}
+
+}  // namespace
+
+void store_plan(JobId job, const Plan& plan) {
+  std::vector<Sql> tables;
+  std::vector<Sql> sources;
+  std::vector<Sql> targets;
+  for (const PlannedTable& table : plan) {
+    const std::optional<Distribution>& to = table.distribution;
+    tables.push_back(sql("({}, {}, {}, NULL, NULL, {})", table.table, job,
+                         to ? sql("{}, {}, {}", Text{to->column}, to->colocation, to->default_group)
+                            : sql("NULL, NULL, NULL"),
+                         Text{table.search_path}));
+    for (const Source& source : table.sources) {
+      sources.push_back(sql("(DEFAULT, {}, {}, {}, {})", job, table.table, or_null(source.relation),
+                            source.shard));
+    }
+    for (const Target& target : table.targets) {
+      targets.push_back(sql("({}, {}, {}, NULL, {}, {}, {})", target.id, job, table.table,
+                            target.node, target.slice.modulus, target.slice.remainder));
+    }
+  }
+  insert("job_table", tables);
+  insert("job_source", sources);
+  insert("job_target", targets);
+}
+
+std::shared_ptr<const Plan> plan_of(JobId job) {
+  static std::map<JobId, std::shared_ptr<const Plan>> known;
+  static std::uint64_t known_version = 0;
+  if (const std::uint64_t version = catalog_version(); version != known_version) {
+    known.clear();
+    known_version = version;
+  }
+  if (const auto found = known.find(job); found != known.end()) return found->second;
+  return known[job] = std::make_shared<const Plan>(read_plan(job));
+}
+
+void forget_plan(JobId job) {
+  catalog_session().execute(
+      sql("WITH sources AS (DELETE FROM cleave_internal.job_source WHERE job_id = {}),"
+          " targets AS (DELETE FROM cleave_internal.job_target WHERE job_id = {})"
+          " DELETE FROM cleave_internal.job_table WHERE job_id = {}",
+          job, job, job));
+}
+
+const PlannedTable* table_with(const Plan& plan, Oid relation) {
+  for (const PlannedTable& table : plan) {
+    if (std::ranges::count(table.sources, relation, &Source::relation) != 0 ||
+        std::ranges::count(table.targets, relation, &Target::relation) != 0) {
+      return &table;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace cleave::server

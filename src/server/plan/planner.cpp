@@ -1,0 +1,223 @@
+#include "server/plan/planner.h"
+
+#include "server/bridge/names.h"
+#include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
+#include "server/catalog/lookup.h"
+#include "server/plan/claims.h"
+#include "server/plan/colocation.h"
+#include "server/plan/obstacles.h"
+#include "server/plan/shard_names.h"
+#include "shard/layout.h"
+
+extern "C" {
+#include "catalog/pg_inherits.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// What a table and all its partitions become.
+struct Goal {
+  // Empty for a plain table.
+  std::optional<Distribution> distribution;
+  Layout layout;
+};
+
+// Shards that are in the goal already stay as they are.
+PlannedTable plan_table(const Request& request, Oid table, const Goal& goal) {
+  PlannedTable planned{table, goal.distribution, {}, {}, {}, {}, request.search_path};
+  const std::optional<DistributedTable> now = find_distributed_table(table);
+  const bool same_column =
+      now && goal.distribution && now->distribution_column == goal.distribution->column;
+  std::set<Placement> missing(goal.layout.begin(), goal.layout.end());
+  for (const Shard& shard : shards_of(table)) {
+    if (same_column && missing.erase({shard.slice, shard.node}) != 0) continue;
+    planned.sources.push_back({shard.relation, shard.id, std::nullopt});
+  }
+  if (describe(table).relkind == RELKIND_RELATION) planned.sources.push_back({table, {}, {}});
+
+  auto id = ShardIds(table, missing.size());
+  for (const Placement& placement : missing) {
+    planned.targets.push_back({id.next(), InvalidOid, placement.node, placement.slice});
+  }
+  return planned;
+}
+
+void plan_tree(const Request& request, Oid table, const Goal& goal, Plan& plan) {
+  plan.push_back(plan_table(request, table, goal));
+  for (const Oid child : oids_of(pg_call(find_inheritance_children, table, NoLock))) {
+    if (!find_shard(child)) plan_tree(request, child, goal, plan);
+  }
+}
+
+Plan plan_into(const Request& request, const std::string& column, const Group& group) {
+  Plan plan;
+  plan_tree(request, request.table,
+            {Distribution{column, group.id, group.is_default}, group.layout}, plan);
+  return plan;
+}
+
+DistributedTable require_distributed(const Request& request) {
+  const std::optional<DistributedTable> table = find_distributed_table(request.table);
+  if (!table) {
+    throw request.refusal(sqlstate::kWrongState)
+        .with_detail("\"{}\" is not distributed.", relation_name(request.table))
+        .with_hint("The view cleave.tables lists those that are.");
+  }
+  return *table;
+}
+
+DistributedTable require_distributed_root(const Request& request) {
+  DistributedTable table = require_distributed(request);
+  if (describe(request.table).relispartition) {
+    throw request.refusal(sqlstate::kWrongObjectType)
+        .with_detail("It is a partition, and is distributed as its parent is.")
+        .with_hint("Name the topmost partitioned table instead.");
+  }
+  return table;
+}
+
+// `relayout` runs once the group is claimed, so that what it reads stays true.
+Plan plan_group(const Request& request, const std::function<Layout()>& relayout) {
+  const ColocationId group = require_distributed(request).colocation;
+  const std::vector<Oid> roots = claim_group(request, group);
+  if (require_distributed(request).colocation != group) return plan_group(request, relayout);
+  const Layout layout = relayout();
+  Plan plan;
+  for (const Oid root : roots) {
+    require_suitable(request, root, std::nullopt);
+    const DistributedTable now = find_distributed_table(root).value();
+    plan_tree(request, root,
+              {Distribution{now.distribution_column, group, now.default_group}, layout}, plan);
+  }
+  return plan;
+}
+
+// The table's layout once the request's shards are split or merged.
+Layout replace_shards(const Request& request) {
+  std::vector<Slice> all;
+  std::vector<Slice> chosen;
+  Layout layout;
+  const std::set<ShardId> named(request.shards.begin(), request.shards.end());
+  NodeId node;
+  for (const Shard& shard : shards_of(request.table)) {
+    all.push_back(shard.slice);
+    if (!named.contains(shard.id)) {
+      layout.push_back({shard.slice, shard.node});
+      continue;
+    }
+    if (chosen.empty()) node = shard.node;
+    chosen.push_back(shard.slice);
+  }
+  for (std::size_t at = 0; chosen.size() != named.size(); ++at) {
+    if (const Oid table = table_of_shard(request.shards.at(at)); table != request.table) {
+      throw request.refusal(sqlstate::kInvalidParameter)
+          .with_detail("Shard {} belongs to \"{}\".", request.shards[at].value(),
+                       relation_name(table))
+          .with_hint("Name shards of one table. Those of colocated tables are merged with them.");
+    }
+  }
+  for (const Slice slice : request.kind == JobKind::split
+                               ? split_slice(all, chosen.front(), request.parts)
+                               : std::vector{merge_slices(all, chosen)}) {
+    layout.push_back({slice, node});
+  }
+  return layout;
+}
+
+Plan plan_distribute(const Request& request) {
+  if (find_distributed_table(request.table)) {
+    throw request.refusal(sqlstate::kWrongState)
+        .with_detail("It is already distributed.")
+        .with_hint("Change its column or shard count with alter_distributed_table().");
+  }
+  require_suitable(request, request.table, request.column);
+  return plan_into(request, *request.column, choose_group(request, *request.column));
+}
+
+Plan plan_alter(const Request& request) {
+  const DistributedTable now = require_distributed_root(request);
+  const auto refusal = [&] { return request.refusal(sqlstate::kInvalidParameter); };
+  if (!request.column && !request.shard_count && request.colocate == Colocate::as_now) {
+    throw refusal()
+        .with_detail("The call asks for no change.")
+        .with_hint("Give distribution_column, shard_count or colocate_with.");
+  }
+  if (request.cascade == true) {
+    if (request.column || request.colocate != Colocate::as_now) {
+      throw refusal()
+          .with_detail("Only shard_count can be cascaded to colocated tables.")
+          .with_hint("Change distribution_column and colocate_with in a call of their own.");
+    }
+    return plan_group(request, [&] { return even_placement(*request.shard_count); });
+  }
+  if (!request.cascade && request.shard_count && request.colocate == Colocate::as_now &&
+      has_partners(request.table)) {
+    throw refusal()
+        .with_detail("It is colocated with other tables.")
+        .with_hint(
+            "Give cascade_to_colocated => true to change their shard count too, or false "
+            "to end the colocation.");
+  }
+  const std::string column = request.column.value_or(now.distribution_column);
+  require_suitable(request, request.table, column);
+  return plan_into(request, column, choose_group(request, column));
+}
+
+// The distributed tables that a chain of foreign keys between such tables links with this one.
+std::vector<Oid> linked_tables(Oid table) {
+  return catalog_session().values<Oid>(
+      sql("WITH RECURSIVE link AS ("
+          "  SELECT pg_partition_root(conrelid)::oid AS a, pg_partition_root(confrelid)::oid AS b"
+          "  FROM pg_constraint WHERE contype = 'f' AND conparentid = 0"
+          "  AND conrelid IN (SELECT table_name FROM cleave_internal.distributed_table)"
+          "  AND confrelid IN (SELECT table_name FROM cleave_internal.distributed_table)),"
+          " linked(id) AS (SELECT {}::oid UNION"
+          "  SELECT CASE id WHEN a THEN b ELSE a END FROM linked JOIN link ON id IN (a, b))"
+          " SELECT id FROM linked ORDER BY id",
+          table));
+}
+
+Plan plan_undistribute(const Request& request) {
+  require_distributed_root(request);
+  Plan plan;
+  for (const Oid root :
+       request.cascade == true ? linked_tables(request.table) : std::vector{request.table}) {
+    require_owner(request, root);
+    claim_table(root);
+    require_idle(request, root);
+    require_suitable(request, root, std::nullopt);
+    plan_tree(request, root, {std::nullopt, {{Slice{}, kCoordinator}}}, plan);
+  }
+  return plan;
+}
+
+}  // namespace
+
+Plan plan_for(const Request& request) {
+  require_owner(request, request.table);
+  if (request.kind == JobKind::split || request.kind == JobKind::merge) {
+    return plan_group(request, [&] { return replace_shards(request); });
+  }
+  claim_table(request.table);
+  require_idle(request, request.table);
+  if (request.kind == JobKind::distribute) return plan_distribute(request);
+  return request.kind == JobKind::alter ? plan_alter(request) : plan_undistribute(request);
+}
+
+Plan plan_for_new_partition(const Request& request, Oid parent) {
+  require_suitable(request, request.table, request.column);
+  return plan_into(request, *request.column, join_group_of(request, parent));
+}
+
+Oid table_of_shard(ShardId shard) {
+  for (const Oid table : catalog_session().values<Oid>(
+           sql("SELECT table_name::oid FROM cleave_internal.shard WHERE shard_id = {}", shard))) {
+    return table;
+  }
+  throw Error(sqlstate::kUndefinedObject, "shard {} does not exist", shard.value())
+      .with_hint("The view cleave.shards lists the shards.");
+}
+
+}  // namespace cleave::server

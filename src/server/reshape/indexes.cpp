@@ -1,0 +1,79 @@
+#include "server/reshape/indexes.h"
+
+#include "server/bridge/names.h"
+#include "server/bridge/system_row.h"
+#include "server/plan/shard_names.h"
+#include "server/reshape/statistics.h"
+
+extern "C" {
+#include "access/attmap.h"
+#include "catalog/partition.h"
+#include "catalog/pg_authid.h"
+#include "commands/defrem.h"
+#include "parser/parse_utilcmd.h"
+}
+
+namespace cleave::server {
+namespace {
+
+struct Blueprint {
+  Oid original;
+  // The source's own copy of it.
+  Oid model;
+  IndexStmt* statement;
+};
+
+// Holds its locks for a moment only, so that TRUNCATE does not wait for an index build.
+std::vector<Blueprint> draw(const PlannedTable& table, const Target& target) {
+  const auto parent = OpenRelation::briefly(table.table, AccessShareLock);
+  const auto model = OpenRelation::briefly(table.model(), AccessShareLock);
+  const auto shard = OpenRelation::briefly(target.relation, AccessShareLock);
+  AttrMap* numbers = pg_call(build_attrmap_by_name, shard->rd_att, parent->rd_att);
+  std::vector<Blueprint> blueprints;
+  for (const Oid id : indexes_of(table.table)) {
+    if (index_in_shard(id, target.id) != InvalidOid) continue;
+    const auto index = OpenRelation::briefly(id, AccessShareLock);
+    IndexStmt* statement = pg_call(generateClonedIndexStmt, nullptr, index.get(), numbers, nullptr);
+    statement->idxname = pg_call(pstrdup, name_in_shard(relation_name(id), target.id).c_str());
+    blueprints.push_back(
+        {id, table.is_plain() ? id : pg_call(index_get_partition, model.get(), id), statement});
+  }
+  return blueprints;
+}
+
+void copy_marks(const Blueprint& blueprint, Oid index) {
+  const SystemRow row = index_row(index);
+  auto& form = row.as<FormData_pg_index>();
+  form.indisreplident = index_row(blueprint.original).as<FormData_pg_index>().indisreplident;
+  form.indisclustered = index_row(blueprint.model).as<FormData_pg_index>().indisclustered;
+  if (form.indisreplident || form.indisclustered) row.update();
+  copy_column_settings(blueprint.original, index);
+  copy_statistics(blueprint.model, index);
+}
+
+}  // namespace
+
+std::vector<Oid> indexes_of(Oid table) {
+  return oids_of(
+      pg_call(RelationGetIndexList, OpenRelation::briefly(table, AccessShareLock).get()));
+}
+
+void build_indexes(const PlannedTable& table, const Target& target) {
+  const Arena arena;
+  const AllocateIn in_arena(arena);
+  // DefineIndex() looks names up as this role, and runs all expressions as the table's owner.
+  const ActAs superuser(BOOTSTRAP_SUPERUSERID, table.search_path);
+  set_locally("default_tablespace", "");
+  if (table.targets.size() > 1) set_locally("max_parallel_maintenance_workers", "0");
+  for (const Blueprint& blueprint : draw(table, target)) {
+    const ObjectAddress index = pg_call(
+        DefineIndex, target.relation, blueprint.statement, InvalidOid, InvalidOid, InvalidOid,
+        /*is_alter_table=*/false, /*check_rights=*/false, /*check_not_in_use=*/false,
+        /*skip_build=*/false, /*quiet=*/true);
+    next_command();
+    copy_marks(blueprint, index.objectId);
+  }
+  copy_statistics(table.model(), target.relation);
+}
+
+}  // namespace cleave::server

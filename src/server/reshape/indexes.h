@@ -1,0 +1,12 @@
+#pragma once
+
+#include "server/plan/plan.h"
+
+namespace cleave::server {
+
+std::vector<Oid> indexes_of(Oid table);
+
+// Gives a filled target those of the table's indexes that it lacks, and the sources' statistics.
+void build_indexes(const PlannedTable& table, const Target& target);
+
+}  // namespace cleave::server

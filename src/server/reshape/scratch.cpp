@@ -1,0 +1,176 @@
+#include "server/reshape/scratch.h"
+
+#include "job/names.h"
+#include "server/bridge/names.h"
+#include "server/bridge/spi.h"
+#include "server/bridge/system_row.h"
+#include "server/plan/obstacles.h"
+#include "server/reshape/create_target.h"
+#include "server/rows/row_index.h"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_publication.h"
+#include "catalog/pg_publication_rel.h"
+#include "commands/extension.h"
+#include "commands/publicationcmds.h"
+#include "storage/lmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr std::size_t kTargetsPerTransaction = 32;
+
+void join_extension(ObjectAddress object) {
+  const ObjectAddress extension =
+      address_of(ExtensionRelationId, pg_call(get_extension_oid, "cleave", false));
+  pg_call(recordDependencyOn, &object, &extension, DEPENDENCY_EXTENSION);
+}
+
+void leave_extension(ObjectAddress object) {
+  pg_call(deleteDependencyRecordsForClass, object.classId, object.objectId, ExtensionRelationId,
+          DEPENDENCY_EXTENSION);
+}
+
+Oid publication_of(JobId job) {
+  const std::string name = job::publication_name(job);
+  const Oid id = pg_call(get_publication_oid, name.c_str(), /*missing_ok=*/true);
+  const bool ours = pg_call(getExtensionOfObject, PublicationRelationId, id) != InvalidOid;
+  return ours ? id : InvalidOid;
+}
+
+void drop_publication(JobId job) {
+  const Oid publication = publication_of(job);
+  if (publication == InvalidOid) return;
+  // Dropped with the publication, each member would take a lock.
+  for (const SystemRow& member :
+       SystemRow::matching(PublicationRelRelationId, PublicationRelPrpubidIndexId,
+                           {{Anum_pg_publication_rel_prpubid, publication}})) {
+    const Oid id = member.as<FormData_pg_publication_rel>().oid;
+    pg_call(RemovePublicationRelById, id);
+    pg_call(deleteDependencyRecordsFor, PublicationRelRelationId, id, false);
+  }
+  leave_extension(address_of(PublicationRelationId, publication));
+  next_command();
+  drop_object(address_of(PublicationRelationId, publication));
+}
+
+// ALTER TABLE would lock writers out. They read this anew whenever they next lock the table.
+void set_replica_identity(Oid relation, char identity, std::optional<char> own) {
+  pg_call(LockRelationOid, relation, AccessShareLock);
+  edit_class(relation, [&](SystemRow&, FormData_pg_class& form) { form.relreplident = identity; });
+  catalog_session().execute(
+      sql("UPDATE cleave_internal.job_source SET own_replica_identity = {} WHERE relation = {}",
+          own ? std::optional{Text{std::string(1, *own)}} : std::nullopt, relation));
+}
+
+void prepare_table(const PlannedTable& table) {
+  const auto parent = OpenRelation::briefly(table.table, AccessShareLock);
+  const std::vector<std::string> key = choose_key(table.table);
+  std::vector<Text> names;
+  names.reserve(key.size());
+  for (const std::string& name : key) names.push_back({name});
+  catalog_session().execute(
+      sql("UPDATE cleave_internal.job_table SET key_columns = nullif(ARRAY[{}]::name[],"
+          " ARRAY[]::name[]), definition = {} WHERE table_name = {}",
+          names, Text{definition_of(table.table)}, table.table));
+  if (!table.moves_rows()) return;
+  for (const Source& source : table.sources) {
+    if (logs_columns(OpenRelation::briefly(source.relation, AccessShareLock).get(), key)) continue;
+    pg_call(LockRelationOid, table.table, AccessShareLock);
+    set_replica_identity(source.relation, REPLICA_IDENTITY_FULL,
+                         describe(source.relation).relreplident);
+  }
+}
+
+void record_target(const Target& target, std::optional<Oid> relation) {
+  catalog_session().execute(
+      sql("UPDATE cleave_internal.job_target SET relation = {} WHERE shard_id = {}", relation,
+          target.id));
+}
+
+}  // namespace
+
+std::string definition_of(Oid table) {
+  return catalog_session().value<std::string>(
+      sql("SELECT cleave_internal.definition_of({})", table));
+}
+
+void prepare_job(JobId job) {
+  const ActAs superuser = ActAs::superuser();
+  const std::shared_ptr<const Plan> plan = plan_of(job);
+  require_still_suitable(*plan);
+  for (const PlannedTable& table : *plan) prepare_table(table);
+  const std::string name = job::publication_name(job);
+  run_ddl(sql("CREATE PUBLICATION {}", Identifier{name}));
+  join_extension(
+      address_of(PublicationRelationId, pg_call(get_publication_oid, name.c_str(), false)));
+}
+
+void wait_for_writers(JobId job) {
+  for (const std::shared_ptr<const Plan> plan = plan_of(job); const PlannedTable& table : *plan) {
+    for (const Source& source : table.sources) {
+      if (!source.own_replica_identity) continue;
+      LOCKTAG tag;
+      SET_LOCKTAG_RELATION(tag, MyDatabaseId, source.relation);
+      pg_call(WaitForLockers, tag, ShareLock, false);
+    }
+  }
+}
+
+bool create_targets(JobId job) {
+  const ActAs superuser = ActAs::superuser();
+  std::size_t created = 0;
+  for (const std::shared_ptr<const Plan> plan = plan_of(job); const PlannedTable& table : *plan) {
+    for (const Target& target : table.targets) {
+      if (!table.moves_rows() || target.relation != InvalidOid) continue;
+      if (created++ == kTargetsPerTransaction) return true;
+      const OpenRelation relation(create_target(table, target), NoLock);
+      join_extension(address_of(RelationRelationId, relation->rd_id));
+      PublicationRelInfo member{relation.get(), nullptr, NIL};
+      pg_call(publication_add_relation, publication_of(job), &member, false);
+      record_target(target, relation->rd_id);
+    }
+  }
+  return false;
+}
+
+bool discard_scratch(JobId job) {
+  const ActAs superuser = ActAs::superuser();
+  const std::shared_ptr<const Plan> plan = plan_of(job);
+  std::size_t dropped = 0;
+  for (const PlannedTable& table : *plan) {
+    for (const Target& target : table.targets) {
+      if (target.relation == InvalidOid) continue;
+      if (dropped++ == kTargetsPerTransaction) return true;
+      record_target(target, std::nullopt);
+      if (!relation_exists(target.relation)) continue;
+      leave_extension(address_of(RelationRelationId, target.relation));
+      next_command();
+      drop_object(address_of(RelationRelationId, target.relation));
+    }
+  }
+  drop_publication(job);
+  for (const PlannedTable& table : *plan) {
+    for (const Source& source : table.sources) {
+      if (!source.own_replica_identity || !relation_exists(source.relation)) continue;
+      set_replica_identity(source.relation, *source.own_replica_identity, std::nullopt);
+    }
+  }
+  return false;
+}
+
+void release_targets(JobId job, const Plan& plan) {
+  for (const PlannedTable& table : plan) {
+    for (const Target& target : table.targets) {
+      if (target.relation == InvalidOid) continue;
+      leave_extension(address_of(RelationRelationId, target.relation));
+      if (table.key_columns.empty()) drop_fingerprint_index(target);
+    }
+  }
+  drop_publication(job);
+}
+
+}  // namespace cleave::server

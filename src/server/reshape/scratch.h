@@ -1,0 +1,26 @@
+#pragma once
+
+// What a job adds to the database while it runs. Its targets and its publication are members of
+// the extension, which keeps them out of dumps.
+
+#include "server/plan/plan.h"
+
+namespace cleave::server {
+
+// Records the tables' definitions and keys, makes the WAL quote those keys, and creates the
+// publication through which the split decoder sends the targets' changes.
+void prepare_job(JobId job);
+// Waits for the writers that may not have noticed what prepare_job() did.
+void wait_for_writers(JobId job);
+
+// These two work in batches, to hold few locks, and return whether there is more to do.
+bool create_targets(JobId job);
+bool discard_scratch(JobId job);
+
+// Makes the targets ordinary tables, and drops the publication.
+void release_targets(JobId job, const Plan& plan);
+
+// Changes whenever the table changes in a way that its targets would have to follow.
+std::string definition_of(Oid table);
+
+}  // namespace cleave::server

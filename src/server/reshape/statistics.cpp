@@ -1,0 +1,87 @@
+#include "server/reshape/statistics.h"
+
+#include "server/bridge/names.h"
+#include "server/bridge/system_row.h"
+
+extern "C" {
+#include "catalog/indexing.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_statistic_ext.h"
+#include "catalog/pg_statistic_ext_data.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+AttrNumber same_column(Oid from, AttrNumber column, Oid to) {
+  return pg_call([&] { return get_attnum(to, get_attname(from, column, false)); });
+}
+
+std::vector<SystemRow> statistics_of(Oid relation) {
+  return SystemRow::matching(StatisticRelationId, StatisticRelidAttnumInhIndexId,
+                             {{Anum_pg_statistic_starelid, relation}});
+}
+
+// Rows of the wanted kind are from before the table last changed its kind, and go first.
+template <class Form>
+void refile(Oid catalog, const std::vector<SystemRow>& rows, bool Form::*inherited, bool wanted) {
+  const OpenRelation table(catalog, RowExclusiveLock);
+  for (const SystemRow& row : rows) {
+    if (row.as<Form>().*inherited != wanted) continue;
+    pg_call(CatalogTupleDelete, table.get(), &row.tuple()->t_self);
+  }
+  for (const SystemRow& row : rows) {
+    if (std::exchange(row.as<Form>().*inherited, wanted) != wanted) row.update();
+  }
+}
+
+}  // namespace
+
+void copy_column_settings(Oid from, Oid to) {
+  const AttrNumber count = describe(from).relnatts;
+  for (AttrNumber column = 1; column <= count; ++column) {
+    const SystemRow model = column_row(from, column);
+    const auto& form = model.as<FormData_pg_attribute>();
+    const std::optional<Datum> options = model.get(Anum_pg_attribute_attoptions);
+    if (form.attisdropped || (form.attstattarget < 0 && !options)) continue;
+    SystemRow row = column_row(to, same_column(from, column, to));
+    row.as<FormData_pg_attribute>().attstattarget = form.attstattarget;
+    row.set(Anum_pg_attribute_attoptions, options);
+    row.update();
+  }
+  next_command();
+}
+
+void copy_statistics(Oid from, Oid to) {
+  for (const SystemRow& row : statistics_of(from)) {
+    auto& form = row.as<FormData_pg_statistic>();
+    form.staattnum = same_column(from, form.staattnum, to);
+    form.starelid = to;
+    if (form.stainherit || form.staattnum == InvalidAttrNumber ||
+        pg_call(SearchSysCacheExists, STATRELATTINH, ObjectIdGetDatum(to),
+                Int16GetDatum(form.staattnum), BoolGetDatum(false), 0)) {
+      continue;
+    }
+    row.insert();
+  }
+  next_command();
+}
+
+void file_statistics_as(bool partitioned, Oid table) {
+  refile(StatisticRelationId, statistics_of(table), &FormData_pg_statistic::stainherit,
+         partitioned);
+  for (const SystemRow& object :
+       SystemRow::matching(StatisticExtRelationId, StatisticExtRelidIndexId,
+                           {{Anum_pg_statistic_ext_stxrelid, table}})) {
+    refile(StatisticExtDataRelationId,
+           SystemRow::matching(
+               StatisticExtDataRelationId, StatisticExtDataStxoidInhIndexId,
+               {{Anum_pg_statistic_ext_data_stxoid, object.as<FormData_pg_statistic_ext>().oid}}),
+           &FormData_pg_statistic_ext_data::stxdinherit, partitioned);
+  }
+  next_command();
+}
+
+}  // namespace cleave::server

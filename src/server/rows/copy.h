@@ -1,0 +1,23 @@
+#pragma once
+
+#include "server/plan/plan.h"
+
+extern "C" {
+#include "storage/block.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+}
+
+namespace cleave::server {
+
+struct BlockRange {
+  BlockNumber first;
+  BlockNumber count;
+};
+
+// Copies the rows that the snapshot sees in some blocks of a source to the table's targets, which
+// have no indexes yet. Rows go from heap to heap as they are stored. Returns their number.
+std::int64_t copy_blocks(const PlannedTable& table, Relation source, BlockRange blocks,
+                         Snapshot snapshot);
+
+}  // namespace cleave::server

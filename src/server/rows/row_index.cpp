@@ -1,0 +1,122 @@
+#include "server/rows/row_index.h"
+
+#include "server/bridge/function.h"
+#include "server/bridge/names.h"
+#include "server/bridge/spi.h"
+#include "server/bridge/system_row.h"
+#include "server/plan/shard_names.h"
+
+extern "C" {
+#include "common/hashfn.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// Empty unless the index is unique at every moment, over all rows, on columns that are NOT NULL.
+std::set<std::string> key_of(Oid index, TupleDesc columns) {
+  const SystemRow row = index_row(index);
+  const auto& form = row.as<FormData_pg_index>();
+  if (!form.indisunique || !form.indimmediate || !form.indisvalid ||
+      row.get(Anum_pg_index_indpred)) {
+    return {};
+  }
+  std::set<std::string> names;
+  for (int at = 0; at < form.indnkeyatts; ++at) {
+    const AttrNumber number = form.indkey.values[at];
+    if (number <= 0 || !TupleDescAttr(columns, number - 1)->attnotnull) return {};
+    names.insert(NameStr(TupleDescAttr(columns, number - 1)->attname));
+  }
+  return names;
+}
+
+std::string fingerprint_index_name(const Target& target) {
+  return name_in_shard("cleave_fingerprint", target.id);
+}
+
+Oid fingerprint_index(const Target& target) {
+  const std::string name = fingerprint_index_name(target);
+  return pg_call(get_relname_relid, name.c_str(), describe(target.relation).relnamespace);
+}
+
+}  // namespace
+
+std::vector<std::string> choose_key(Oid table) {
+  const auto relation = OpenRelation::briefly(table, AccessShareLock);
+  std::set<std::string> best;
+  int best_rank = -1;
+  for (const Oid index : oids_of(pg_call(RelationGetIndexList, relation.get()))) {
+    const auto& form = index_row(index).as<FormData_pg_index>();
+    const int rank = form.indisreplident ? 2 : form.indisprimary ? 1 : 0;
+    std::set<std::string> key = key_of(index, relation->rd_att);
+    if (key.empty() || rank <= best_rank) continue;
+    best = std::move(key);
+    best_rank = rank;
+  }
+  return {best.begin(), best.end()};
+}
+
+bool logs_columns(Relation source, const std::vector<std::string>& key) {
+  if (source->rd_rel->relreplident == REPLICA_IDENTITY_FULL) return true;
+  const Oid identity = pg_call(RelationGetReplicaIndex, source);
+  return identity != InvalidOid && !key.empty() &&
+         std::ranges::equal(key_of(identity, source->rd_att), key);
+}
+
+Oid lookup_index(const PlannedTable& table, const Target& target) {
+  if (table.key_columns.empty()) {
+    if (fingerprint_index(target) == InvalidOid) {
+      const ActAs superuser = ActAs::superuser();
+      const QualifiedName name = qualified_name(target.relation);
+      run_ddl(sql("CREATE INDEX {} ON {} (cleave_internal.fingerprint({}.*))",
+                  Identifier{fingerprint_index_name(target)}, name, Identifier{name.name}));
+    }
+    return fingerprint_index(target);
+  }
+  const auto relation = OpenRelation::briefly(target.relation, AccessShareLock);
+  for (const Oid index : oids_of(pg_call(RelationGetIndexList, relation.get()))) {
+    if (std::ranges::equal(key_of(index, relation->rd_att), table.key_columns)) return index;
+  }
+  throw Error(sqlstate::kStartOver, "the key of \"{}\" was changed during the job",
+              relation_name(table.table));
+}
+
+void drop_fingerprint_index(const Target& target) {
+  if (const Oid index = fingerprint_index(target); index != InvalidOid) {
+    drop_object(address_of(RelationRelationId, index));
+  }
+}
+
+std::int64_t fingerprint(const RowValues& row, TupleDesc columns) {
+  std::uint64_t hash = 0;
+  for (int column = 0; column < columns->natts; ++column) {
+    const std::optional<Datum> value = row.get(column);
+    if (!value || TupleDescAttr(columns, column)->attisdropped) continue;
+    const std::string_view image = image_of(*value, *TupleDescAttr(columns, column));
+    hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(image.data()),
+                               static_cast<int>(image.size()), hash + column + 1);
+  }
+  return static_cast<std::int64_t>(hash);
+}
+
+CLEAVE_FUNCTION(cleave_fingerprint) {
+  const Datum argument = call.datum(0);
+  HeapTupleData row{};
+  TupleDesc columns = pg_call([&] {
+    row.t_data = DatumGetHeapTupleHeader(argument);
+    row.t_len = HeapTupleHeaderGetDatumLength(row.t_data);
+    return lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row.t_data),
+                                  HeapTupleHeaderGetTypMod(row.t_data));
+  });
+  RowValues values(columns->natts);
+  return pg_call([&] {
+    values.deform(&row, columns);
+    const std::int64_t hash = fingerprint(values, columns);
+    ReleaseTupleDesc(columns);
+    return Int64GetDatum(hash);
+  });
+}
+
+}  // namespace cleave::server

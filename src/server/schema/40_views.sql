@@ -1,0 +1,35 @@
+-- The shards of a table that has partitions of its own are those of its leaves.
+CREATE VIEW cleave.shards AS
+    SELECT s.shard_id, s.table_name, s.relation::text AS shard_name, s.node_id, s.modulus,
+           s.remainder,
+           CASE WHEN s.relation IS NOT NULL THEN pg_total_relation_size(s.relation)
+                ELSE (SELECT coalesce(sum(pg_total_relation_size(leaf.relation)), 0)::bigint
+                      FROM cleave_internal.shard leaf
+                      WHERE (leaf.modulus, leaf.remainder) = (s.modulus, s.remainder)
+                        AND s.table_name IN (SELECT pg_partition_ancestors(leaf.relation)))
+           END AS size
+    FROM cleave_internal.shard s;
+
+CREATE VIEW cleave.tables AS
+    SELECT t.table_name, t.distribution_type::text, t.distribution_column::text, t.colocation_id,
+           (SELECT count(*)::int FROM cleave_internal.shard s
+            WHERE s.table_name = t.table_name) AS shard_count,
+           (SELECT sum(s.size)::bigint FROM cleave.shards s WHERE s.table_name = t.table_name) AS size
+    FROM cleave_internal.distributed_table t;
+
+CREATE FUNCTION cleave_internal.may_control(who oid, submitted_by oid, table_name oid)
+    RETURNS boolean LANGUAGE sql STABLE
+    RETURN pg_has_role(who, submitted_by, 'USAGE')
+        OR EXISTS (SELECT FROM pg_class WHERE oid = table_name AND pg_has_role(who, relowner, 'USAGE'));
+
+-- An error can quote a row, so it is shown only to those who may control the job.
+CREATE VIEW cleave.jobs AS
+    SELECT job_id, kind, table_name, state, rows_copied, rows_total, lag_bytes, blocked_by, pause_ms,
+           CASE WHEN error IS NULL OR cleave_internal.may_control(
+                         (SELECT oid FROM pg_roles WHERE rolname = current_user), submitted_by, table_name)
+                THEN error ELSE '<insufficient privilege>' END AS error,
+           started_at, finished_at
+    FROM cleave_internal.job;
+
+GRANT SELECT ON cleave.tables, cleave.shards, cleave.jobs TO PUBLIC;
+

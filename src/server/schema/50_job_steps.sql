@@ -1,0 +1,58 @@
+-- What a job's driver calls. src/server/functions/job_steps.cpp leads to what each one does.
+
+DO $$
+DECLARE
+    signature text;
+    result text;
+BEGIN
+    FOR signature, result IN VALUES
+        ('begin_session()', 'void'),
+        ('prepare(job bigint)', 'void'),
+        ('create_targets(job bigint)', 'boolean'),
+        ('wait_for_writers(job bigint)', 'void'),
+        ('copy_chunk(source oid, file oid, first_block bigint, blocks bigint)', 'bigint'),
+        ('build_indexes(target oid)', 'void'),
+        ('apply(job bigint, batch bytea, up_to pg_lsn)', 'void'),
+        ('flush_wal()', 'pg_lsn'),
+        ('rehearse_cutover(job bigint)', 'void'),
+        ('lock_for_cutover(job bigint, timeout_ms int, first oid[])', 'oid'),
+        ('swap(job bigint)', 'void'),
+        ('last_pause_ms()', 'float8'),
+        ('discard_scratch(job bigint)', 'boolean')
+    LOOP
+        EXECUTE format('CREATE FUNCTION cleave_internal.%s RETURNS %s LANGUAGE c AS %L, %L',
+                       signature, result, 'MODULE_PATHNAME',
+                       'cleave_' || split_part(signature, '(', 1));
+        EXECUTE format('REVOKE ALL ON FUNCTION cleave_internal.%s FROM PUBLIC', signature);
+    END LOOP;
+END
+$$;
+
+-- A hash of a row's stored values, by which a job finds the rows of a table that has no key.
+CREATE FUNCTION cleave_internal.fingerprint(record) RETURNS bigint
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'cleave_fingerprint';
+
+-- A digest of all that a table's new shards are made from. The cutover compares it, so DDL that
+-- slips past the hooks makes the job start over. It takes no lock.
+CREATE FUNCTION cleave_internal.definition_of(table_name oid) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+AS $$ BEGIN RETURN (
+    SELECT encode(sha256(textsend(coalesce(string_agg(part, ';' ORDER BY part), ''))), 'hex') FROM (
+        SELECT ROW(relname, relnamespace, relowner, relkind, relpersistence, reltablespace)::text
+        FROM pg_class WHERE oid = table_name
+      UNION ALL
+        SELECT ROW(attnum, attname, atttypid, atttypmod, attcollation, attnotnull, attgenerated,
+                   attstorage, attcompression)::text
+        FROM pg_attribute WHERE attrelid = table_name
+      UNION ALL
+        SELECT ROW(c.oid, relname, indisvalid, indisreplident)::text
+        FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = table_name
+      UNION ALL
+        SELECT ROW(oid, conname, convalidated)::text
+        FROM pg_constraint WHERE conrelid = table_name AND contype IN ('c', 'p', 'u')
+      UNION ALL
+        SELECT ROW(c.oid, relpersistence)::text
+        FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = table_name
+    ) AS parts(part));
+END $$;
+

@@ -1,0 +1,60 @@
+#include "server/settings.h"
+
+#include <climits>
+
+#include "server/bridge/spi.h"
+#include "shard/layout.h"
+
+extern "C" {
+#include "utils/guc.h"
+}
+
+namespace cleave::server {
+namespace {
+
+int shard_count = 32;
+int max_workers = 2;
+int max_copy_rate_kb = 0;
+int cutover_lock_timeout_ms = 30;
+
+void define(const char* name, const char* description, int& value, int least, int most,
+            int unit = 0) {
+  pg_call(DefineCustomIntVariable, name, description, nullptr, &value, value, least, most,
+          PGC_USERSET, unit, nullptr, nullptr, nullptr);
+}
+
+}  // namespace
+
+void define_settings() {
+  define("cleave.shard_count", "The number of shards of a newly distributed table.", shard_count, 1,
+         kMaxShards);
+  define("cleave.max_workers", "How many connections of a job copy rows or build indexes at once.",
+         max_workers, 1, 64);
+  define("cleave.max_copy_rate", "How much a job copies per second; 0 is no limit.",
+         max_copy_rate_kb, 0, INT_MAX, GUC_UNIT_KB);
+  define("cleave.cutover_lock_timeout",
+         "How long a cutover waits for its locks before it lets go and tries again.",
+         cutover_lock_timeout_ms, 1, INT_MAX, GUC_UNIT_MS);
+}
+
+int default_shard_count() { return shard_count; }
+
+job::PinnedSettings session_settings() {
+  const auto own = catalog_session().values<std::string>(
+      sql("SELECT name FROM pg_settings WHERE name LIKE 'cleave.%'"
+          " AND source IN ('session', 'client', 'user', 'database user')"));
+  const auto pin = [&](const char* name, int value) {
+    return std::ranges::count(own, name) != 0 ? std::optional{value} : std::nullopt;
+  };
+  return {pin("cleave.max_workers", max_workers), pin("cleave.max_copy_rate", max_copy_rate_kb),
+          pin("cleave.cutover_lock_timeout", cutover_lock_timeout_ms)};
+}
+
+move::Settings job_settings(const job::PinnedSettings& pinned) {
+  const std::uint64_t rate_kb = pinned.max_copy_rate_kb.value_or(max_copy_rate_kb);
+  return {pinned.max_workers.value_or(max_workers),
+          rate_kb != 0 ? std::optional{rate_kb * 1024} : std::nullopt,
+          Milliseconds{pinned.cutover_lock_timeout_ms.value_or(cutover_lock_timeout_ms)}};
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "job/record.h"
+#include "move/host.h"
+
+namespace cleave::server {
+
+void define_settings();
+
+int default_shard_count();
+// Those of the job settings that this session, or its role, has set for itself.
+job::PinnedSettings session_settings();
+move::Settings job_settings(const job::PinnedSettings& pinned);
+
+}  // namespace cleave::server

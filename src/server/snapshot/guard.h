@@ -1,0 +1,10 @@
+#pragma once
+
+namespace cleave::server {
+
+// A snapshot from before a cutover would see too few rows in the new shards. These hooks give a
+// statement that only waited for the cutover a new snapshot, and refuse the others with SQLSTATE
+// 40001. Call while the library is preloaded.
+void guard_old_snapshots();
+
+}  // namespace cleave::server

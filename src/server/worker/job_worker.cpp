@@ -1,0 +1,98 @@
+#include "server/worker/job_worker.h"
+
+#include "job/names.h"
+#include "move/driver.h"
+#include "server/bridge/spi.h"
+#include "server/catalog/scan.h"
+#include "server/settings.h"
+#include "server/worker/login.h"
+#include "server/worker/process.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "pgstat.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// Not an Error, which the driver would try to recover from.
+class JobIsGone final : public std::exception {};
+
+class HomeSession final : public Session {
+ public:
+  Rows query(const Sql& statement) override {
+    Rows rows;
+    bool wrote = false;
+    in_transaction([&] {
+      if (!extension_installed()) throw JobIsGone{};
+      rows = catalog_session().query(statement);
+      wrote = GetTopTransactionIdIfAny() != InvalidTransactionId;
+    });
+    if (wrote) announce_progress();
+    pg_call(pgstat_report_stat, false);
+    return rows;
+  }
+};
+
+class WorkerHost final : public move::Host {
+ public:
+  explicit WorkerHost(JobId job) : key_(key_of(job)), login_(job) {}
+
+  void wait(std::span<const pq::Watch> sockets, Deadline deadline) override {
+    latch_waiter().wait(sockets, deadline);
+  }
+  DatabaseId database() const override { return key_.database; }
+  Session& home() override { return home_; }
+  pq::Address login() override { return login_.address(); }
+  void drop_login() override { login_.drop_role(); }
+  move::Settings settings(const job::PinnedSettings& pinned) override {
+    return job_settings(pinned);
+  }
+  move::Requests requests() override {
+    // A busy driver may not wait for a long time.
+    check_for_interrupts();
+    return requests_of(key_);
+  }
+  void log(const std::string& message) override {
+    report(LOG, fmt::format("{} {}", job::application_name(key_.job), message));
+  }
+
+ private:
+  JobKey key_;
+  HomeSession home_;
+  SelfLogin login_;
+};
+
+}  // namespace
+
+void run_job(JobId job) {
+  pg_call(pgstat_report_appname, job::application_name(job).c_str());
+  WorkerHost host(job);
+  try {
+    if (!host.home().query(sql("SELECT FROM cleave_internal.job WHERE job_id = {}", job)).empty()) {
+      move::drive(host, job);
+    }
+  } catch (const JobIsGone&) {
+    host.log("ends, because the extension was dropped");
+  }
+  forget_job(key_of(job));
+}
+
+bool start_job_worker(JobKey key) {
+  BackgroundWorkerHandle* handle =
+      start_worker(describe_worker("cleave_resume_job", "cleave job", key));
+  if (handle != nullptr) pfree(handle);
+  return handle != nullptr;
+}
+
+}  // namespace cleave::server
+
+extern "C" PGDLLEXPORT void cleave_resume_job(Datum /*unused*/) {
+  using namespace cleave::server;
+  pg_entry([] {
+    const auto key = worker_argument<JobKey>();
+    connect_worker(key.database);
+    if (claim_job(key)) run_job(key.job);
+  });
+}

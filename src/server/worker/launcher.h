@@ -1,0 +1,9 @@
+#pragma once
+
+namespace cleave::server {
+
+// Registers the process that gives every unfinished job a worker: when the server starts, and
+// whenever a job's worker dies. Call while the library is preloaded.
+void register_launcher();
+
+}  // namespace cleave::server

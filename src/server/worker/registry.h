@@ -1,0 +1,48 @@
+#pragma once
+
+// The server's unfinished jobs, in shared memory: which have a worker, and what users have asked
+// of them. The catalog is the record; this is rebuilt from it when the server starts.
+
+#include "base/clock.h"
+#include "move/host.h"
+#include "server/bridge/guard.h"
+
+namespace cleave::server {
+
+struct JobKey {
+  DatabaseId database;
+  JobId job;
+
+  bool operator==(const JobKey&) const = default;
+};
+
+// A job of the current database.
+JobKey key_of(JobId job);
+
+// Call while the library is preloaded.
+void reserve_job_registry();
+
+// Makes this process the job's worker, unless it has one. If the process ends before
+// forget_job(), the launcher starts another.
+bool claim_job(JobKey key);
+void forget_job(JobKey key);
+
+// Adds to the job's requests, and sees to it that it has a worker.
+void ask_of_job(JobKey key, move::Requests requests);
+move::Requests requests_of(JobKey key);
+
+// For the launcher, whose latch is set whenever a job is left without a worker.
+void become_launcher();
+struct Orphans {
+  // A job is due again a second after it was last returned here.
+  std::vector<JobKey> due;
+  bool any = false;
+};
+Orphans take_orphans();
+
+// Wakes those who wait for a job's row to change.
+void announce_progress();
+// Reads `done` until it is true: after each announcement, and a few times a second.
+void await_progress(const std::function<bool()>& done);
+
+}  // namespace cleave::server
