@@ -4,10 +4,16 @@ CLEAVE_CXXFLAGS = -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow $(
 	-Isrc -isystem $(includedir)
 SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE
 
-$(BUILD)/src/server/%.o: CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
+$(BUILD)/src/server/%.o: private CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
 
-$(BUILD)/%.o: %.cpp
+$(BUILD)/precompiled.h.gch: src/base/precompiled.h
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) -MMD -MP -c $< -o $@
+	cp $< $(BUILD)/precompiled.h
+	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) -x c++-header $< -o $@
+
+$(BUILD)/src/%.o: src/%.cpp $(BUILD)/precompiled.h.gch
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) -include $(BUILD)/precompiled.h -fpch-preprocess \
+		-MMD -MP -c $< -o $@
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
