@@ -2,7 +2,6 @@
 
 #include "server/bridge/scope.h"
 #include "server/ddl/relations.h"
-#include "server/ddl/source.h"
 #include "server/ddl/statement.h"
 
 extern "C" {
@@ -11,7 +10,6 @@ extern "C" {
 #include "commands/copy.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 }
 
 namespace cleave::server {
@@ -52,11 +50,7 @@ void copy_out(Statement& statement) {
     command->relation = nullptr;
     command->attlist = NIL;
   }
-  if (IsolationUsesXactSnapshot() || !has_been_cut_over(table)) return statement.run();
-  // COPY takes its snapshot before its lock, and may have waited for the cutover in between.
-  pg_call([] { PushActiveSnapshot(GetTransactionSnapshot()); });
   statement.run();
-  pg_call(PopActiveSnapshot);
 }
 
 bool is_freeze(const DefElem* option) { return strcmp(option->defname, "freeze") == 0; }

@@ -71,7 +71,7 @@ void before_relation_is_dropped(Oid relation) {
     delete_from_catalog(CatalogTable::shard, {1, relation});
     delete_from_catalog(CatalogTable::distributed_table, {0, relation});
   }
-  if (has_been_cut_over(relation)) delete_from_catalog(CatalogTable::horizon, {0, relation});
+  if (horizon_of(relation)) delete_from_catalog(CatalogTable::horizon, {0, relation});
 }
 
 void run_drop(Statement& statement) {

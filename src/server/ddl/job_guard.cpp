@@ -1,5 +1,6 @@
 #include "server/ddl/job_guard.h"
 
+#include "job/names.h"
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
@@ -103,7 +104,7 @@ void refuse_during_job_on_schema(const char* schema) {
 
 void refuse_during_job_on_publication(const char* publication) {
   for (const TableInJob& busy : tables_in_jobs()) {
-    if (publication == fmt::format("cleave_job_{}", busy.job.value())) {
+    if (publication == job::publication_name(busy.job)) {
       refuse(fmt::format("publication \"{}\"", publication), busy.job,
              "The job follows its table's changes through that publication.");
     }

@@ -5,6 +5,7 @@
 #include "server/ddl/layout_guard.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/statement.h"
+#include "server/reshape/new_partition.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -26,8 +27,7 @@ void distribute_like_parent(Oid relation) {
   pg_call(CommandCounterIncrement);
   if (!pg_call(get_rel_relispartition, relation)) return;
   const auto parent = find_distributed_table(pg_call(get_partition_parent, relation, true));
-  if (parent && !parent->holds_shards) { /*NEWPART*/
-  }
+  if (parent && !parent->holds_shards) distribute_new_partition(relation);
 }
 
 void run_create_table(Statement& statement) {

@@ -1,6 +1,6 @@
 #include "server/ddl/source.h"
 
-#include "server/catalog/scan.h"
+#include "server/catalog/lookup.h"
 
 extern "C" {
 #include "replication/origin.h"
@@ -16,13 +16,6 @@ bool is_dump_script() { return !check_function_bodies && !row_security; }
 
 // The script may also be the second half of a plain table's dump, run after the table was
 // distributed. Horizons tell the two apart, because they are not dumped.
-bool is_being_restored(Oid table) { return is_dump_script() && !has_been_cut_over(table); }
-
-bool has_been_cut_over(Oid relation) {
-  bool found = false;
-  scan_catalog(CatalogTable::horizon, OidColumnIs{0, relation},
-               [&](const CatalogRow& /*row*/) { found = true; });
-  return found;
-}
+bool is_being_restored(Oid table) { return is_dump_script() && !horizon_of(table); }
 
 }  // namespace cleave::server

@@ -15,7 +15,4 @@ bool is_dump_script();
 // script has a statement for each shard, so its statements on the table must not reach them.
 bool is_being_restored(Oid table);
 
-// Whether a job in this database has replaced the relation's rows.
-bool has_been_cut_over(Oid relation);
-
 }  // namespace cleave::server
