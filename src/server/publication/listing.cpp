@@ -6,6 +6,7 @@
 #include "server/bridge/scope.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
+#include "server/publication/own_objects.h"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -64,19 +65,18 @@ bool publishes(const Publication* publication, Oid table) {
 }
 
 std::optional<Oid> listed_for(const Publication* publication, Oid relation) {
-  if (is_catalog_relation(relation)) return std::nullopt;
-  // Only a job's own publication names a shard or a scratch relation.
-  if (pg_call(names, publication, relation)) return relation;
   if (const std::optional<Shard> shard = find_shard(relation)) {
     return pg_call(publishes, publication, shard->table) ? std::optional{shard->table}
                                                          : std::nullopt;
   }
-  return is_scratch_relation(relation) ? std::nullopt : std::optional{relation};
+  return is_own_relation(relation) ? std::nullopt : std::optional{relation};
 }
 
 // A cutover that commits between the server's listing and the look at cleave's catalog would
 // leave shards that the catalog no longer knows, so the listing starts again after one.
 std::vector<Oid> tables_of(const Publication* publication, Datum name) {
+  if (std::vector<Oid> targets = job_targets_of(publication->name); !targets.empty())
+    return targets;
   for (;;) {
     const std::uint64_t version = catalog_version();
     std::vector<Oid> tables;

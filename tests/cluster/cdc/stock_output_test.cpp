@@ -23,8 +23,8 @@ void write_every_kind_of_change(Session& db) {
            "INSERT INTO t SELECT i, i::text FROM generate_series(1, 3000) i",
            "UPDATE t SET v = 'new' WHERE id = 1; DELETE FROM t WHERE id = 2",
            "INSERT INTO parts VALUES (1), (2), (3)",
-           "SELECT pg_logical_emit_message(true, 'a', 'b'), pg_logical_emit_message(false, 'c', "
-           "'')",
+           "SELECT pg_logical_emit_message(true, 'a', 'b')",
+           "SELECT pg_logical_emit_message(false, 'c', 'd')",
            "BEGIN; INSERT INTO t VALUES (-1); PREPARE TRANSACTION 'p'",
            "COMMIT PREPARED 'p'",
            "SELECT pg_replication_origin_create('far'), pg_replication_origin_session_setup('far')",
