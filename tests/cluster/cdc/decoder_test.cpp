@@ -85,6 +85,16 @@ TEST_P(CdcDecoder, ShowsTheOldKeyOfAnIdentityIndex) {
   expect_same_changes();
 }
 
+TEST_P(CdcDecoder, FollowsAnIdentityThatIsSetAfterDistribution) {
+  create_table();
+  publish_and_distribute();
+  on_both({"ALTER TABLE t REPLICA IDENTITY FULL"});
+  write_rows();
+  db.execute(sql("SELECT undistribute_table('t')"));
+  on_both({"UPDATE t SET v = 'plain again' WHERE id = 4"});
+  expect_same_changes();
+}
+
 TEST_P(CdcDecoder, SendsAToastedValueOnlyWhenItIsWritten) {
   create_table();
   publish_and_distribute();
