@@ -69,8 +69,15 @@ void ChangeBatch::add(const Truncate& truncate) {
   just_deleted_ = nullptr;
   const std::set<RelationId> emptied(truncate.relations.begin(), truncate.relations.end());
   for (Lineage& lineage : lineages_) {
-    if (emptied.contains(lineage.first_relation) || emptied.contains(lineage.relation))
-      lineage = {};
+    const bool from_emptied = emptied.contains(lineage.first_relation);
+    const bool into_emptied = emptied.contains(lineage.relation);
+    if (!from_emptied && !into_emptied) continue;
+    if (from_emptied != into_emptied && lineage.first_relation != RelationId{} &&
+        lineage.relation != RelationId{}) {
+      throw broken_stream(
+          "A row has moved between two relations, and only one of them is truncated.");
+    }
+    lineage = {};
   }
   for (const RelationId relation : emptied) {
     relations_[relation].by_current_key.clear();

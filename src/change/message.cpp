@@ -1,5 +1,7 @@
 #include "change/message.h"
 
+#include <algorithm>
+
 namespace cleave::change {
 namespace {
 
@@ -27,6 +29,7 @@ Description read_description(ByteReader& reader) {
     reader.text();                            // name
     reader.bytes(2 * sizeof(std::uint32_t));  // type and its modifier
   }
+  if (std::ranges::count(description.key, true) == 0) description.key.clear();
   return description;
 }
 

@@ -15,10 +15,15 @@ struct Overloaded : Handlers... {
 template <class... Handlers>
 Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
-bool continues_a_move(const change::Message& message) {
-  const auto* insert = std::get_if<change::Insert>(&message);
-  return std::holds_alternative<change::Description>(message) ||
-         (insert != nullptr && insert->row.has_unchanged());
+// The insert of a move needs its delete, and descriptions and remarks can come between the two.
+// A commit adds nothing, and lets the batch be committed.
+bool may_start_a_batch(const change::Message& message) {
+  return std::visit(
+      Overloaded{[](const change::Insert& insert) { return !insert.row.has_unchanged(); },
+                 [](const change::Description&) { return false; },
+                 [](const change::Remark&) { return false; },
+                 [](const change::Commit&) { return false; }, [](const auto&) { return true; }},
+      message);
 }
 
 }  // namespace
@@ -60,7 +65,7 @@ bool Follower::receive(Deadline deadline) {
 bool Follower::absorb(const change::Message& message, Deadline deadline) {
   // A transaction that overflowed is committed at its end, or the next would be cut short too.
   const bool ends_overflow = loader_uncommitted_ && !in_source_transaction_;
-  const bool full = batch_.footprint() >= kBatchFootprint && !continues_a_move(message);
+  const bool full = batch_.footprint() >= kBatchFootprint && may_start_a_batch(message);
   if ((full || ends_overflow) && !hand_over(deadline)) return false;
 
   std::visit(Overloaded{[&](const change::Begin&) { in_source_transaction_ = true; },

@@ -107,9 +107,9 @@ Slice merge_slices(std::span<const Slice> layout, std::span<const Slice> slices)
     throw refusal()
         .with_detail("{}", clash_detail(merged.modulus, *clash))
         .with_hint(
-            "Merge the shards with modulus {} in the same way first, or change the shard "
-            "count with alter_distributed_table().",
-            *clash);
+            "Split each shard with modulus {} into {} parts first, or change the shard count "
+            "with alter_distributed_table().",
+            *clash, std::ranges::min(slices).modulus / *clash);
   }
   return merged;
 }
