@@ -1,8 +1,8 @@
-// Whether the driver's memory grows with the table or with a transaction.
+// Whether the memory of a job's processes grows with the table or with a transaction.
 
-#include "bench/driver_memory.h"
 #include "bench/orders_database.h"
 #include "bench/scenarios.h"
+#include "support/job_memory.h"
 
 namespace cleave::test {
 namespace {
@@ -11,11 +11,12 @@ constexpr Target kMemoryTarget{.limit = 256};
 
 // The peaks of a job on orders, during which one transaction inserts `inserted` more rows.
 MemoryPeaks peaks_of_job(const Server& server, std::int64_t rows, std::int64_t inserted) {
-  pq::Connection db(new_orders_database(server, rows));
+  const pq::Address address = new_orders_database(server, rows);
+  pq::Connection db(address);
+  JobMemory memory(address);
   const auto job =
       db.value<JobId>(sql("SELECT create_distributed_table_concurrently('orders', 'id', "
                           "shard_count => 8, wait => false, cutover => 'manual')"));
-  DriverMemory memory(db);
   db.execute(sql("SELECT cleave.wait({})", job));
   db.execute(sql(
       "INSERT INTO orders SELECT id, id % 50000, 1, md5(id::text) FROM generate_series({}, {}) id",
@@ -34,19 +35,20 @@ MemoryPeaks peaks_of_job(const Server& server, std::int64_t rows, std::int64_t i
 
 }  // namespace
 
-std::vector<Figure> driver_memory(const Server& server, const LoadOptions& load) {
+std::vector<Figure> job_memory(const Server& server, const LoadOptions& load) {
   const std::int64_t large = 3 * load.rows;
-  const MemoryPeaks empty = peaks_of_job(server, 0, 0);
-  std::vector<Figure> figures;
-  const auto add = [&](const std::string& when, const MemoryPeaks& peaks) {
-    figures.push_back({"driver RssAnon, " + when, "MB", peaks.private_mb, "empty table",
-                       empty.private_mb, kMemoryTarget});
-    figures.push_back({"driver VmHWM, " + when, "MB", peaks.resident_mb, "empty table",
-                       empty.resident_mb, kMemoryTarget});
+  const MemoryPeaks small = peaks_of_job(server, load.rows, 0);
+  const MemoryPeaks peaks = peaks_of_job(server, load.rows, large);
+  const auto figure = [&](const char* process, double MemoryPeaks::*peak) {
+    return Figure{fmt::format("{}-row transaction: {} memory", large, process),
+                  "MB",
+                  peaks.*peak,
+                  "job with no writes",
+                  small.*peak,
+                  kMemoryTarget};
   };
-  add("copy", peaks_of_job(server, load.rows, 0));
-  add(fmt::format("{}-row transaction", large), peaks_of_job(server, load.rows, large));
-  return figures;
+  return {figure("driver", &MemoryPeaks::driver), figure("decoder", &MemoryPeaks::decoder),
+          figure("backend", &MemoryPeaks::backend)};
 }
 
 }  // namespace cleave::test

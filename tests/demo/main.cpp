@@ -87,7 +87,9 @@ bool demonstrate(const Server& server) {
   const LoadReport report = load.stop();
 
   fmt::print("\n");
-  show(server, "SELECT shard_name, modulus, remainder, size FROM cleave.shards ORDER BY remainder");
+  show(server,
+       "SELECT shard_name, modulus, remainder, pg_size_pretty(size) AS size"
+       " FROM cleave.shards ORDER BY remainder");
   const bool passed = check(db, subscriber, load, report);
   fmt::print("\nThe longest write took {:.1f} ms. The cutover paused writes for {:.1f} ms.\n",
              milliseconds(report.longest),
