@@ -79,7 +79,7 @@ class Error : public std::exception {
   }
 
   const char* what() const noexcept override { return message_.c_str(); }
-  SqlState state() const { return state_; }
+  const SqlState& state() const { return state_; }
   const std::string& message() const { return message_; }
   const std::string& detail() const { return detail_; }
   const std::string& hint() const { return hint_; }

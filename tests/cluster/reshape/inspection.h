@@ -1,0 +1,28 @@
+#pragma once
+
+// What a database holds, in forms that two databases, or two moments, can be compared by.
+
+#include <string>
+
+#include "base/session.h"
+
+namespace cleave::test {
+
+// As text_of(), whatever the order of the rows.
+std::string sorted_text_of(Session& session, const Sql& statement);
+
+// What pg_dump writes for the schema.
+std::string schema_of(const std::string& conninfo);
+
+// The database's relations, types, publications and slots, and the server's roles, one a line.
+// Anything that a job leaves behind shows as a difference.
+std::string objects_in(Session& session);
+
+// Slots, publications, roles and scratch tables of jobs, one a line. Empty while no job runs.
+std::string leftovers_in(Session& session);
+
+// Throws unless each B-tree is sound and indexes every row, and each row is in its own partition.
+// Needs amcheck.
+void check_storage(Session& session);
+
+}  // namespace cleave::test

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/sql.h"
+
+namespace cleave::test {
+
+// A file of tests/cases/tables, whose README gives the format.
+struct TableCase {
+  std::string table = "t";
+  std::string key = "id";
+  bool one_node_only = false;
+  Sql setup;
+  std::vector<Sql> during;
+  std::vector<Sql> after;
+
+  static std::vector<std::string> names();
+  static TableCase read(const std::string& name);
+};
+
+}  // namespace cleave::test

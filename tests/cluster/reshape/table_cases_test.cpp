@@ -1,0 +1,118 @@
+// Runs each file of tests/cases/tables on a table that is reshaped and on one that is left alone.
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "cluster/reshape/inspection.h"
+#include "cluster/reshape/job_control.h"
+#include "cluster/reshape/table_case.h"
+#include "support/database.h"
+
+namespace cleave::test {
+namespace {
+
+// The rows, or the SQLSTATE.
+std::string outcome_of(Session& session, const Sql& statement) {
+  try {
+    return sorted_text_of(session, statement);
+  } catch (const Error& error) {
+    return fmt::format("ERROR {}", error.state().text());
+  }
+}
+
+// A mode sets the stage, and hands follow() the reshape during which the case's statements run.
+class TableCases : public DatabaseTest, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override {
+    db.execute(sql("CREATE ROLE alice; CREATE ROLE bob; CREATE EXTENSION amcheck"));
+    plain.execute(sql("CREATE EXTENSION cleave; CREATE EXTENSION amcheck"));
+    db.execute(shape.setup);
+    plain.execute(shape.setup);
+  }
+
+  void follow(const Reshape& reshape) {
+    const JobId job = run_until_ready(db, reshape);
+    compare(shape.during);
+    cut_over(db, job);
+    compare_contents("after the cutover");
+    compare(shape.after);
+    compare_contents("after the last statement");
+  }
+
+  void compare(const std::vector<Sql>& statements) {
+    for (const Sql& statement : statements) {
+      const std::string expected = outcome_of(plain_client, statement);
+      // A statement that PostgreSQL cannot even read would agree on both sides, and test nothing.
+      EXPECT_THAT(expected, testing::Not(testing::MatchesRegex("ERROR 42(601|703|883|P01)")))
+          << statement.text();
+      EXPECT_EQ(outcome_of(client, statement), expected) << statement.text();
+    }
+  }
+
+  void compare_contents(const std::string& when) {
+    SCOPED_TRACE(when);
+    for (const std::string& query : plain.values<std::string>(sql(R"(
+        SELECT format('SELECT %s FROM %s', CASE relkind WHEN 'S' THEN 'last_value' ELSE '*' END,
+                      oid::regclass)
+        FROM pg_class
+        WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'S')
+          AND relnamespace::regnamespace::text !~ '^cleave')"))) {
+      EXPECT_EQ(sorted_text_of(db, Sql::verbatim(query)),
+                sorted_text_of(plain, Sql::verbatim(query)))
+          << query;
+    }
+    check_storage(db);
+    EXPECT_EQ(leftovers_in(db), "");
+  }
+
+  void compare_schemas() {
+    // pg_dump would inherit what the case has set for the job's sessions.
+    db.execute(sql("ALTER DATABASE {} RESET ALL", Identifier{database.name()}));
+    db.execute(sql("ALTER DATABASE {} RESET ALL", Identifier{plain_database.name()}));
+    EXPECT_EQ(schema_of(database.conninfo()), schema_of(plain_database.conninfo()));
+  }
+
+  const TableCase shape = TableCase::read(GetParam());
+  Database plain_database;
+  pq::Connection plain = plain_database.connect();
+  // The case's statements may change their session, so they have connections of their own.
+  pq::Connection client = database.connect();
+  pq::Connection plain_client = plain_database.connect();
+};
+
+TEST_P(TableCases, MatchAPlainTableWhileDistributed) {
+  follow(distribute(shape.table, shape.key, 3));
+  EXPECT_EQ(layout_of(db, shape.table), "3/0 3/1 3/2");
+}
+
+TEST_P(TableCases, MatchAPlainTableWhileSplitAndThroughEveryOtherReshape) {
+  db.execute(sql("BEGIN; SELECT create_distributed_table({}, {}, shard_count => 1); COMMIT",
+                 Text{shape.table}, Text{shape.key}));
+  compare_contents("after distributing in a transaction block");
+  follow(split_first_shard(shape.table));
+  EXPECT_EQ(layout_of(db, shape.table), "2/0 2/1");
+
+  run(db, merge_all_shards(shape.table));
+  EXPECT_EQ(layout_of(db, shape.table), "1/0");
+  compare_contents("after merging");
+
+  run(db, change_shard_count(shape.table, 3));
+  EXPECT_EQ(layout_of(db, shape.table), "3/0 3/1 3/2");
+  compare_contents("after changing the shard count");
+
+  run(db, undistribute(shape.table));
+  EXPECT_EQ(layout_of(db, shape.table), "");
+  compare_contents("after undistributing");
+  compare_schemas();
+}
+
+INSTANTIATE_TEST_SUITE_P(, TableCases, testing::ValuesIn(TableCase::names()),
+                         [](const testing::TestParamInfo<std::string>& each) {
+                           std::string name = each.param;
+                           std::ranges::replace(name, '-', '_');
+                           return name;
+                         });
+
+}  // namespace
+}  // namespace cleave::test
