@@ -18,7 +18,7 @@ $$;
 DROP TABLE t;
 CREATE TABLE t (id int UNIQUE);
 SELECT * FROM unusual();
-ALTER TABLE t ALTER id SET NOT NULL;
+ALTER TABLE t ADD PRIMARY KEY (id);
 SELECT count(*) FROM unusual();
 
 -- Row triggers.

@@ -23,7 +23,6 @@ SELECT create_distributed_table_concurrently('t', 'id', shard_count => 2, cutove
 
 ALTER TABLE t ADD extra int;
 \echo :LAST_ERROR_SQLSTATE
-ALTER TYPE mood RENAME VALUE 'calm' TO 'still';
 ALTER PUBLICATION cleave_job_1 SET (publish = 'insert');
 TRUNCATE t_100001;
 DROP EXTENSION cleave;
@@ -90,6 +89,7 @@ CREATE VIEW v AS SELECT id FROM t;
 CREATE TRIGGER each_statement AFTER INSERT ON t EXECUTE FUNCTION pass();
 CREATE STATISTICS pairs ON id, n FROM t;
 ALTER TYPE mood ADD VALUE 'glad';
+ALTER TYPE mood RENAME VALUE 'calm' TO 'still';
 ALTER TABLE other ADD extra int;
 TRUNCATE ONLY t, lines;
 INSERT INTO t SELECT g, g, '(1,{glad})' FROM generate_series(1, 4) g;

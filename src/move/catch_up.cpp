@@ -15,6 +15,12 @@ constexpr Milliseconds kShortRound{5};
 constexpr Milliseconds kRelaxation{1};
 
 pq::ReplicationStream open_stream(Run& run) {
+  // Slots are not in backups, nor on a standby that was promoted.
+  if (run.home()
+          .query(sql("SELECT FROM pg_replication_slots WHERE slot_name = {}", Text{run.slot()}))
+          .empty()) {
+    throw Error(sqlstate::kStartOver, "the job's replication slot is gone");
+  }
   return {run.connect_for_replication(),
           Identifier{run.slot()},
           run.record().position(),

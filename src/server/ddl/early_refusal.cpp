@@ -112,13 +112,6 @@ void refuse_vacuum(const VacuumStmt* command) {
   }
 }
 
-// Values travel as their labels, so a renamed label would be lost or taken for another.
-void refuse_enum(const AlterEnumStmt* command) {
-  if (command->oldVal == nullptr) return;
-  refuse_during_job_on_type(pg_call(
-      [&] { return typenameTypeId(nullptr, makeTypeNameFromNameList(command->typeName)); }));
-}
-
 void refuse_truncate(const TruncateStmt* command) {
   for (const RangeVar* name : nodes_of<RangeVar>(command->relations)) {
     const Oid relation = find_relation(name);
@@ -143,8 +136,6 @@ void refuse_alter_table(const AlterTableStmt* command, Oid relation) {
 void refuse_early(const Node* statement) {
   if (tables_in_jobs().empty()) return;
   switch (nodeTag(statement)) {
-    case T_AlterEnumStmt:
-      return refuse_enum(castNode(AlterEnumStmt, statement));
     case T_AlterObjectSchemaStmt:
       return refuse_named(castNode(AlterObjectSchemaStmt, statement)->relation);
     case T_AlterPublicationStmt:

@@ -42,7 +42,6 @@ Handler handler_for(NodeTag tag) {
       return run_rename;
     case T_TruncateStmt:
       return run_truncate;
-    case T_AlterEnumStmt:
     case T_AlterPublicationStmt:
     case T_CreateTrigStmt:
     case T_VacuumStmt:

@@ -4,6 +4,7 @@
 #include "server/bridge/system_row.h"
 
 extern "C" {
+#include "access/reloptions.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_ext.h"
@@ -17,6 +18,17 @@ namespace {
 
 AttrNumber same_column(Oid from, AttrNumber column, Oid to) {
   return pg_call([&] { return get_attnum(to, get_attname(from, column, false)); });
+}
+
+// The server keeps a version of its own among a column's options.
+List* users_options(const SystemRow& column) {
+  List* options = NIL;
+  for (DefElem* option : nodes_of<DefElem>(
+           pg_call(untransformRelOptions, column.get(Anum_pg_attribute_attoptions).value_or(0)))) {
+    if (!std::string_view{option->defname}.starts_with("pg_"))
+      options = pg_call(lappend, options, option);
+  }
+  return options;
 }
 
 std::vector<SystemRow> statistics_of(Oid relation) {
@@ -44,11 +56,14 @@ void copy_column_settings(Oid from, Oid to) {
   for (AttrNumber column = 1; column <= count; ++column) {
     const SystemRow model = column_row(from, column);
     const auto& form = model.as<FormData_pg_attribute>();
-    const std::optional<Datum> options = model.get(Anum_pg_attribute_attoptions);
-    if (form.attisdropped || (form.attstattarget < 0 && !options)) continue;
+    List* options = users_options(model);
+    if (form.attisdropped || (form.attstattarget < 0 && options == NIL)) continue;
     SystemRow row = column_row(to, same_column(from, column, to));
     row.as<FormData_pg_attribute>().attstattarget = form.attstattarget;
-    row.set(Anum_pg_attribute_attoptions, options);
+    const Datum merged =
+        pg_call(transformRelOptions, row.get(Anum_pg_attribute_attoptions).value_or(0), options,
+                nullptr, nullptr, false, false);
+    if (merged != 0) row.set(Anum_pg_attribute_attoptions, merged);
     row.update();
   }
   next_command();

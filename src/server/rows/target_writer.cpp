@@ -1,13 +1,16 @@
 #include "server/rows/target_writer.h"
 
 #include <array>
+#include <span>
 
 #include "server/rows/row_index.h"
 
 extern "C" {
 #include "access/stratnum.h"
 #include "access/tableam.h"
+#include "access/toast_internals.h"
 #include "catalog/index.h"
+#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 }
@@ -44,6 +47,12 @@ TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Snapshot snapsho
     auto index = OpenRelation::briefly(id, RowExclusiveLock);
     IndexInfo* info = pg_call(BuildIndexInfo, index.get());
     if (id == lookup) lookup_ = index.get();
+    for (const AttrNumber number : std::span(info->ii_IndexAttrNumbers, info->ii_NumIndexAttrs)) {
+      if (info->ii_Am == BTREE_AM_OID && number > 0 &&
+          TupleDescAttr(columns_, number - 1)->attstorage == TYPSTORAGE_EXTERNAL) {
+        uncompressed_keys_.insert(number - 1);
+      }
+    }
     indexes_.push_back(
         {std::move(index), info, pg_call(ExecPrepareQual, info->ii_Predicate, state_)});
   }
@@ -159,7 +168,21 @@ bool TargetWriter::found_equals_values() const {
 }
 
 // A slot that owns its row does not copy it.
-void TargetWriter::store_values() { ExecStoreHeapTuple(values_.form(columns_), written_, true); }
+void TargetWriter::store_values() {
+  compress_long_keys();
+  ExecStoreHeapTuple(values_.form(columns_), written_, true);
+}
+
+// A value too long for a B-tree was compressed in the source, before its column was told not to.
+void TargetWriter::compress_long_keys() {
+  constexpr std::size_t kLongestKey = BLCKSZ / 3 - 64;
+  for (const int at : uncompressed_keys_) {
+    const std::optional<Datum> value = values_.get(at);
+    if (!value || VARATT_IS_EXTENDED(*value) || VARSIZE(*value) < kLongestKey) continue;
+    const Datum smaller = toast_compress_datum(*value, TupleDescAttr(columns_, at)->attcompression);
+    if (smaller != 0) values_.set(at, smaller);
+  }
+}
 
 void TargetWriter::insert(bool check_key) {
   pg_call([&] {

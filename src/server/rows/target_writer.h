@@ -42,6 +42,7 @@ class TargetWriter {
   void read(change::Tuple tuple, const TargetWriter* origin);
   bool found_equals_values() const;
   void store_values();
+  void compress_long_keys();
   void insert(bool check_key);
   void add_index_entries(bool check_key);
 
@@ -53,6 +54,7 @@ class TargetWriter {
   TupleTableSlot* found_;
   TupleTableSlot* written_;
   std::vector<Index> indexes_;
+  std::set<int> uncompressed_keys_;
   Relation lookup_ = nullptr;
   IndexScanDesc scan_ = nullptr;
   std::vector<ScanKeyData> keys_;

@@ -56,7 +56,7 @@ $$;
 -- Runs with its owner's rights because ordinary roles cannot read every setting.
 CREATE FUNCTION cleave_internal.server_findings()
     RETURNS TABLE (severity text, code text, problem text, remedy text)
-    LANGUAGE sql SECURITY DEFINER
+    LANGUAGE sql STABLE SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
 AS $$
     SELECT 'obstacle', '25006', 'This server is a standby, which cannot change tables.',

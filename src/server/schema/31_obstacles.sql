@@ -289,7 +289,7 @@ AS $$ BEGIN RETURN QUERY
         WHEN 'pg_class'::regclass THEN
             NOT (SELECT relispartition AND d.objsubid = 0 FROM pg_class WHERE oid = d.objid)
         WHEN 'pg_constraint'::regclass THEN
-            (SELECT conparentid = 0 AND coninhcount = 0
+            (SELECT conparentid = 0 AND coninhcount = 0 AND contype <> 't'
                     AND coalesce(conbin::text, '') NOT LIKE
                         format('%%:funcid %s %%', 'satisfies_hash_partition'::regproc::oid)
              FROM pg_constraint WHERE oid = d.objid)

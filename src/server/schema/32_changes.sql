@@ -32,7 +32,7 @@ BEGIN
     WHERE c.oid = root;
 
     RETURN QUERY
-    SELECT format('"%s" has no primary key or other unique key on NOT NULL columns, so %s REPLICA '
+    SELECT format('"%s" has no primary key or other index as its replica identity, so %s REPLICA '
                   'IDENTITY FULL during the job, and its updates and deletes write more WAL.',
                   c.relname, CASE c.relkind WHEN 'r' THEN 'it has' ELSE 'its shards have' END),
            format('Add a primary key that includes "%s" first, if the table is updated often.', key)
@@ -41,11 +41,8 @@ BEGIN
       AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid AND inhrelid = ANY (tree))
       AND NOT EXISTS (
           SELECT FROM pg_index
-          WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid
-            AND indpred IS NULL AND indexprs IS NULL
-            AND NOT EXISTS (SELECT FROM pg_attribute
-                            WHERE attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1])
-                              AND NOT attnotnull))
+          WHERE indrelid = c.oid AND indimmediate
+            AND (indisreplident OR (indisprimary AND c.relreplident = 'd')))
     ORDER BY 1;
 
     -- The rest is so already for a table that keeps its distribution column.

@@ -76,8 +76,8 @@ TEST_F(Prerequisites, AJobIsRefusedWithoutAFreeBackgroundWorker) {
 }
 
 TEST_F(Prerequisites, AJobNeedsNoPasswordWhereEveryLoginDoes) {
-  db.execute(
-      sql("ALTER ROLE postgres PASSWORD 'of the test'; ALTER SYSTEM SET log_statement = 'all'"));
+  db.execute(sql("ALTER ROLE postgres PASSWORD 'of the test'"));
+  db.execute(sql("ALTER SYSTEM SET log_statement = 'all'"));
   write_file(server.data_directory() / "pg_hba.conf",
              "local all all scram-sha-256\nhost all all 127.0.0.1/32 scram-sha-256\n");
   server.restart();

@@ -78,7 +78,8 @@ class SameTable : public DatabaseTest {
   std::string storage() {
     return sorted_text_of(db, sql(R"(
         SELECT DISTINCT c.relowner::regrole, c.reloptions, toast.reloptions, a.attname,
-               a.attstorage, a.attcompression, a.attstattarget, a.attoptions,
+               a.attstorage, a.attcompression, a.attstattarget,
+               ARRAY(SELECT o FROM unnest(a.attoptions) o WHERE o !~ '^pg_'),
                (SELECT i.reloptions FROM pg_index JOIN pg_class i ON i.oid = indexrelid
                 WHERE indrelid = c.oid AND indisclustered)
         FROM pg_class c
