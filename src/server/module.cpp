@@ -1,6 +1,7 @@
 // What the server runs when it loads the library.
 
 #include "server/bridge/guard.h"
+#include "server/cluster/transaction.h"
 #include "server/ddl/hooks.h"
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
@@ -36,6 +37,8 @@ void load() {
   register_launcher();
   watch_transaction_blocks();
   guard_old_snapshots();
+  define_node_settings();
+  extend_transactions_to_nodes();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

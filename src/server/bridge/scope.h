@@ -102,6 +102,19 @@ class InternalWrites {
   std::uint16_t previous_origin_;
 };
 
+// A C++ object that lives as long as a memory context, such as a query's. It is destroyed during
+// an abort too, so its destructor must not call the server.
+template <class T, class... Args>
+T* make_owned_by(MemoryContext context, Args&&... args) {
+  auto* callback = static_cast<MemoryContextCallback*>(
+      pg_call(MemoryContextAlloc, context, sizeof(MemoryContextCallback)));
+  T* object = new T(std::forward<Args>(args)...);
+  callback->arg = object;
+  callback->func = [](void* owned) { delete static_cast<T*>(owned); };
+  MemoryContextRegisterResetCallback(context, callback);
+  return object;
+}
+
 // The elements of a server List of pointers, or of OIDs.
 template <class Node>
 std::vector<Node*> nodes_of(const List* list) {

@@ -11,7 +11,6 @@ extern "C" {
 }
 
 namespace cleave::server {
-namespace {
 
 Rows spi_rows() {
   Rows rows;
@@ -26,6 +25,8 @@ Rows spi_rows() {
   }
   return rows;
 }
+
+namespace {
 
 class CatalogSession final : public Session {
  public:

@@ -65,6 +65,13 @@ std::optional<FullTransactionId> read_horizon(Oid relation) {
   return found;
 }
 
+bool read_is_reference(Oid table) {
+  bool found = false;
+  scan_catalog(CatalogTable::reference_table, OidColumnIs{0, table},
+               [&](const CatalogRow&) { found = true; });
+  return found;
+}
+
 // All three job tables have the job's id in their second column.
 std::optional<JobId> job_in(CatalogTable table, OidColumnIs filter) {
   std::optional<JobId> job;
@@ -99,6 +106,8 @@ std::vector<Shard> shards_of(Oid table) {
   std::ranges::sort(shards, {}, &Shard::id);
   return shards;
 }
+
+bool is_reference_table(Oid table) { return cached<bool, read_is_reference>(table); }
 
 std::optional<FullTransactionId> horizon_of(Oid relation) {
   return cached<std::optional<FullTransactionId>, read_horizon>(relation);

@@ -36,6 +36,9 @@ std::optional<Shard> find_shard(Oid relation);
 // In the order of their ids.
 std::vector<Shard> shards_of(Oid table);
 
+// Whether the table is kept whole on every node. On a worker: whether it is such a copy.
+bool is_reference_table(Oid table);
+
 // The transaction that put the relation's rows in place. A snapshot must see it to see them.
 std::optional<FullTransactionId> horizon_of(Oid relation);
 

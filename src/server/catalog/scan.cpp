@@ -23,8 +23,9 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-constexpr std::array kTableNames{"distributed_table", "shard",      "horizon",
-                                 "job_table",         "job_source", "job_target"};
+constexpr std::array kTableNames{"distributed_table", "shard",        "horizon", "job_table",
+                                 "job_source",        "job_target",   "node",    "membership",
+                                 "reference_table",   "commit_record"};
 
 struct Location {
   Oid schema = InvalidOid;
@@ -135,6 +136,16 @@ void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
       if (!is_null) row[column] = value;
     }
     visit(row);
+  });
+}
+
+void append_to_catalog(CatalogTable table, std::vector<Datum> row) {
+  const InternalWrites internal;
+  const OpenRelation relation(locate().tables.at(static_cast<std::size_t>(table)),
+                              RowExclusiveLock);
+  const auto nulls = std::make_unique<bool[]>(row.size());
+  pg_call([&] {
+    CatalogTupleInsert(relation.get(), heap_form_tuple(relation->rd_att, row.data(), nulls.get()));
   });
 }
 

@@ -16,6 +16,10 @@ enum class CatalogTable : std::uint8_t {
   job_table,
   job_source,
   job_target,
+  node,
+  membership,
+  reference_table,
+  commit_record,
 };
 
 // Whether CREATE EXTENSION cleave has run in this database. Needs a transaction.
@@ -40,6 +44,9 @@ struct OidColumnIs {
 // extension is not installed. By-reference values are valid during the visit only.
 void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
                   const std::function<void(const CatalogRow&)>& visit);
+
+// Adds a row to a table that has no index, and that no backend caches.
+void append_to_catalog(CatalogTable table, std::vector<Datum> row);
 
 // Deletes the matching rows. Safe where SQL is not, such as in the middle of a DROP.
 void delete_from_catalog(CatalogTable table, OidColumnIs filter);

@@ -7,6 +7,7 @@
 #include "server/rows/values.h"
 
 extern "C" {
+#include "access/skey.h"
 #include "utils/relcache.h"
 }
 
@@ -22,6 +23,10 @@ bool logs_columns(Relation source, const std::vector<std::string>& key);
 // so that one which is only ever appended to never pays for it.
 Oid lookup_index(const PlannedTable& table, const Target& target);
 void drop_fingerprint_index(const Target& target);
+
+// For a B-tree: a scan key for each key column, which lacks only its value, and the values' types.
+std::vector<ScanKeyData> equality_keys(Relation index);
+std::vector<Oid> key_types(Relation index);
 
 // May raise a server error.
 std::int64_t fingerprint(const RowValues& row, TupleDesc columns);

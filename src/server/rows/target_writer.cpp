@@ -16,23 +16,6 @@ extern "C" {
 }
 
 namespace cleave::server {
-namespace {
-
-std::vector<ScanKeyData> equality_keys(Relation index) {
-  std::vector<ScanKeyData> keys(IndexRelationGetNumberOfKeyAttributes(index));
-  pg_call([&] {
-    for (std::size_t at = 0; at < keys.size(); ++at) {
-      const Oid type = index->rd_opcintype[at];
-      const Oid equals =
-          get_opfamily_member(index->rd_opfamily[at], type, type, BTEqualStrategyNumber);
-      ScanKeyEntryInitialize(&keys[at], 0, static_cast<AttrNumber>(at + 1), BTEqualStrategyNumber,
-                             InvalidOid, index->rd_indcollation[at], get_opcode(equals), 0);
-    }
-  });
-  return keys;
-}
-
-}  // namespace
 
 TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Snapshot snapshot)
     : relation_(OpenRelation::briefly(target, RowExclusiveLock)),

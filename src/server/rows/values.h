@@ -20,6 +20,15 @@ class RowValues {
   void deform(HeapTuple row, TupleDesc columns);
   HeapTuple form(TupleDesc columns);
 
+  void copy_from(const Datum* datums, const bool* nulls) {
+    std::copy_n(datums, size(), datums_.data());
+    std::copy_n(nulls, size(), nulls_.get());
+  }
+  void copy_to(Datum* datums, bool* nulls) const {
+    std::copy_n(datums_.data(), size(), datums);
+    std::copy_n(nulls_.get(), size(), nulls);
+  }
+
   int size() const { return static_cast<int>(datums_.size()); }
   std::optional<Datum> get(int column) const {
     return nulls_[column] ? std::nullopt : std::optional{datums_[column]};

@@ -38,6 +38,33 @@ CREATE TABLE cleave_internal.horizon (
     cutover xid8 NOT NULL
 );
 
+-- Plain tables of which every worker has a copy. On a worker, those copies.
+CREATE TABLE cleave_internal.reference_table (
+    table_name regclass PRIMARY KEY
+) WITH (user_catalog_table = true);
+
+-- The workers. The coordinator is node 0 and has no row.
+CREATE TABLE cleave_internal.node (
+    node_id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    host text NOT NULL,
+    port int NOT NULL,
+    -- A node's share of the data is in proportion to this. At zero it gets no shards.
+    weight real NOT NULL,
+    UNIQUE (host, port)
+);
+
+-- One row, once the database is part of a cluster. The coordinator makes up the cluster's id.
+CREATE TABLE cleave_internal.membership (
+    cluster_id uuid NOT NULL,
+    node_id int NOT NULL
+) WITH (user_catalog_table = true);
+
+-- A transaction that is prepared on a worker commits if and only if its name gets here.
+CREATE TABLE cleave_internal.commit_record (
+    node_id int NOT NULL,
+    gid text NOT NULL
+);
+
 CREATE SEQUENCE cleave_internal.shard_id_seq START 100001;
 CREATE SEQUENCE cleave_internal.colocation_id_seq AS int;
 
@@ -133,7 +160,8 @@ DECLARE
     cached name;
 BEGIN
     FOREACH cached IN ARRAY ARRAY['distributed_table', 'shard', 'horizon',
-                                  'job_table', 'job_source', 'job_target'] LOOP
+                                  'job_table', 'job_source', 'job_target',
+                                  'node', 'membership', 'reference_table'] LOOP
         EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE '
                        'ON cleave_internal.%I EXECUTE FUNCTION cleave_internal.catalog_changed()',
                        cached);

@@ -6,6 +6,7 @@ DECLARE
     result text;
 BEGIN
     FOR signature, result IN VALUES
+        ('serve(request bytea)', 'bytea'),
         ('begin_session()', 'void'),
         ('prepare(job bigint)', 'void'),
         ('create_targets(job bigint)', 'boolean'),

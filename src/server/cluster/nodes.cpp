@@ -1,0 +1,116 @@
+#include "server/cluster/nodes.h"
+
+#include <libpq-fe.h>
+
+#include "server/bridge/function.h"
+#include "server/bridge/names.h"
+#include "server/catalog/scan.h"
+#include "server/worker/process.h"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "commands/dbcommands.h"
+#include "mb/pg_wchar.h"
+#include "utils/guc.h"
+}
+
+namespace cleave::server {
+namespace {
+
+char* node_conninfo = nullptr;
+
+// They outrank whatever the node's database and role have set.
+constexpr const char* kSessionOptions =
+    "-c role=none -c search_path=pg_catalog,pg_temp -c statement_timeout=0 -c lock_timeout=0"
+    " -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0 -c exit_on_error=off"
+    " -c client_connection_check_interval=1000 -c default_transaction_read_only=off"
+    " -c default_transaction_isolation=read\\ committed -c default_transaction_deferrable=off"
+    " -c standard_conforming_strings=on -c array_nulls=on -c transform_null_equals=off"
+    " -c DateStyle=ISO,MDY -c IntervalStyle=postgres -c TimeZone=UTC -c extra_float_digits=3"
+    " -c xmloption=content -c lc_monetary=C -c bytea_output=hex -c row_security=on"
+    " -c client_min_messages=warning -c log_parameter_max_length=0";
+
+struct Cluster {
+  std::vector<Node> workers;
+  NodeId self;
+};
+
+const Cluster& cluster() {
+  static Cluster known;
+  static std::uint64_t known_version = 0;
+  const std::uint64_t version = catalog_version();
+  if (version == known_version) return known;
+  Cluster read;
+  scan_catalog(CatalogTable::node, std::nullopt, [&](const CatalogRow& row) {
+    read.workers.push_back({NodeId{DatumGetInt32(*row[0])}, std::string{Call::bytes_of(*row[1])},
+                            DatumGetInt32(*row[2]), DatumGetFloat4(*row[3])});
+  });
+  std::ranges::sort(read.workers, {}, &Node::id);
+  scan_catalog(CatalogTable::membership, std::nullopt,
+               [&](const CatalogRow& row) { read.self = NodeId{DatumGetInt32(*row[1])}; });
+  known_version = version;
+  return known = std::move(read);
+}
+
+// libpq's own message could quote a password.
+void add_configured_options(pq::Address& address) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
+      PQconninfoParse(node_conninfo, nullptr), PQconninfoFree);
+  if (!options) {
+    throw Error(sqlstate::kInvalidParameter, "cleave.node_conninfo is not a connection string")
+        .with_hint("Write it as in 'user=postgres sslmode=require passfile=/etc/cleave.pgpass'.");
+  }
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) address[option->keyword] = option->val;
+  }
+}
+
+}  // namespace
+
+void define_node_settings() {
+  pg_call(DefineCustomStringVariable, "cleave.node_conninfo",
+          "libpq options, such as user, passfile and sslmode, for connections to workers.", nullptr,
+          &node_conninfo, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY | GUC_NO_SHOW_ALL, nullptr, nullptr,
+          nullptr);
+}
+
+std::vector<Node> worker_nodes() { return cluster().workers; }
+
+Node find_node(NodeId id) {
+  for (const Node& node : cluster().workers) {
+    if (node.id == id) return node;
+  }
+  throw Error(sqlstate::kUndefinedObject, "node {} does not exist", id.value())
+      .with_hint("The view cleave.nodes lists the nodes.");
+}
+
+NodeId this_node() { return cluster().self; }
+
+pq::Address address_of(const Node& node) {
+  pq::Address address{{"user", role_name(BOOTSTRAP_SUPERUSERID)},
+                      {"dbname", pg_call(get_database_name, MyDatabaseId)},
+                      // A server that vanishes without a word is given up within ten seconds.
+                      {"keepalives_idle", "4"},
+                      {"keepalives_interval", "2"},
+                      {"keepalives_count", "3"}};
+  add_configured_options(address);
+  address["host"] = node.host;
+  address["port"] = std::to_string(node.port);
+  address["client_encoding"] = GetDatabaseEncodingName();
+  address["options"] += fmt::format(" {}", kSessionOptions);
+  return address;
+}
+
+pq::Connection connect_to(const Node& node, const std::string& application_name) {
+  pq::Address address = address_of(node);
+  address["application_name"] = application_name;
+  try {
+    return pq::Connection(address, latch_waiter());
+  } catch (const Error& error) {
+    if (error.state() != sqlstate::kCannotConnect) throw;
+    throw Error(error.state(), "cannot connect to {}", node.title())
+        .with_detail("{}", error.message());
+  }
+}
+
+}  // namespace cleave::server

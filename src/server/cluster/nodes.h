@@ -1,0 +1,38 @@
+#pragma once
+
+// The servers of the cluster, as the catalog lists them. Cached.
+
+#include "pq/connection.h"
+#include "server/bridge/guard.h"
+
+namespace cleave::server {
+
+struct Node {
+  NodeId id;
+  std::string host;
+  int port;
+  float weight;
+
+  // As in: node 2 (db2:5432)
+  std::string title() const { return fmt::format("node {} ({}:{})", id.value(), host, port); }
+};
+
+// Call while the library is preloaded.
+void define_node_settings();
+
+// In the order of their ids. None on a worker.
+std::vector<Node> worker_nodes();
+// Throws when there is no such worker.
+Node find_node(NodeId id);
+
+// Zero on a coordinator, and on a server that is in no cluster.
+NodeId this_node();
+
+// How this database's namesake on a node is reached, as a superuser and with fixed formats.
+// It may hold a password: never show it.
+pq::Address address_of(const Node& node);
+
+// A connection of its own, outside the current transaction. A failure names the node.
+pq::Connection connect_to(const Node& node, const std::string& application_name);
+
+}  // namespace cleave::server

@@ -1,0 +1,42 @@
+#include "server/remote/command.h"
+
+#include "change/tuple.h"
+#include "server/remote/request.h"
+
+extern "C" {
+#include "access/xact.h"
+}
+
+namespace cleave::server {
+
+Rows NodeSession::query(const Sql& statement) { return rows_of(start(statement)); }
+
+Reply NodeSession::start(const Sql& statement, std::optional<std::string_view> parameter) {
+  NodeRequest request(node_, remote::Operation::command, InvalidOid);
+  request.header.role = role_;
+  request.add(search_path_, statement.text(), parameter.has_value());
+  request.body += parameter.value_or("");
+  Reply reply = request.send(access_);
+  // The worker numbers later commands after those that the statement used.
+  pg_call([] {
+    GetCurrentCommandId(true);
+    CommandCounterIncrement();
+  });
+  return reply;
+}
+
+Rows NodeSession::rows_of(const Reply& reply) {
+  Rows rows;
+  std::vector<change::Value> values;
+  for (ByteReader in(reply.bytes()); !in.done();) {
+    change::Tuple::read(in).decode(values);
+    std::vector<Row::Field> fields(values.size());
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      if (values[at].kind != change::Value::Kind::null) fields[at] = values[at].bytes;
+    }
+    rows.emplace_back(std::move(fields));
+  }
+  return rows;
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,55 @@
+#include "server/remote/protocol.h"
+
+namespace cleave::server::remote {
+
+void Header::write(std::string& out) const {
+  put(out, kVersion);
+  put(out, operation);
+  put(out, internal);
+  put(out, role);
+  put(out, spare_role);
+  put(out, lock_timeout_ms);
+  put(out, synchronous_commit);
+  put(out, writes_as);
+  put(out, sees_below);
+  put(out, snapshot);
+  put(out, latest);
+  put<std::uint32_t>(out, released.size());
+  for (const Handle handle : released) put(out, handle);
+}
+
+Header Header::read(ByteReader& in) {
+  if (get<std::uint8_t>(in) != kVersion) {
+    throw Error(sqlstate::kProtocolViolation, "the coordinator runs another release of cleave")
+        .with_hint("Install the same release on every node, and restart them.");
+  }
+  Header header{get<Operation>(in),
+                get<bool>(in),
+                in.text(),
+                in.text(),
+                get<std::uint32_t>(in),
+                get<std::uint8_t>(in),
+                get<CommandId>(in),
+                get<CommandId>(in),
+                get<Handle>(in),
+                get<bool>(in),
+                {}};
+  for (auto left = get<std::uint32_t>(in); left > 0; --left)
+    header.released.push_back(get<Handle>(in));
+  return header;
+}
+
+void put(std::string& out, const ItemPointerData& place) {
+  put(out, ItemPointerGetBlockNumberNoCheck(&place));
+  put(out, ItemPointerGetOffsetNumberNoCheck(&place));
+}
+
+ItemPointerData get_place(ByteReader& in) {
+  ItemPointerData place{};
+  const auto block = get<BlockNumber>(in);
+  BlockIdSet(&place.ip_blkid, block);
+  place.ip_posid = get<OffsetNumber>(in);
+  return place;
+}
+
+}  // namespace cleave::server::remote

@@ -1,0 +1,117 @@
+#include "server/serve/plans.h"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr std::size_t kMostPlans = 2000;
+
+using Key = std::pair<std::string, std::vector<Oid>>;
+
+std::map<Key, std::shared_ptr<ServedPlan>>& plans() {
+  static auto& all = *new std::map<Key, std::shared_ptr<ServedPlan>>;
+  return all;
+}
+
+std::uint64_t invalidations = 0;
+
+void on_relation_change(Datum /*unused*/, Oid relation) {
+  ++invalidations;
+  for (const auto& [key, served] : plans()) {
+    if (relation == InvalidOid || list_member_oid(served->plan->relationOids, relation)) {
+      served->valid = false;
+    }
+  }
+}
+
+void on_object_change(Datum /*unused*/, int /*cache*/, std::uint32_t /*hash*/) {
+  on_relation_change(0, InvalidOid);
+}
+
+bool waive_checks(Node* node, void* context) {
+  const auto walker = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(waive_checks));
+  if (node == nullptr) return false;
+  if (IsA(node, RangeTblEntry)) {
+    castNode(RangeTblEntry, node)->checkAsUser = BOOTSTRAP_SUPERUSERID;
+    return false;
+  }
+  if (!IsA(node, Query)) return expression_tree_walker(node, walker, context);
+  return query_tree_walker(castNode(Query, node), walker, context, QTW_EXAMINE_RTES_BEFORE);
+}
+
+std::shared_ptr<ServedPlan> make_plan(const Key& key, Oid role) {
+  const char* text = key.first.c_str();
+  auto served = std::make_shared<ServedPlan>();
+  const Arena scratch;
+  const AllocateIn in_scratch(scratch);
+  Query* query = pg_call([&] {
+    Query* parsed = parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text)), text,
+                                              key.second.data(), std::ssize(key.second), nullptr);
+    if (parsed->commandType == CMD_UTILITY) elog(ERROR, "a remote query must not be a utility");
+    waive_checks(reinterpret_cast<Node*>(parsed), nullptr);
+    return linitial_node(Query, pg_rewrite_query(parsed));
+  });
+  // The planner runs the functions of indexes and checks.
+  const RunAs caller(role);
+  PlannedStmt* plan = pg_call(pg_plan_query, query, text, 0, nullptr);
+  const AllocateIn with_plan(served->arena);
+  served->plan = static_cast<PlannedStmt*>(pg_call(copyObjectImpl, plan));
+  return served;
+}
+
+void lock_relations(const PlannedStmt* plan) {
+  pg_call([&] {
+    for (int at = 0; at < list_length(plan->rtable); ++at) {
+      const auto* entry = list_nth_node(RangeTblEntry, plan->rtable, at);
+      if (entry->rtekind == RTE_RELATION) LockRelationOid(entry->relid, entry->rellockmode);
+    }
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
+                                              std::vector<Oid> parameter_types, Oid role) {
+  static bool listening = false;
+  if (!std::exchange(listening, true)) {
+    pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+    for (const int cache : {PROCOID, NAMESPACEOID, OPEROID}) {
+      pg_call(CacheRegisterSyscacheCallback, cache, on_object_change, Datum{0});
+    }
+  }
+  const Key key{text, std::move(parameter_types)};
+  if (const auto found = plans().find(key); found != plans().end()) {
+    const std::shared_ptr<ServedPlan> served = found->second;
+    if (served->valid) lock_relations(served->plan);
+    if (served->valid) return served;
+  }
+  if (plans().size() >= kMostPlans) plans().clear();
+  const std::uint64_t seen = invalidations;
+  std::shared_ptr<ServedPlan> served = make_plan(key, role);
+  // It is right for now, because its relations are locked.
+  served->valid = seen == invalidations && !served->plan->transientPlan;
+  return plans()[key] = served;
+}
+
+RunAs::RunAs(Oid role) : settings_level_(NewGUCNestLevel()) {
+  GetUserIdAndSecContext(&previous_role_, &previous_context_);
+  SetUserIdAndSecContext(
+      role, previous_context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+}
+
+RunAs::~RunAs() {
+  AtEOXact_GUC(/*isCommit=*/false, settings_level_);
+  SetUserIdAndSecContext(previous_role_, previous_context_);
+}
+
+}  // namespace cleave::server
