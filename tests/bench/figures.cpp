@@ -17,6 +17,7 @@ double median(std::vector<double> values) {
 }
 
 std::string summary(const std::vector<double>& values, const std::string& unit, int decimals) {
+  if (values.size() == 1) return fmt::format("{:.{}f}{}", values.front(), decimals, unit);
   const auto [lowest, highest] = std::minmax_element(values.begin(), values.end());
   return fmt::format("{1:.{0}f}{2} ({3:.{0}f}-{4:.{0}f})", decimals, median(values), unit, *lowest,
                      *highest);

@@ -27,7 +27,8 @@ bool measure(const Server& server, int runs, LoadOptions load) {
       for (Figure& figure : scenario(server, load)) figures.push_back(std::move(figure));
     }
   }
-  fmt::print("\nMedian (lowest-highest) of {} runs:\n\n{}", runs, table_of(figures));
+  if (runs > 1) fmt::print("\nMedian (lowest-highest) of {} runs:\n", runs);
+  fmt::print("\n{}", table_of(figures));
   return true;
 }
 

@@ -40,7 +40,7 @@ std::vector<Figure> job_memory(const Server& server, const LoadOptions& load) {
   const MemoryPeaks small = peaks_of_job(server, load.rows, 0);
   const MemoryPeaks peaks = peaks_of_job(server, load.rows, large);
   const auto figure = [&](const char* process, double MemoryPeaks::*peak) {
-    return Figure{fmt::format("{}-row transaction: {} memory", large, process),
+    return Figure{fmt::format("{} private memory, {}-row transaction", process, large),
                   "MB",
                   peaks.*peak,
                   "job with no writes",
