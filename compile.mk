@@ -4,6 +4,10 @@ CLEAVE_CXXFLAGS = -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow $(
 	-Isrc -isystem $(includedir)
 SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE
 
+ifeq ($(DEBUG_INFO),no)
+CXXFLAGS += -g0
+endif
+
 $(BUILD)/src/server/%.o: private CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
 
 $(BUILD)/precompiled.h.gch: src/base/precompiled.h

@@ -1,7 +1,13 @@
 # Checks of the source text. FILES narrows them, as in: make lint FILES=src/base/sql.cpp
 
 FILES ?= $(shell find $(wildcard src cdc_decoders tests) -name '*.cpp' -o -name '*.h')
-TIDY_TARGETS := $(addprefix tidy/,$(filter %.cpp,$(FILES)))
+
+# clang-tidy reads the files of a group as one, so a group is files that share their headers.
+TIDY_FILES := $(sort $(filter %.cpp,$(FILES)))
+TIDY_server := $(filter src/server/% cdc_decoders/% tests/modules/%,$(TIDY_FILES))
+TIDY_tests := $(filter-out $(TIDY_server),$(filter tests/%,$(TIDY_FILES)))
+TIDY_core := $(filter-out $(TIDY_server) $(TIDY_tests),$(TIDY_FILES))
+TIDY_TARGETS := tidy-server tidy-tests tidy-core
 
 .PHONY: lint format check-format check-scripts $(TIDY_TARGETS)
 
@@ -16,8 +22,7 @@ check-format:
 check-scripts:
 	shellcheck --external-sources scripts/* .ci/run
 
-tidy/cdc_decoders/%: CLEAVE_CXXFLAGS += -DCLEAVE_BASE_PLUGIN='"pgoutput"'
+tidy-server: CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS) -DCLEAVE_BASE_PLUGIN='"pgoutput"'
 
-# Without carets, clang does not print its count of the warnings hidden in system headers.
-$(TIDY_TARGETS): tidy/%:
-	clang-tidy --quiet $* -- $(CLEAVE_CXXFLAGS) $(SERVER_CXXFLAGS) -Itests -fno-caret-diagnostics
+$(TIDY_TARGETS): tidy-%:
+	scripts/tidy-together $(TIDY_$*) -- $(CLEAVE_CXXFLAGS) -Itests

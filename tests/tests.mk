@@ -58,20 +58,23 @@ RUNS ?= 5
 ROWS ?= 1000000
 WRITES_PER_SECOND ?= 1000
 
-# One suite after the other, and all of them even when one fails.
+RUN_CLUSTER_TESTS = scripts/run-cluster-tests $(CLUSTER_TESTS) '$(FILTER)'
+run_sql_tests = scripts/run-sql-tests $(1) $(BUILD)/$(1) $(T)
+
+# Every suite, even when one fails.
 run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
-	@status=0; for suite in unit regress isolation cluster; do \
-		$(MAKE) test-$$suite || status=1; \
-	done; exit $$status
+	@status=0; $(MAKE) test-unit || status=1; \
+	scripts/in-sandbox $(RUN_CLUSTER_TESTS) \
+		'$(call run_sql_tests,regress)' '$(call run_sql_tests,isolation)' && exit $$status
 
 test-unit: $(UNIT_TESTS)
 	$(UNIT_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'
 
 test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
-	+scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='$(FILTER)'
+	+scripts/in-sandbox $(RUN_CLUSTER_TESTS)
 
 test-regress test-isolation: test-%: all
-	+scripts/in-sandbox scripts/run-sql-tests $* $(BUILD)/$* $(T)
+	+scripts/in-sandbox $(call run_sql_tests,$*)
 
 run-demo: all $(DEMO)
 	+scripts/in-sandbox $(DEMO)

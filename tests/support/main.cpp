@@ -25,7 +25,7 @@ class Watchdog final : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override {
     const char* seconds = std::getenv("CLEAVE_TEST_TIMEOUT");
     std::signal(SIGALRM, give_up);
-    alarm(seconds != nullptr ? std::stoi(seconds) : 120);
+    alarm(seconds != nullptr ? std::stoi(seconds) : 240);
   }
 
   void OnTestEnd(const testing::TestInfo& /*test*/) override { alarm(0); }
@@ -35,10 +35,11 @@ class Watchdog final : public testing::EmptyTestEventListener {
 class Tally final : public testing::EmptyTestEventListener {
   void OnTestEnd(const testing::TestInfo& test) override {
     const char* file = std::getenv("CLEAVE_TALLY");
-    if (file == nullptr || test.result()->Skipped()) return;
+    if (file == nullptr) return;
+    const testing::TestResult& result = *test.result();
+    const char* verdict = result.Failed() ? "failed" : result.Skipped() ? "skipped" : "passed";
     std::ofstream(file, std::ios::app)
-        << fmt::format("{} {}.{}\n", test.result()->Passed() ? "passed" : "failed",
-                       test.test_suite_name(), test.name());
+        << fmt::format("{} {}.{}\n", verdict, test.test_suite_name(), test.name());
   }
 };
 

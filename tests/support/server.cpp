@@ -21,6 +21,8 @@ int free_port() {
   std::random_device random;
   for (;;) {
     const int port = std::uniform_int_distribution(10'000, 19'999)(random);
+    // A stopped server does not hold its port, so the programs that share a sandbox note theirs.
+    if (!std::filesystem::create_directories(sandbox() / "ports" / std::to_string(port))) continue;
     sockaddr_in address{};
     address.sin_family = AF_INET;
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
