@@ -13,14 +13,14 @@ std::shared_ptr<Server> running_server() {
   return shared_server;
 }
 
+}  // namespace
+
 void drop_roles(Session& admin) {
   for (const std::string& role : admin.values<std::string>(
            sql("SELECT rolname FROM pg_roles WHERE rolname !~ '^(pg_|postgres$)'"))) {
     admin.execute(sql("DROP ROLE {}", Identifier{role}));
   }
 }
-
-}  // namespace
 
 Database::Database()
     : server_(running_server()),

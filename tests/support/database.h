@@ -11,6 +11,9 @@
 
 namespace cleave::test {
 
+// Drops every role that tests have made on the server.
+void drop_roles(Session& admin);
+
 // An empty database, without the extension, on the server that tests share. It is dropped with
 // this object, and so are the roles made on that server once no Database is left.
 // A test that changes or restarts a server makes a Server of its own.
@@ -30,6 +33,8 @@ class Database {
   std::string log() const;
 
  private:
+  friend class Cluster;
+
   std::shared_ptr<Server> server_;
   std::string name_;
   std::size_t log_start_;

@@ -88,12 +88,13 @@ NodeId this_node() { return cluster().self; }
 
 pq::Address address_of(const Node& node) {
   pq::Address address{{"user", role_name(BOOTSTRAP_SUPERUSERID)},
-                      {"dbname", pg_call(get_database_name, MyDatabaseId)},
                       // A server that vanishes without a word is given up within ten seconds.
                       {"keepalives_idle", "4"},
                       {"keepalives_interval", "2"},
                       {"keepalives_count", "3"}};
   add_configured_options(address);
+  address.erase("hostaddr");
+  address["dbname"] = pg_call(get_database_name, MyDatabaseId);
   address["host"] = node.host;
   address["port"] = std::to_string(node.port);
   address["client_encoding"] = GetDatabaseEncodingName();

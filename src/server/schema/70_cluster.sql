@@ -1,0 +1,28 @@
+CREATE FUNCTION cleave.add_node(host text, port int, weight real DEFAULT 1) RETURNS int
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_add_node';
+COMMENT ON FUNCTION cleave.add_node IS 'checks a server, makes it a worker, and returns its node id';
+
+CREATE FUNCTION cleave.remove_node(node_id int) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_remove_node';
+COMMENT ON FUNCTION cleave.remove_node IS 'takes a worker that has no shards out of the cluster';
+
+CREATE FUNCTION cleave.set_node_weight(node_id int, weight real) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_set_node_weight';
+COMMENT ON FUNCTION cleave.set_node_weight IS 'changes the share of the data that a worker gets';
+
+CREATE FUNCTION cleave.set_node_address(node_id int, host text, port int) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_set_node_address';
+COMMENT ON FUNCTION cleave.set_node_address IS 'follows a worker that has moved or failed over';
+
+REVOKE EXECUTE ON FUNCTION cleave.add_node, cleave.remove_node, cleave.set_node_weight,
+                           cleave.set_node_address FROM PUBLIC;
+
+-- The first row is this server. It gets new shards only while there are no workers.
+CREATE VIEW cleave.nodes AS
+    SELECT coalesce((SELECT node_id FROM cleave_internal.membership), 0) AS node_id,
+           'localhost' AS host, current_setting('port')::int AS port,
+           (NOT EXISTS (SELECT FROM cleave_internal.node))::int::real AS weight
+  UNION ALL
+    SELECT node_id, host, port, weight FROM cleave_internal.node
+    ORDER BY node_id;
+GRANT SELECT ON cleave.nodes TO PUBLIC;
