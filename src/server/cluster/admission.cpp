@@ -6,7 +6,7 @@
 namespace cleave::server {
 namespace {
 
-Error refusal(const Node& node, SqlState state = sqlstate::kWrongState) {
+Error refusal(const ClusterNode& node, SqlState state = sqlstate::kWrongState) {
   return {state, "cannot use {}:{} as a worker", node.host, node.port};
 }
 
@@ -20,7 +20,7 @@ bool has_database(Session& server) {
 }
 
 // Into this database's namesake or, if there is none yet, into one that every server has.
-pq::Connection reach(const Node& node) {
+pq::Connection reach(const ClusterNode& node) {
   pq::Address address = address_of(node);
   address["application_name"] = "cleave admission";
   std::string failure;
@@ -54,7 +54,7 @@ struct Answers {
   bool differ() const { return here != there; }
 };
 
-void require_fit_server(const Node& node, Session& server) {
+void require_fit_server(const ClusterNode& node, Session& server) {
   const auto setting = [&](const char* name) {
     return server.row(sql("SELECT current_setting({}, true)", Text{name})).maybe<std::string>(0);
   };
@@ -128,7 +128,7 @@ Sql locale_query() {
                 FROM pg_database WHERE datname = current_database())");
 }
 
-void require_same_locale(const Node& node, Session& database) {
+void require_same_locale(const ClusterNode& node, Session& database) {
   const Answers locale(database, locale_query());
   if (locale.differ()) {
     throw refusal(node)
@@ -146,7 +146,7 @@ void require_same_locale(const Node& node, Session& database) {
   }
 }
 
-void create_database(const Node& node, Session& server) {
+void create_database(const ClusterNode& node, Session& server) {
   const auto locale = catalog_session().value<std::string>(locale_query());
   try {
     server.execute(sql("CREATE DATABASE {} TEMPLATE template0 {}", Identifier{own_database()},
@@ -164,7 +164,7 @@ bool has_extension(Session& database) {
 }
 
 // The id that the database has in this cluster, if it is in it. Throws if it is in another.
-std::optional<NodeId> membership_of(const Node& node, Session& database) {
+std::optional<NodeId> membership_of(const ClusterNode& node, Session& database) {
   const Sql question = sql("SELECT cluster_id, node_id FROM cleave_internal.membership");
   const Rows theirs = database.query(question);
   if (theirs.empty()) return std::nullopt;
@@ -178,10 +178,11 @@ std::optional<NodeId> membership_of(const Node& node, Session& database) {
 
 }  // namespace
 
-void require_unattached(const Node& node, Session& database) {
+void require_unattached(const ClusterNode& node, Session& database) {
   const std::optional<NodeId> former = membership_of(node, database);
-  const std::vector<Node> nodes = worker_nodes();
-  if (former && (former == kCoordinator || std::ranges::count(nodes, *former, &Node::id) != 0)) {
+  const std::vector<ClusterNode> nodes = worker_nodes();
+  if (former &&
+      (former == kCoordinator || std::ranges::count(nodes, *former, &ClusterNode::id) != 0)) {
     throw refusal(node, sqlstate::kInUse)
         .with_detail("Its database is node {} of this cluster, or a copy of it.", former->value())
         .with_hint("Use cleave.set_node_address() if the node has moved, or drop the copy.");
@@ -205,7 +206,7 @@ void require_unattached(const Node& node, Session& database) {
   }
 }
 
-void admit(const Node& node) {
+void admit(const ClusterNode& node) {
   pq::Connection server = reach(node);
   require_fit_server(node, server);
   if (!has_database(server)) {
@@ -217,7 +218,7 @@ void admit(const Node& node) {
   server.execute(sql("CREATE EXTENSION IF NOT EXISTS cleave"));
 }
 
-void require_same_node(const Node& node) {
+void require_same_node(const ClusterNode& node) {
   pq::Connection server = reach(node);
   require_fit_server(node, server);
   if (has_database(server) && has_extension(server) && membership_of(node, server) == node.id)

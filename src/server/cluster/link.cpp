@@ -25,7 +25,7 @@ std::string_view Reply::bytes() const {
   return {PQgetvalue(result, 0, 0), static_cast<std::size_t>(PQgetlength(result, 0, 0))};
 }
 
-Link::Link(Node node)
+Link::Link(ClusterNode node)
     : node_(std::move(node)), connection_(connect_to(node_, fmt::format("cleave {}", MyProcPid))) {
   connection_->execute(sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1)"));
   PQenterPipelineMode(connection_->native());

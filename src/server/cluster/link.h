@@ -32,9 +32,9 @@ class Reply {
 // Its application name is "cleave PID", after the backend.
 class Link {
  public:
-  explicit Link(Node node);
+  explicit Link(ClusterNode node);
 
-  const Node& node() const { return node_; }
+  const ClusterNode& node() const { return node_; }
   // False once the connection is lost. Notices a server that has said goodbye.
   bool is_alive();
   bool is_busy() const { return !waiting_.empty(); }
@@ -61,7 +61,7 @@ class Link {
   void await(const Reply::State& state);
   [[noreturn]] void lose();
 
-  Node node_;
+  ClusterNode node_;
   std::optional<pq::Connection> connection_;
   std::deque<std::shared_ptr<Reply::State>> waiting_;
 };

@@ -31,7 +31,7 @@ Text checked_weight(float weight) {
       .with_hint("Give a number that is zero or more. A node of weight 2 gets twice as much as 1.");
 }
 
-void check_address(const Node& node) {
+void check_address(const ClusterNode& node) {
   // libpq takes an empty host for its default, and a comma for a list of servers to try.
   if (node.host.empty() || node.host.find_first_of(",=") != std::string::npos ||
       node.host.find("://") != std::string::npos) {
@@ -44,13 +44,13 @@ void check_address(const Node& node) {
   }
 }
 
-Node find_worker(NodeId id) {
+ClusterNode find_worker(NodeId id) {
   if (id != kCoordinator) return find_node(id);
   throw Error(sqlstate::kInvalidParameter, "node 0 is the coordinator")
       .with_hint("Give a worker. The view cleave.nodes lists the nodes.");
 }
 
-void require_empty(const Node& node) {
+void require_empty(const ClusterNode& node) {
   const Row held = catalog_session().row(
       sql("SELECT (SELECT count(*) FROM cleave_internal.shard"
           "        WHERE node_id = {} AND relation IS NOT NULL),"
@@ -70,7 +70,7 @@ void require_empty(const Node& node) {
 }
 
 // False if the node is down. Otherwise it must have no transaction that waits for our decision.
-bool can_be_told(const Node& node) {
+bool can_be_told(const ClusterNode& node) {
   try {
     pq::Connection connection = connect_to(node, "cleave removal");
     for (const std::string& name : connection.values<std::string>(
@@ -103,11 +103,11 @@ void hold_node_list() {
   catalog_session().execute(sql("LOCK cleave_internal.node IN ROW SHARE MODE"));
 }
 
-NodeId add_node(Node node) {
+NodeId add_node(ClusterNode node) {
   check_address(node);
   const Text weight = checked_weight(node.weight);
   begin_change("add_node()");
-  for (const Node& known : worker_nodes()) {
+  for (const ClusterNode& known : worker_nodes()) {
     if (known.host == node.host && known.port == node.port) return known.id;
   }
   admit(node);
@@ -136,7 +136,7 @@ NodeId add_node(Node node) {
 
 void remove_node(NodeId id) {
   begin_change("remove_node()");
-  const Node node = find_worker(id);
+  const ClusterNode node = find_worker(id);
   require_empty(node);
   // Waits for a transaction that is placing shards, and keeps the next one from doing so.
   catalog_session().execute(
@@ -158,7 +158,7 @@ void set_node_weight(NodeId id, float weight) {
 
 void set_node_address(NodeId id, const std::string& host, int port) {
   begin_change("set_node_address()");
-  const Node node{id, host, port, find_worker(id).weight};
+  const ClusterNode node{id, host, port, find_worker(id).weight};
   check_address(node);
   require_same_node(node);
   write(sql("UPDATE cleave_internal.node SET host = {}, port = {} WHERE node_id = {}", Text{host},

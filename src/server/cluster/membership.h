@@ -14,7 +14,7 @@ void require_coordinator(const char* action);
 void hold_node_list();
 
 // The id is ignored. Returns the id that the node has, or had already.
-NodeId add_node(Node node);
+NodeId add_node(ClusterNode node);
 void remove_node(NodeId id);
 void set_node_weight(NodeId id, float weight);
 void set_node_address(NodeId id, const std::string& host, int port);

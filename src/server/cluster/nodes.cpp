@@ -31,7 +31,7 @@ constexpr const char* kSessionOptions =
     " -c client_min_messages=warning -c log_parameter_max_length=0";
 
 struct Cluster {
-  std::vector<Node> workers;
+  std::vector<ClusterNode> workers;
   NodeId self;
 };
 
@@ -45,7 +45,7 @@ const Cluster& cluster() {
     read.workers.push_back({NodeId{DatumGetInt32(*row[0])}, std::string{Call::bytes_of(*row[1])},
                             DatumGetInt32(*row[2]), DatumGetFloat4(*row[3])});
   });
-  std::ranges::sort(read.workers, {}, &Node::id);
+  std::ranges::sort(read.workers, {}, &ClusterNode::id);
   scan_catalog(CatalogTable::membership, std::nullopt,
                [&](const CatalogRow& row) { read.self = NodeId{DatumGetInt32(*row[1])}; });
   known_version = version;
@@ -74,10 +74,10 @@ void define_node_settings() {
           nullptr);
 }
 
-std::vector<Node> worker_nodes() { return cluster().workers; }
+std::vector<ClusterNode> worker_nodes() { return cluster().workers; }
 
-Node find_node(NodeId id) {
-  for (const Node& node : cluster().workers) {
+ClusterNode find_node(NodeId id) {
+  for (const ClusterNode& node : cluster().workers) {
     if (node.id == id) return node;
   }
   throw Error(sqlstate::kUndefinedObject, "node {} does not exist", id.value())
@@ -86,7 +86,7 @@ Node find_node(NodeId id) {
 
 NodeId this_node() { return cluster().self; }
 
-pq::Address address_of(const Node& node) {
+pq::Address address_of(const ClusterNode& node) {
   pq::Address address{{"user", role_name(BOOTSTRAP_SUPERUSERID)},
                       // A server that vanishes without a word is given up within ten seconds.
                       {"keepalives_idle", "4"},
@@ -102,7 +102,7 @@ pq::Address address_of(const Node& node) {
   return address;
 }
 
-pq::Connection connect_to(const Node& node, const std::string& application_name) {
+pq::Connection connect_to(const ClusterNode& node, const std::string& application_name) {
   pq::Address address = address_of(node);
   address["application_name"] = application_name;
   try {

@@ -7,7 +7,7 @@
 
 namespace cleave::server {
 
-struct Node {
+struct ClusterNode {
   NodeId id;
   std::string host;
   int port;
@@ -21,18 +21,18 @@ struct Node {
 void define_node_settings();
 
 // In the order of their ids. None on a worker.
-std::vector<Node> worker_nodes();
+std::vector<ClusterNode> worker_nodes();
 // Throws when there is no such worker.
-Node find_node(NodeId id);
+ClusterNode find_node(NodeId id);
 
 // Zero on a coordinator, and on a server that is in no cluster.
 NodeId this_node();
 
 // How this database's namesake on a node is reached, as a superuser and with fixed formats.
 // It may hold a password: never show it.
-pq::Address address_of(const Node& node);
+pq::Address address_of(const ClusterNode& node);
 
 // A connection of its own, outside the current transaction. A failure names the node.
-pq::Connection connect_to(const Node& node, const std::string& application_name);
+pq::Connection connect_to(const ClusterNode& node, const std::string& application_name);
 
 }  // namespace cleave::server

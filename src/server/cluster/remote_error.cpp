@@ -4,7 +4,7 @@
 
 namespace cleave::server {
 
-void raise_remote_error(const Node& node, const pg_result* result) {
+void raise_remote_error(const ClusterNode& node, const pg_result* result) {
   const auto field = [&](int code) { return PQresultErrorField(result, code); };
   const char* state = field(PG_DIAG_SQLSTATE);
   const char* severity = field(PG_DIAG_SEVERITY_NONLOCALIZED);

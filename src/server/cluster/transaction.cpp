@@ -43,7 +43,7 @@ Link& fresh_link(NodeId id) {
     throw Error(sqlstate::kNotSupported, "a parallel worker cannot use shards on other nodes")
         .with_hint("Mark the function that reads them PARALLEL RESTRICTED.");
   }
-  const Node node = find_node(id);
+  const ClusterNode node = find_node(id);
   std::optional<Link>& link = links()[id];
   // The end of the last transaction may be unanswered still.
   if (!link || link->node().host != node.host || link->node().port != node.port ||
