@@ -15,7 +15,7 @@ class Id {
   constexpr explicit Id(Number value) : value_(value) {}
 
   constexpr Number value() const { return value_; }
-  constexpr auto operator<=>(const Id&) const = default;
+  constexpr auto operator<=>(const Id&) const = default;  // NOLINT(modernize-use-nullptr)
 
  private:
   Number value_{};

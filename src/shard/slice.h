@@ -19,7 +19,7 @@ struct Slice {
   constexpr bool contains(Slice other) const {
     return other.modulus % modulus == 0 && other.remainder % modulus == remainder;
   }
-  constexpr auto operator<=>(const Slice&) const = default;
+  constexpr auto operator<=>(const Slice&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 }  // namespace cleave
