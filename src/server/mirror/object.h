@@ -1,0 +1,45 @@
+#pragma once
+
+// An object of the coordinator's catalog, and the record of which workers have a copy of it.
+
+#include "base/ids.h"
+#include "base/sql.h"
+#include "server/bridge/guard.h"
+
+namespace cleave::server {
+
+struct Object {
+  // The system catalog that lists it.
+  Oid catalog;
+  Oid id;
+
+  auto operator<=>(const Object&) const = default;
+};
+
+// How any server calls an object.
+struct ObjectName {
+  // As in: FUNCTION public.f(integer)
+  Sql target;
+  // As in: function public.f(integer)
+  std::string title;
+  // An expression for its OID on the server that evaluates it, or NULL.
+  Sql locator;
+};
+
+ObjectName name_of(Object object);
+bool node_has(NodeId node, const ObjectName& name);
+
+struct Copy {
+  NodeId node;
+  // False if the node had the object before cleave needed it there.
+  bool created;
+};
+
+std::vector<Copy> copies_of(Object object);
+void record_copy(Object object, Copy copy);
+void forget_copies(Object object);
+
+// Until the transaction ends, nobody else copies the object or changes it unseen by its copies.
+void take_turn_on(Object object);
+
+}  // namespace cleave::server
