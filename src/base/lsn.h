@@ -22,7 +22,7 @@ class Lsn {
   constexpr std::uint64_t bytes_behind(Lsn other) const {
     return other.value_ > value_ ? other.value_ - value_ : 0;
   }
-  constexpr auto operator<=>(const Lsn&) const = default;
+  constexpr auto operator<=>(const Lsn&) const = default;  // NOLINT(modernize-use-nullptr)
 
  private:
   std::uint64_t value_ = 0;

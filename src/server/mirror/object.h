@@ -13,7 +13,7 @@ struct Object {
   Oid catalog;
   Oid id;
 
-  auto operator<=>(const Object&) const = default;
+  auto operator<=>(const Object&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // How any server calls an object.
