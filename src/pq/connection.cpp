@@ -70,26 +70,34 @@ void Connection::Close::operator()(pg_conn* handle) const { PQfinish(handle); }
 void Connection::Close::operator()(char* buffer) const { PQfreemem(buffer); }
 
 Connection::Connection(const Address& address, Waiter& waiter)
+    : Connection(address, waiter, Unfinished{}) {
+  while (!established()) wait(*connect_by_, connect_writes_);
+}
+
+Connection::Connection(const Address& address, Waiter& waiter, Unfinished /*tag*/)
     : notice_handler_(std::make_unique<NoticeHandler>()),
       handle_(start_connecting(address)),
-      waiter_(&waiter) {
+      waiter_(&waiter),
+      connect_by_(after(kConnectTimeout)) {
   if (PQstatus(native()) == CONNECTION_BAD) fail(sqlstate::kCannotConnect);
   PQsetNoticeReceiver(native(), deliver_notice, notice_handler_.get());
-  const Deadline deadline = after(kConnectTimeout);
-  for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;
-       step = PQconnectPoll(native())) {
+}
+
+bool Connection::established() {
+  // libpq takes being polled as proof that the socket is ready.
+  while (connect_by_ && is_ready(watch())) {
+    const PostgresPollingStatusType step = PQconnectPoll(native());
     if (step == PGRES_POLLING_FAILED) fail(sqlstate::kCannotConnect);
-    const Watch socket{PQsocket(native()), step == PGRES_POLLING_WRITING};
-    // libpq takes being polled as proof that the socket is ready, and a wait may end early.
-    while (!is_ready(socket)) {
-      if (Clock::now() >= deadline) {
-        throw Error(sqlstate::kCannotConnect, "connection to server at \"{}\", port {} timed out",
-                    PQhost(native()), PQport(native()));
-      }
-      wait(deadline, socket.for_writing);
-    }
+    connect_writes_ = step == PGRES_POLLING_WRITING;
+    if (step != PGRES_POLLING_OK) continue;
+    connect_by_.reset();
+    PQsetnonblocking(native(), 1);
   }
-  PQsetnonblocking(native(), 1);
+  if (connect_by_ && Clock::now() >= *connect_by_) {
+    throw Error(sqlstate::kCannotConnect, "connection to server at \"{}\", port {} timed out",
+                PQhost(native()), PQport(native()));
+  }
+  return !connect_by_;
 }
 
 Rows Connection::query(const Sql& statement) {
@@ -171,7 +179,7 @@ void Connection::write_copy_data(std::string_view message) {
 
 void Connection::on_notice(NoticeHandler handler) { *notice_handler_ = std::move(handler); }
 
-Watch Connection::watch() const { return {PQsocket(native())}; }
+Watch Connection::watch() const { return {PQsocket(native()), connect_writes_}; }
 
 ProcessId Connection::backend() const { return ProcessId{PQbackendPID(native())}; }
 

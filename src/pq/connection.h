@@ -23,6 +23,11 @@ class Connection final : public Session {
  public:
   explicit Connection(const Address& address, Waiter& waiter = plain_waiter());
 
+  // Returns at once. Call established() whenever watch() is ready, until it is true.
+  struct Unfinished {};
+  Connection(const Address& address, Waiter& waiter, Unfinished tag);
+  bool established();
+
   Rows query(const Sql& statement) override;
 
   // Starts a statement and returns while the server works on it.
@@ -65,6 +70,9 @@ class Connection final : public Session {
   std::unique_ptr<char, Close> copy_buffer_;
   Waiter* waiter_;
   bool busy_ = false;
+  // Empty once established.
+  std::optional<Deadline> connect_by_;
+  bool connect_writes_ = true;
 };
 
 }  // namespace cleave::pq

@@ -1,6 +1,7 @@
 // What the server runs when it loads the library.
 
 #include "server/bridge/guard.h"
+#include "server/cluster/node_wait.h"
 #include "server/cluster/transaction.h"
 #include "server/ddl/hooks.h"
 #include "server/decode/decoder_path.h"
@@ -38,6 +39,7 @@ void load() {
   watch_transaction_blocks();
   guard_old_snapshots();
   define_node_settings();
+  reserve_node_waits();
   extend_transactions_to_nodes();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }

@@ -4,8 +4,8 @@
 
 #include <array>
 
+#include "server/cluster/node_wait.h"
 #include "server/cluster/remote_error.h"
-#include "server/worker/process.h"
 
 namespace cleave::server {
 
@@ -98,7 +98,8 @@ void Link::await(const Reply::State& state) {
   while (!state.complete) {
     if (!connection_ || waiting_.empty()) lose();
     const std::shared_ptr<Reply::State> oldest = waiting_.front();
-    receive_one(kNever, latch_waiter());
+    NodeWait wait;
+    receive_one(kNever, wait);
     if (oldest->failed()) raise_remote_error(node_, oldest->result.get());
   }
 }

@@ -5,6 +5,7 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/cluster/admission.h"
+#include "server/cluster/maintenance.h"
 #include "server/remote/command.h"
 
 extern "C" {
@@ -111,6 +112,7 @@ NodeId add_node(ClusterNode node) {
     if (known.host == node.host && known.port == node.port) return known.id;
   }
   admit(node);
+  ask_for_maintenance();
 
   Session& catalog = catalog_session();
   write(

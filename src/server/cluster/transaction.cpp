@@ -9,6 +9,7 @@ extern "C" {
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "storage/lock.h"
 }
 
 namespace cleave::server {
@@ -77,6 +78,18 @@ std::string new_name(NodeId node) {
                      salt);
 }
 
+// Held from before PREPARE TRANSACTION until the coordinator's transaction has ended. Its id could
+// not tell that: after a crash, a transaction that waits for the prepared one may get the same id.
+LOCKTAG decision_lock(const std::string& name) {
+  // The server's own advisory locks are of kinds 1 and 2.
+  constexpr std::uint16_t kKind = 0xC1EA;
+  const std::uint64_t key = std::hash<std::string>{}(name);
+  LOCKTAG tag;
+  SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, static_cast<std::uint32_t>(key >> 32U),
+                       static_cast<std::uint32_t>(key), kKind);
+  return tag;
+}
+
 // In a failed transaction, COMMIT and PREPARE TRANSACTION would roll back without an error.
 Reply finish(Branch& branch, const Sql& statement) {
   branch.link->prefix(sql("SELECT"));
@@ -87,6 +100,8 @@ void prepare_writers() {
   for (auto& [node, branch] : branches) {
     if (!branch.wrote) continue;
     const std::string name = new_name(node);
+    const LOCKTAG lock = decision_lock(name);
+    pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
     append_to_catalog(CatalogTable::commit_record, {Int32GetDatum(node.value()), text_datum(name)});
     finish(branch, sql("PREPARE TRANSACTION {}", Text{branch.prepared_as.emplace(name)}));
   }
@@ -273,6 +288,12 @@ Link* link_for_lone_request(NodeId node) {
 void note_local_access() {
   used_coordinator = true;
   require_one_node_if_serializable();
+}
+
+bool is_being_decided(const std::string& name) {
+  const LOCKTAG lock = decision_lock(name);
+  return pg_call(LockAcquire, &lock, ShareLock, /*sessionLock=*/false, /*dontWait=*/true) ==
+         LOCKACQUIRE_NOT_AVAIL;
 }
 
 std::uint64_t transaction_serial() { return serial; }

@@ -26,6 +26,10 @@ Link* link_for_lone_request(NodeId node);
 // A serializable transaction may use only one node, and this tells that it uses the coordinator.
 void note_local_access();
 
+// Whether the backend that prepared a transaction under this name is still seeing to it. If not,
+// a later look at the commit records tells the outcome.
+bool is_being_decided(const std::string& name);
+
 // Differs from one transaction to the next.
 std::uint64_t transaction_serial();
 

@@ -3,6 +3,8 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/maintenance.h"
+#include "server/cluster/nodes.h"
 #include "server/worker/job_worker.h"
 #include "server/worker/process.h"
 
@@ -41,6 +43,21 @@ void search_for_jobs(DatabaseId database) {
   }
 }
 
+// Roles can be dropped only from within a database, and any will do.
+void clean_up_after_dropped_database() {
+  const std::set<DatabaseId> databases = list_databases();
+  if (!databases.empty()) search_for_jobs(*databases.begin());
+}
+
+// A job drops its own login role, unless its database is dropped first.
+void drop_stray_job_roles() {
+  for (const std::string& role : catalog_session().values<std::string>(sql(
+           "SELECT rolname FROM pg_roles WHERE rolsuper AND rolname ~ '^cleave_job_[0-9]+_[0-9]+$'"
+           " AND split_part(rolname, '_', 3) NOT IN (SELECT oid::text FROM pg_database)"))) {
+    run_ddl(sql("DROP ROLE IF EXISTS {}", Identifier{role}));
+  }
+}
+
 void launch() {
   connect_worker(std::nullopt);
   become_launcher();
@@ -50,6 +67,9 @@ void launch() {
     for (const JobKey key : orphans.due) {
       if (!list_databases().contains(key.database)) {
         forget_job(key);
+        if (key.job != kMaintenance) clean_up_after_dropped_database();
+      } else if (key.job == kMaintenance) {
+        start_maintenance(key.database);
       } else if (!start_job_worker(key)) {
         report(WARNING, fmt::format("cleave job {} waits for a background worker", key.job.value()),
                {}, "Raise max_worker_processes.");
@@ -67,7 +87,9 @@ void find_jobs() {
              sql("SELECT job_id FROM cleave_internal.job WHERE finished_at IS NULL"))) {
       ask_of_job(key_of(job), {});
     }
+    if (!worker_nodes().empty()) ask_for_maintenance();
   });
+  in_transaction(drop_stray_job_roles);
 }
 
 }  // namespace

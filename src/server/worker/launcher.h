@@ -3,7 +3,8 @@
 namespace cleave::server {
 
 // Registers the process that gives every unfinished job a worker: when the server starts, and
-// whenever a job's worker dies. Call while the library is preloaded.
+// whenever a job's worker dies. It does the same for each coordinator's maintenance.
+// Call while the library is preloaded.
 void register_launcher();
 
 }  // namespace cleave::server

@@ -16,6 +16,9 @@ struct JobKey {
   bool operator==(const JobKey&) const = default;
 };
 
+// A database's maintenance is kept running as a job is, under an id that no job has.
+inline constexpr JobId kMaintenance{-1};
+
 // A job of the current database.
 JobKey key_of(JobId job);
 

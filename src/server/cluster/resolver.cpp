@@ -1,0 +1,67 @@
+#include "server/cluster/resolver.h"
+
+#include "server/bridge/spi.h"
+#include "server/cluster/transaction.h"
+#include "server/worker/process.h"
+
+namespace cleave::server {
+namespace {
+
+void resolve(Probe& probe, const std::string& name, bool is_member) {
+  // In this order: a backend that is done with the transaction has committed its record, or never
+  // will.
+  if (is_being_decided(name)) return;
+  const bool commits = catalog_session().value<bool>(
+      sql("SELECT EXISTS (SELECT FROM cleave_internal.commit_record WHERE gid = {})", Text{name}));
+  if (!commits && !is_member) return;
+  const std::string done = fmt::format(
+      "{} transaction {} on {}", commits ? "committed" : "rolled back", name, probe.node().title());
+  // Most often the backend has completed it since it was listed.
+  probe.ask(sql("SELECT FROM pg_prepared_xacts WHERE gid = {}", Text{name}),
+            [&probe, name, commits, done](const Rows& still_there) {
+              if (still_there.empty()) return;
+              probe.ask(commits ? sql("COMMIT PREPARED {}", Text{name})
+                                : sql("ROLLBACK PREPARED {}", Text{name}),
+                        [done](const Rows& /*none*/) { report(LOG, done); });
+            });
+}
+
+// A transaction was prepared before its record was committed. So if the record is older than the
+// list and the transaction is not on it, the worker has committed.
+void forget_completed(NodeId node, const Text& snapshot_before_list,
+                      const std::vector<Text>& listed) {
+  catalog_session().execute(
+      sql("DELETE FROM cleave_internal.commit_record WHERE node_id = {}"
+          " AND pg_visible_in_snapshot(split_part(gid, '_', 2)::xid8, {})"
+          " AND gid <> ALL (ARRAY[{}]::text[])",
+          node, snapshot_before_list, listed));
+}
+
+}  // namespace
+
+void resolve_prepared_transactions(Probe& probe) {
+  const Row here = catalog_session().row(
+      sql("SELECT pg_current_snapshot(), cluster_id FROM cleave_internal.membership"));
+  const Text snapshot{here.get<std::string>(0)};
+  // Another cluster's worker may have taken over the address. One that is just joining this
+  // cluster is no member either, until its first transaction is committed.
+  const Sql listing =
+      sql("SELECT EXISTS (SELECT FROM cleave_internal.membership WHERE cluster_id = {} AND node_id "
+          "= {}), gid"
+          " FROM (SELECT) AS at_least_one_row LEFT JOIN pg_prepared_xacts"
+          " ON database = current_database() AND gid ~ '^cleave_[0-9]+_[0-9]+_[0-9a-f]+$'",
+          Text{here.get<std::string>(1)}, probe.node().id);
+  probe.ask(listing, [&probe, snapshot](const Rows& rows) {
+    const bool is_member = rows.at(0).get<bool>(0);
+    std::vector<Text> names;
+    for (const Row& row : rows) {
+      if (const auto name = row.maybe<std::string>(1)) names.push_back({*name});
+    }
+    in_transaction([&] {
+      for (const Text& name : names) resolve(probe, name.value, is_member);
+      if (is_member) forget_completed(probe.node().id, snapshot, names);
+    });
+  });
+}
+
+}  // namespace cleave::server
