@@ -69,7 +69,8 @@ Datum value_from_image(std::string_view image, const FormData_pg_attribute& colu
   }
   alignas(Datum) char aligned[sizeof(Datum)];
   memcpy(aligned, image.data(), image.size());
-  const Datum value = fetch_att(aligned, true, column.attlen);
+  // Not const, or clang follows the macro's unused branch, which returns the address.
+  Datum value = fetch_att(aligned, true, column.attlen);
   return value;
 }
 
