@@ -5,7 +5,7 @@ CLEAVE_CXXFLAGS = -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow $(
 SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE
 
 ifeq ($(DEBUG_INFO),no)
-CXXFLAGS += -g0
+override CXXFLAGS += -g0
 endif
 
 $(BUILD)/src/server/%.o: private CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
