@@ -101,11 +101,7 @@ std::string ChangeBatch::take() {
       if (surplus > 0) changes.push_back({std::nullopt, place(relation, row), copies});
     }
   }
-  // One relation at a time is kinder to the server's caches.
-  std::ranges::stable_sort(changes, {}, [](const NetChange& change) {
-    return std::pair{!change.before, (change.before ? change.before : change.after)->relation};
-  });
-
+  sort_for_applying(changes);
   NetChangeWriter writer({emptied_.begin(), emptied_.end()}, footprint_);
   for (const NetChange& change : changes) writer.add(change);
 

@@ -1,5 +1,7 @@
 #include "change/net_change.h"
 
+#include <algorithm>
+
 namespace cleave::change {
 namespace {
 
@@ -16,6 +18,12 @@ std::optional<Place> read_place(ByteReader& reader) {
 }
 
 }  // namespace
+
+void sort_for_applying(std::vector<NetChange>& changes) {
+  std::ranges::stable_sort(changes, {}, [](const NetChange& change) {
+    return std::pair{!change.before, (change.before ? change.before : change.after)->relation};
+  });
+}
 
 NetChangeWriter::NetChangeWriter(const std::vector<RelationId>& emptied,
                                  std::size_t expected_size) {

@@ -27,6 +27,9 @@ struct NetChange {
   std::uint32_t copies = 1;
 };
 
+// New rows last, and one relation at a time, which is kinder to the server's caches.
+void sort_for_applying(std::vector<NetChange>& changes);
+
 // A merged batch as it travels to a server: first the relations to empty, then the changes.
 // Every `before` refers to the state just after the emptying, so the changes do not depend on
 // each other, even when rows swap keys. New rows come last.

@@ -75,16 +75,24 @@ void Record::end() const {
           job_));
 }
 
-Lsn Record::position() const {
+Lsn Record::position(NodeId node) const {
   return session_->value<Lsn>(
-      sql("SELECT applied FROM cleave_internal.job_position WHERE job_id = {}", job_));
+      sql("SELECT applied FROM cleave_internal.job_position WHERE job_id = {} AND node_id = {}",
+          job_, node));
 }
 
-void Record::store_position(Lsn position) const {
+void Record::store_position(NodeId node, Lsn position) const {
   session_->execute(
-      sql("INSERT INTO cleave_internal.job_position VALUES ({}, {})"
-          " ON CONFLICT (job_id) DO UPDATE SET applied = excluded.applied",
-          job_, position));
+      sql("INSERT INTO cleave_internal.job_position VALUES ({}, {}, {})"
+          " ON CONFLICT (job_id, node_id) DO UPDATE SET applied = excluded.applied",
+          job_, node, position));
+}
+
+std::vector<NodeId> Record::followed_nodes() const {
+  return session_->values<NodeId>(
+      sql("SELECT node_id FROM cleave_internal.job_position WHERE job_id = {}"
+          " AND (node_id = 0 OR node_id IN (SELECT node_id FROM cleave_internal.node)) ORDER BY 1",
+          job_));
 }
 
 void Record::update(const Sql& assignments) const {

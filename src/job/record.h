@@ -56,9 +56,11 @@ class Record {
   // Enters the state that was decided, and forgets the job's plan.
   void end() const;
 
-  // The position up to which the new shards hold the source's changes.
-  Lsn position() const;
-  void store_position(Lsn position) const;
+  // The position up to which the new shards hold the changes made on a node.
+  Lsn position(NodeId node) const;
+  void store_position(NodeId node, Lsn position) const;
+  // Those that have a position, and are still in the cluster.
+  std::vector<NodeId> followed_nodes() const;
 
  private:
   void decide(State outcome, const std::optional<Error>& error) const;

@@ -4,8 +4,8 @@
 
 namespace cleave::load {
 
-ShardLoader::ShardLoader(pq::Connection connection, JobId job)
-    : connection_(std::move(connection)), job_(job) {
+ShardLoader::ShardLoader(pq::Connection connection, JobId job, NodeId from)
+    : connection_(std::move(connection)), job_(job), from_(from) {
   // The slot forgets what is reported as loaded, so that must be on disk.
   connection_.execute(sql("SET synchronous_commit = local"));
 }
@@ -16,7 +16,8 @@ void ShardLoader::load(const std::string& batch, std::optional<Lsn> position) {
     in_transaction_ = true;
   }
   commit_due_ = position && in_transaction_;
-  connection_.send(sql("SELECT cleave_internal.apply({}, $1, {})", job_, position), batch);
+  connection_.send(sql("SELECT cleave_internal.apply({}, {}, $1, {})", job_, from_, position),
+                   batch);
 }
 
 bool ShardLoader::settle(Deadline deadline) {

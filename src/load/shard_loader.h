@@ -8,7 +8,7 @@ namespace cleave::load {
 // Loads batches into a job's new shards, through cleave_internal.apply().
 class ShardLoader final : public Loader {
  public:
-  ShardLoader(pq::Connection connection, JobId job);
+  ShardLoader(pq::Connection connection, JobId job, NodeId from);
 
   void load(const std::string& batch, std::optional<Lsn> position) override;
   bool settle(Deadline deadline) override;
@@ -16,6 +16,7 @@ class ShardLoader final : public Loader {
  private:
   pq::Connection connection_;
   JobId job_;
+  NodeId from_;
   bool in_transaction_ = false;
   bool commit_due_ = false;
 };

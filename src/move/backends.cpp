@@ -48,11 +48,6 @@ LockHolders::LockHolders(Session& home, RelationId relation)
   for (auto& id : home.values<std::string>(sql("SELECT virtualtransaction FROM {}", locks_))) {
     transactions_.push_back({std::move(id)});
   }
-  home.execute(
-      sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity"
-          " WHERE backend_type = 'autovacuum worker' AND query NOT LIKE '%to prevent wraparound%'"
-          " AND pid IN (SELECT pid FROM {})",
-          locks_));
 }
 
 std::optional<std::string> LockHolders::describe_remaining() const {

@@ -20,7 +20,6 @@ std::optional<std::string> describe_lock_waits(Session& home, JobId job);
 // The transactions that hold a lock on a relation at one moment.
 class LockHolders {
  public:
-  // Also cancels an autovacuum among them, as waiting longer for its lock would have.
   LockHolders(Session& home, RelationId relation);
 
   // Those that have not ended since; empty when all have.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "load/follower.h"
 #include "load/shard_loader.h"
 #include "move/run.h"
@@ -17,16 +19,27 @@ class CatchUp {
   Duration get_close();
   // Keeps up at leisure until the deadline.
   void follow_until(Deadline deadline);
-  // Applies everything up to the position, unless the deadline comes first.
-  bool drain(Lsn position, Deadline deadline) { return follower_.catch_up(position, deadline); }
+  // Applies all that is committed now, unless the deadline comes first.
+  bool drain(Deadline deadline);
 
  private:
-  Lsn flush_wal();
+  // The changes of one node. A key is on one node at a time, so their order across nodes is free.
+  struct Lane {
+    Lane(Run& run, NodeId from);
+
+    NodeId node;
+    pq::ReplicationStream stream;
+    load::ShardLoader loader;
+    load::Follower follower;
+    Lsn goal;
+  };
+
+  Lsn flush_wal(const Lane& lane);
+  void set_goals();
+  bool pursue_goals(Deadline deadline);
 
   Run* run_;
-  pq::ReplicationStream stream_;
-  load::ShardLoader loader_;
-  load::Follower follower_;
+  std::list<Lane> lanes_;
 };
 
 }  // namespace cleave::move

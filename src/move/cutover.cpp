@@ -10,7 +10,8 @@ namespace {
 
 constexpr Milliseconds kPoll{20};
 constexpr Milliseconds kFirstBackOff{50};
-constexpr Milliseconds kLongestBackOff{2000};
+constexpr Milliseconds kLongestBackOff{1000};
+constexpr int kPatientTries = 5;
 
 class Cutover {
  public:
@@ -31,9 +32,20 @@ class Cutover {
   }
 
  private:
+  // Transactions that always overlap, and each outlast the timeout, would hold the job up for good.
+  Milliseconds lock_timeout() const {
+    const Settings settings = run_->settings();
+    const Milliseconds longest =
+        std::max(settings.cutover_lock_timeout, settings.max_cutover_lock_timeout);
+    Milliseconds timeout = settings.cutover_lock_timeout;
+    for (int defeat = kPatientTries; defeat <= defeats_; ++defeat)
+      timeout = std::min(longest, timeout * 3 / 2 + Milliseconds{1});
+    return timeout;
+  }
+
   // Whether the new shards are in place. If not, nothing has changed and no lock is held.
   bool attempt(Duration last_round) {
-    const Milliseconds timeout = run_->settings().cutover_lock_timeout;
+    const Milliseconds timeout = lock_timeout();
     try {
       if (lock(timeout) && swap(std::max<Duration>(timeout, 3 * last_round))) return true;
     } catch (const Error& error) {
@@ -52,6 +64,7 @@ class Cutover {
                               run_->job(), timeout.count(), lock_first_))
                      .maybe<RelationId>(0);
     if (!contended_) return true;
+    ++defeats_;
     // The application probably locks this one before the others, so do the same next time.
     std::erase(lock_first_, *contended_);
     lock_first_.insert(lock_first_.begin(), *contended_);
@@ -62,9 +75,7 @@ class Cutover {
   // changes get only so much time.
   bool swap(Duration time_to_drain) {
     const Run::Undisturbed undisturbed(*run_);
-    const Deadline deadline = after(time_to_drain);
-    const auto end = connection_.value<Lsn>(sql("SELECT cleave_internal.flush_wal()"));
-    if (!catch_up_->drain(end, deadline)) return false;
+    if (!catch_up_->drain(after(time_to_drain))) return false;
     connection_.execute(sql("SELECT cleave_internal.swap({}); COMMIT", run_->job()));
     return true;
   }
@@ -75,7 +86,11 @@ class Cutover {
       run_->set_held_up_by(remaining);
       catch_up_->follow_until(after(5 * kPoll));
     }
-    run_->set_held_up_by(std::nullopt);
+    const bool hopeless =
+        defeats_ > kPatientTries && lock_timeout() >= run_->settings().max_cutover_lock_timeout;
+    run_->set_held_up_by(
+        hopeless ? std::optional{"overlapping transactions; raise cleave.max_cutover_lock_timeout"}
+                 : std::nullopt);
   }
 
   Run* run_;
@@ -83,6 +98,7 @@ class Cutover {
   pq::Connection connection_;
   std::optional<RelationId> contended_;
   std::vector<RelationId> lock_first_;
+  int defeats_ = 0;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct Settings {
   // Empty for no limit.
   std::optional<std::uint64_t> copy_bytes_per_second;
   Milliseconds cutover_lock_timeout;
+  Milliseconds max_cutover_lock_timeout;
 };
 
 // What users have asked of the running job. A request stays set.
@@ -26,12 +27,12 @@ struct Requests {
 // What the driver needs from the process that it runs in.
 class Host : public pq::Waiter {
  public:
-  virtual DatabaseId database() const = 0;
   // Runs each statement in a transaction of its own, with no connection that could fail.
   virtual Session& home() = 0;
   // Where a superuser logs in to the same database. May create a role, until drop_login().
   virtual pq::Address login() = 0;
   virtual void drop_login() = 0;
+  virtual pq::Address login_to(NodeId worker) = 0;
 
   virtual Settings settings(const job::PinnedSettings& pinned) = 0;
   virtual Requests requests() = 0;

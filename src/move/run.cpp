@@ -20,7 +20,20 @@ Run::Run(Host& host, JobId job)
       progress_(status_.progress),
       heartbeat_(kHeartbeat) {}
 
-std::string Run::slot() const { return job::slot_name(host_->database(), job()); }
+Session& Run::session_on(NodeId node) {
+  if (node == kCoordinator) return home();
+  if (const auto known = workers_.find(node); known != workers_.end()) return known->second;
+  // Like the home session, it serves the clean-up of a cancelled job, so no request interrupts it.
+  Session& worker = workers_.emplace(node, open(host_->login_to(node), *host_)).first->second;
+  end_backends(worker, job(), *host_);
+  return worker;
+}
+
+std::string Run::slot_on(NodeId node) {
+  return job::slot_name(session_on(node).value<DatabaseId>(
+                            sql("SELECT oid FROM pg_database WHERE datname = current_database()")),
+                        job());
+}
 
 void Run::enter(job::State state) {
   if (state == status_.state) return;
@@ -29,13 +42,17 @@ void Run::enter(job::State state) {
   status_.state = state;
 }
 
-pq::Connection Run::connect() { return open(host_->login()); }
+pq::Connection Run::connect() { return open(host_->login(), *this); }
 
-pq::Connection Run::connect_for_replication() { return open(pq::for_replication(host_->login())); }
+pq::Connection Run::connect_for_replication(NodeId node) {
+  session_on(node);  // Ends what an earlier attempt left there, and would end this too.
+  return open(pq::for_replication(node == kCoordinator ? host_->login() : host_->login_to(node)),
+              *this);
+}
 
-pq::Connection Run::open(pq::Address address) {
+pq::Connection Run::open(pq::Address address, pq::Waiter& waiter) {
   address["application_name"] = job::application_name(job());
-  pq::Connection connection(address, *this);
+  pq::Connection connection(address, waiter);
   connection.execute(sql("SELECT cleave_internal.begin_session()"));
   return connection;
 }

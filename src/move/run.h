@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -22,7 +23,9 @@ class Run final : public pq::Waiter {
   const job::Record& record() const { return record_; }
   Session& home() { return host_->home(); }
   Settings settings() { return host_->settings(status_.pinned); }
-  std::string slot() const;
+  // Statements there run one by one, outside the job's transactions.
+  Session& session_on(NodeId node);
+  std::string slot_on(NodeId node);
 
   job::State state() const { return status_.state; }
   void enter(job::State state);
@@ -34,7 +37,7 @@ class Run final : public pq::Waiter {
   void set_held_up_by(std::optional<std::string> who) { held_up_by_ = std::move(who); }
 
   pq::Connection connect();
-  pq::Connection connect_for_replication();
+  pq::Connection connect_for_replication(NodeId node);
 
   void wait(std::span<const pq::Watch> sockets, Deadline deadline) override;
   // Does what wait() does besides waiting, for a loop that may be too busy to wait.
@@ -53,7 +56,7 @@ class Run final : public pq::Waiter {
   };
 
  private:
-  pq::Connection open(pq::Address address);
+  pq::Connection open(pq::Address address, pq::Waiter& waiter);
   void publish_progress();
 
   Host* host_;
@@ -62,6 +65,7 @@ class Run final : public pq::Waiter {
   job::Status status_;
   job::Progress progress_;
   std::optional<std::string> held_up_by_;
+  std::map<NodeId, pq::Connection> workers_;
   Ticker heartbeat_;
   bool undisturbed_ = false;
 };

@@ -3,11 +3,12 @@
 namespace cleave::move {
 
 void discard_scratch(Run& run) {
-  // First, because it is the slot that makes the server keep WAL.
-  run.home().execute(
-      sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
-          " WHERE slot_name = {}",
-          Text{run.slot()}));
+  // First, because it is a slot that makes a server keep WAL.
+  for (const NodeId node : run.record().followed_nodes()) {
+    run.session_on(node).execute(sql(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {}",
+        Text{run.slot_on(node)}));
+  }
   while (run.home().value<bool>(sql("SELECT cleave_internal.discard_scratch({})", run.job()))) {
   }
 }

@@ -6,12 +6,12 @@
 
 namespace cleave::move {
 
-// Makes empty new shards and a slot, and copies the rows that the slot's snapshot sees.
+// Makes empty new shards and a slot on each node with sources, and copies what their snapshots see.
 void copy_rows(Run& run);
 void build_indexes(Run& run);
 // Applies the changes made since the snapshot, until the new shards can take the sources' place.
 void follow_and_cut_over(Run& run);
-// Removes the slot and whatever else the job made that is not part of a table now.
+// Removes the slots and whatever else the job made that is not part of a table now.
 void discard_scratch(Run& run);
 
 }  // namespace cleave::move

@@ -9,6 +9,7 @@
 #include "server/publication/hooks.h"
 #include "server/settings.h"
 #include "server/snapshot/guard.h"
+#include "server/stub/stub.h"
 #include "server/worker/launcher.h"
 #include "server/worker/registry.h"
 #include "server/worker/transaction_block.h"
@@ -41,6 +42,7 @@ void load() {
   define_node_settings();
   reserve_node_waits();
   extend_transactions_to_nodes();
+  install_stub_hooks();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

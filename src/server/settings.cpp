@@ -16,11 +16,12 @@ int shard_count = 32;
 int max_workers = 2;
 int max_copy_rate_kb = 0;
 int cutover_lock_timeout_ms = 30;
+int max_cutover_lock_timeout_ms = 500;
 
 void define(const char* name, const char* description, int& value, int least, int most,
-            int unit = 0) {
-  pg_call(DefineCustomIntVariable, name, description, nullptr, &value, value, least, most,
-          PGC_USERSET, unit, nullptr, nullptr, nullptr);
+            int unit = 0, GucContext context = PGC_USERSET) {
+  pg_call(DefineCustomIntVariable, name, description, nullptr, &value, value, least, most, context,
+          unit, nullptr, nullptr, nullptr);
 }
 
 }  // namespace
@@ -35,6 +36,9 @@ void define_settings() {
   define("cleave.cutover_lock_timeout",
          "How long a cutover waits for its locks before it lets go and tries again.",
          cutover_lock_timeout_ms, 1, INT_MAX, GUC_UNIT_MS);
+  define("cleave.max_cutover_lock_timeout",
+         "How far that wait grows when overlapping transactions defeat try after try.",
+         max_cutover_lock_timeout_ms, 1, INT_MAX, GUC_UNIT_MS, PGC_SIGHUP);
 }
 
 int default_shard_count() { return shard_count; }
@@ -54,7 +58,8 @@ move::Settings job_settings(const job::PinnedSettings& pinned) {
   const std::uint64_t rate_kb = pinned.max_copy_rate_kb.value_or(max_copy_rate_kb);
   return {pinned.max_workers.value_or(max_workers),
           rate_kb != 0 ? std::optional{rate_kb * 1024} : std::nullopt,
-          Milliseconds{pinned.cutover_lock_timeout_ms.value_or(cutover_lock_timeout_ms)}};
+          Milliseconds{pinned.cutover_lock_timeout_ms.value_or(cutover_lock_timeout_ms)},
+          Milliseconds{max_cutover_lock_timeout_ms}};
 }
 
 }  // namespace cleave::server

@@ -115,6 +115,12 @@ T* make_owned_by(MemoryContext context, Args&&... args) {
   return object;
 }
 
+// The server declares the walkers and mutators of node trees without their parameters.
+template <class Result, class Context>
+auto as_callback(Result (*function)(Node*, Context*)) {
+  return reinterpret_cast<Result (*)()>(reinterpret_cast<void (*)()>(function));
+}
+
 // The elements of a server List of pointers, or of OIDs.
 template <class Node>
 std::vector<Node*> nodes_of(const List* list) {

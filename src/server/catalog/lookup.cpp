@@ -85,8 +85,11 @@ std::optional<JobId> read_job(Oid relation) {
   return job_in(CatalogTable::job_target, {3, relation});
 }
 
-bool read_is_scratch(Oid relation) {
-  return job_in(CatalogTable::job_target, {3, relation}).has_value();
+std::optional<NodeId> read_target_node(Oid relation) {
+  std::optional<NodeId> node;
+  scan_catalog(CatalogTable::job_target, OidColumnIs{3, relation},
+               [&](const CatalogRow& row) { node = NodeId{DatumGetInt32(*row[4])}; });
+  return node;
 }
 
 }  // namespace
@@ -117,6 +120,10 @@ std::optional<JobId> job_using(Oid relation) {
   return cached<std::optional<JobId>, read_job>(relation);
 }
 
-bool is_scratch_relation(Oid relation) { return cached<bool, read_is_scratch>(relation); }
+bool is_scratch_relation(Oid relation) { return node_of_target(relation).has_value(); }
+
+std::optional<NodeId> node_of_target(Oid relation) {
+  return cached<std::optional<NodeId>, read_target_node>(relation);
+}
 
 }  // namespace cleave::server

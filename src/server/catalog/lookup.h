@@ -46,5 +46,7 @@ std::optional<FullTransactionId> horizon_of(Oid relation);
 std::optional<JobId> job_using(Oid relation);
 // Whether a job is still filling the relation, so that it is no part of any table yet.
 bool is_scratch_relation(Oid relation);
+// Where such a relation is to hold its rows.
+std::optional<NodeId> node_of_target(Oid relation);
 
 }  // namespace cleave::server

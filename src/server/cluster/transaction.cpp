@@ -257,6 +257,10 @@ void extend_transactions_to_nodes() {
 }
 
 Link& join(NodeId node, Access access) {
+  return join(node, access, GetCurrentTransactionNestLevel());
+}
+
+Link& join(NodeId node, Access access, int nest_level) {
   if (!branches.contains(node)) {
     Link& link = fresh_link(node);
     link.prefix(begin_statement());
@@ -265,8 +269,8 @@ Link& join(NodeId node, Access access) {
   Branch& branch = branches.at(node);
   require_one_node_if_serializable();
   // An error of a request from before a savepoint must not be taken for one from after it.
-  if (branch.depth < GetCurrentTransactionNestLevel()) branch.link->settle();
-  while (branch.depth < GetCurrentTransactionNestLevel()) {
+  if (branch.depth < nest_level) branch.link->settle();
+  while (branch.depth < nest_level) {
     branch.link->prefix(sql("SAVEPOINT {}", savepoint(branch.depth + 1)));
     ++branch.depth;
   }

@@ -18,6 +18,8 @@ void extend_transactions_to_nodes();
 
 // The link, inside the current transaction and subtransaction.
 Link& join(NodeId node, Access access);
+// For work of an outer subtransaction, which must come before all work of inner ones.
+Link& join(NodeId node, Access access, int nest_level);
 
 // The link outside any transaction, for a request that commits by itself. Null when the current
 // transaction has used a worker or written here, or is not READ COMMITTED.

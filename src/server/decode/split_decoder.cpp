@@ -2,7 +2,8 @@
 // new shard that owns the row.
 //
 // It takes pgoutput's options, and the job's publication lists the new shards. The driver adds the
-// option `job`, which limits the stream to that job and sends values as images.
+// option `job`, which limits the stream to that job and sends values as images. For a job that
+// involves workers it gives only `relay_job`; see split_relay.h.
 
 #include <charconv>
 #include <span>
@@ -10,8 +11,10 @@
 #include "server/bridge/names.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 #include "server/decode/base_plugin.h"
 #include "server/decode/keepalive.h"
+#include "server/decode/split_relay.h"
 #include "server/decode/split_route.h"
 
 extern "C" {
@@ -57,6 +60,7 @@ SplitRoute* route_of(Relation relation) {
   const std::optional<JobId> job = job_using(id);
   if (!job || (self.only_job && job != self.only_job) || is_scratch_relation(id)) return nullptr;
   const std::shared_ptr<const Plan> plan = plan_of(*job);
+  if (this_node() != kCoordinator || !workers_in(*plan).empty()) return nullptr;
   const PlannedTable* table = table_with(*plan, id);
   if (table == nullptr || std::ranges::count(table->targets, InvalidOid, &Target::relation) != 0) {
     return nullptr;
@@ -65,9 +69,9 @@ SplitRoute* route_of(Relation relation) {
   return &self.routes.try_emplace(id, plan, *table, relation->rd_att, encoding).first->second;
 }
 
-std::optional<JobId> take_job_option(List*& options) {
+std::optional<JobId> take_job_option(List*& options, const char* name) {
   for (DefElem* option : nodes_of<DefElem>(options)) {
-    if (strcmp(option->defname, "job") != 0) continue;
+    if (strcmp(option->defname, name) != 0) continue;
     options = pg_call([&] { return list_delete_ptr(list_copy(options), option); });
     const std::string_view text = pg_call(defGetString, option);
     JobId::Value id = 0;
@@ -80,13 +84,19 @@ std::optional<JobId> take_job_option(List*& options) {
 }
 
 void on_startup(LogicalDecodingContext* context, OutputPluginOptions* options, bool is_new_slot) {
+  const bool relays = pg_entry([&] {
+    const std::optional<JobId> job = take_job_option(context->output_plugin_options, "relay_job");
+    if (job) become_relay(context, options, *job);
+    return job.has_value();
+  });
+  if (relays) return;
   pg_entry([&] {
     static bool listening = false;
     if (!std::exchange(listening, true)) {
       pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
     }
     decoder().routes.clear();
-    decoder().only_job = take_job_option(context->output_plugin_options);
+    decoder().only_job = take_job_option(context->output_plugin_options, "job");
   });
   decoder().base.startup_cb(context, options, is_new_slot);
 }

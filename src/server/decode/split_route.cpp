@@ -30,17 +30,20 @@ TupleDesc shown_columns(const Arena& arena, TupleDesc source, const PlannedTable
   return shown;
 }
 
-// The WAL has only a pointer to a large value that an update left alone.
+}  // namespace
+
 bool is_unchanged(std::optional<Datum> value, const FormData_pg_attribute* column) {
   return value && column->attlen == -1 && VARATT_IS_EXTERNAL_ONDISK(*value);
 }
 
-Error lacks_old_row(const PlannedTable& table) {
-  return {sqlstate::kStartOver, "the replica identity of \"{}\" was changed during the job",
-          relation_name(table.table)};
+void require_old_row(const ReorderBufferChange& change, bool has_key, Oid source) {
+  if (change.data.tp.oldtuple != nullptr || change.action == REORDER_BUFFER_CHANGE_INSERT ||
+      (change.data.tp.newtuple != nullptr && has_key)) {
+    return;
+  }
+  throw Error(sqlstate::kStartOver, "the replica identity of \"{}\" was changed during the job",
+              relation_name(source));
 }
-
-}  // namespace
 
 SplitRoute::SplitRoute(std::shared_ptr<const Plan> plan, const PlannedTable& table,
                        TupleDesc source, Encoding encoding)
@@ -83,10 +86,7 @@ void SplitRoute::route(const ReorderBufferChange& change, const Emit& emit) {
   const AllocateIn for_change(change_arena_);
   ReorderBufferTupleBuf* before = change.data.tp.oldtuple;
   ReorderBufferTupleBuf* after = change.data.tp.newtuple;
-  if (before == nullptr && change.action != REORDER_BUFFER_CHANGE_INSERT &&
-      (after == nullptr || shown_key_ == nullptr)) {
-    throw lacks_old_row(*table_);
-  }
+  require_old_row(change, shown_key_ != nullptr, table_->table);
   std::size_t from = 0;
   std::size_t to = 0;
   pg_call([&] {

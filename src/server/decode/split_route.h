@@ -6,13 +6,11 @@
 
 namespace cleave::server {
 
-// How a reader gets values.
-enum class Encoding : std::uint8_t {
-  // In their types' text or binary form, as from pgoutput.
-  typed,
-  // As images, each in a bytea, generated columns included.
-  images,
-};
+// The WAL has only a pointer to a large value that an update left alone.
+bool is_unchanged(std::optional<Datum> value, const FormData_pg_attribute* column);
+
+// Throws kStartOver if the change does not say which row it changed.
+void require_old_row(const ReorderBufferChange& change, bool has_key, Oid source);
 
 // A target as the base plugin is shown it: with the job's key as its replica identity, although
 // the target may not have that index yet. It has only the fields that pgoutput reads.

@@ -6,11 +6,14 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/cluster/transaction.h"
+#include "server/plan/claims.h"
 #include "server/reshape/cutover.h"
 #include "server/reshape/indexes.h"
 #include "server/reshape/scratch.h"
 #include "server/rows/apply.h"
 #include "server/rows/copy.h"
+#include "server/rows/relay.h"
 #include "server/worker/session.h"
 
 extern "C" {
@@ -69,20 +72,46 @@ CLEAVE_FUNCTION(cleave_copy_chunk) {
   return Int64GetDatum(copy_blocks(*place.table, source.get(), blocks, GetActiveSnapshot()));
 }
 
+// Returns the number of rows, as far as it is known.
 CLEAVE_FUNCTION(cleave_build_indexes) {
   const InPlan place = find_in_plan(call.oid(0));
   for (const Target& target : place.table->targets) {
     if (target.relation == call.oid(0)) build_indexes(*place.table, target);
   }
+  return Float4GetDatum(describe(call.oid(0)).reltuples);
+}
+
+// Must come before anything else that the transaction does on the worker.
+CLEAVE_FUNCTION(cleave_use_snapshot) {
+  join(NodeId{call.int4(0)}, Access::read)
+      .send(sql("SET TRANSACTION SNAPSHOT {}", Text{call.text(1)}))
+      .wait();
   return kVoid;
 }
 
 CLEAVE_FUNCTION(cleave_apply) {
-  apply_batch(*plan_of(job_of(call)), call.bytes(1));
-  if (!call.is_null(2)) {
-    job::Record(catalog_session(), job_of(call)).store_position(Lsn{DatumGetLSN(call.datum(2))});
+  const JobId job = job_of(call);
+  const NodeId from{call.int4(1)};
+  if (const std::shared_ptr<const Plan> plan = plan_of(job); workers_in(*plan).empty()) {
+    apply_batch(*plan, call.bytes(2), Encoding::images);
+  } else {
+    relay_batch(job, from, call.bytes(2));
   }
+  if (!call.is_null(3))
+    job::Record(catalog_session(), job).store_position(from, Lsn{DatumGetLSN(call.datum(3))});
   return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_apply_here) {
+  claim_to_apply(job_of(call), NodeId{call.int4(1)});
+  apply_batch(*plan_of(job_of(call)), call.bytes(2), Encoding::portable);
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_read_row) {
+  claim_to_apply(job_of(call), NodeId{call.int4(1)});
+  return text_datum(read_target_row(*plan_of(job_of(call)),
+                                    {RelationId{call.oid(2)}, change::Tuple{call.bytes(3)}}));
 }
 
 // Returns the end of the last WAL record, which a WAL sender can then reach.

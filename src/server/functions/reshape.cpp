@@ -1,7 +1,9 @@
 // The functions that move rows. Each ends with the arguments `wait` and `cutover`.
 
-#include "server/bridge/function.h"
+#include "server/functions/reshape.h"
+
 #include "server/bridge/names.h"
+#include "server/cluster/nodes.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/planner.h"
 #include "server/reshape/in_transaction.h"
@@ -21,18 +23,8 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-// What a function does in a transaction block.
-enum class InBlock : std::uint8_t { reshapes_there, refuses };
-
-Request request_for(JobKind kind, Oid table) {
-  Request request;
-  request.kind = kind;
-  request.table = table;
-  request.role = GetUserId();
-  request.default_shard_count = default_shard_count();
-  request.search_path = namespace_search_path;
-  return request;
-}
+// When a function does its work in the caller's transaction, under a lock, rather than as a job.
+enum class InBlock : std::uint8_t { in_any_block, in_open_block, never };
 
 void read_colocation(const Call& call, int position, Request& request) {
   const std::string name = call.text(position);
@@ -52,12 +44,6 @@ void read_shard_count(const Call& call, int position, Request& request) {
   request.shard_count = even_layout(call.int4(position)).size();
 }
 
-void require_coordinator(std::int32_t node) {
-  if (NodeId{node} == kCoordinator) return;
-  throw Error(sqlstate::kUndefinedObject, "node {} does not exist", node)
-      .with_hint("All shards are on this server, which is node 0.");
-}
-
 bool is_manual(const std::string& cutover) {
   if (cutover == "auto" || cutover == "manual") return cutover == "manual";
   throw Error(sqlstate::kInvalidParameter, "\"{}\" is not a kind of cutover", cutover)
@@ -69,10 +55,17 @@ Datum run(const Call& call, Request request, InBlock in_block) {
   request.manual_cutover = is_manual(call.text(call.info()->nargs - 1));
   require_owner(request, request.table);
   pg_call(PreventCommandIfReadOnly, "a reshape");
+  if (this_node() != kCoordinator) {
+    throw request.refusal(sqlstate::kWrongState)
+        .with_detail("This server is a worker.")
+        .with_hint("Connect to the coordinator.");
+  }
 
   const Block block = current_block();
-  if (block != Block::none && in_block == InBlock::reshapes_there && !request.manual_cutover &&
-      (wait || block == Block::open)) {
+  const bool stays_here =
+      block == Block::open ? in_block != InBlock::never
+                           : block == Block::implicit && in_block == InBlock::in_any_block && wait;
+  if (stays_here && !request.manual_cutover) {
     return Int64GetDatum(reshape_in_transaction(request).value());
   }
   if (block == Block::open) {
@@ -105,12 +98,24 @@ Datum distribute(const Call& call, InBlock in_block) {
 
 }  // namespace
 
-CLEAVE_FUNCTION(cleave_create_distributed_table) {
-  return distribute(call, InBlock::reshapes_there);
+Request request_for(JobKind kind, Oid table) {
+  Request request;
+  request.kind = kind;
+  request.table = table;
+  request.role = GetUserId();
+  request.default_shard_count = default_shard_count();
+  request.search_path = namespace_search_path;
+  return request;
 }
 
+Datum run_reshape(const Call& call, Request request) {
+  return run(call, std::move(request), InBlock::never);
+}
+
+CLEAVE_FUNCTION(cleave_create_distributed_table) { return distribute(call, InBlock::in_any_block); }
+
 CLEAVE_FUNCTION(cleave_create_distributed_table_concurrently) {
-  return distribute(call, InBlock::refuses);
+  return distribute(call, InBlock::never);
 }
 
 CLEAVE_FUNCTION(cleave_alter_distributed_table) {
@@ -119,13 +124,13 @@ CLEAVE_FUNCTION(cleave_alter_distributed_table) {
   read_shard_count(call, 2, request);
   if (!call.is_null(3)) read_colocation(call, 3, request);
   if (!call.is_null(4)) request.cascade = call.boolean(4);
-  return run(call, request, InBlock::reshapes_there);
+  return run(call, request, InBlock::in_open_block);
 }
 
 CLEAVE_FUNCTION(cleave_undistribute_table) {
   Request request = request_for(JobKind::undistribute, call.oid(0));
   request.cascade = call.boolean(1);
-  return run(call, request, InBlock::reshapes_there);
+  return run(call, request, InBlock::in_open_block);
 }
 
 CLEAVE_FUNCTION(cleave_split_shard) {
@@ -140,9 +145,17 @@ CLEAVE_FUNCTION(cleave_split_shard) {
           .with_detail("node_ids names {} nodes for {} parts.", nodes.size(), request.parts)
           .with_hint("Give one node for each part, or leave out node_ids.");
     }
-    for (const Datum node : nodes) require_coordinator(DatumGetInt32(node));
+    for (const Datum node : nodes) request.nodes.emplace_back(DatumGetInt32(node));
   }
-  return run(call, request, InBlock::refuses);
+  return run(call, request, InBlock::never);
+}
+
+CLEAVE_FUNCTION(cleave_move_shard) {
+  const ShardId shard{call.int8(0)};
+  Request request = request_for(JobKind::move, table_of_shard(shard));
+  request.shards = {shard};
+  request.nodes = {NodeId{call.int4(1)}};
+  return run_reshape(call, request);
 }
 
 CLEAVE_FUNCTION(cleave_merge_shards) {
@@ -153,8 +166,8 @@ CLEAVE_FUNCTION(cleave_merge_shards) {
   }
   Request request = request_for(JobKind::merge, table_of_shard(ShardId{DatumGetInt64(shards[0])}));
   for (const Datum shard : shards) request.shards.emplace_back(DatumGetInt64(shard));
-  if (!call.is_null(1)) require_coordinator(call.int4(1));
-  return run(call, request, InBlock::refuses);
+  if (!call.is_null(1)) request.nodes.emplace_back(call.int4(1));
+  return run(call, request, InBlock::never);
 }
 
 }  // namespace cleave::server

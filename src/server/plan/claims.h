@@ -13,4 +13,9 @@ void claim_table(Oid table);
 void claim_to_join(ColocationId group);
 void claim_to_reshape(ColocationId group);
 
+// On a worker. A transaction that the coordinator has committed may still be only prepared here,
+// and these make its successors wait: the next batch from the same node, and the cutover.
+void claim_to_apply(JobId job, NodeId from);
+void claim_to_swap(JobId job);
+
 }  // namespace cleave::server

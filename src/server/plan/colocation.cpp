@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/cluster/nodes.h"
 #include "server/plan/claims.h"
 #include "server/plan/obstacles.h"
 #include "shard/layout.h"
@@ -139,9 +140,25 @@ Layout layout_of(Oid table) {
   return layout;
 }
 
+std::vector<NodeId> spread_over_workers(std::size_t count) {
+  std::vector<ClusterNode> workers = worker_nodes();
+  std::erase_if(workers, [](const ClusterNode& node) { return node.weight <= 0; });
+  std::vector<NodeId> nodes(count, kCoordinator);
+  std::map<NodeId, int> given;
+  for (std::size_t at = 0; at < count && !workers.empty(); ++at) {
+    nodes[at] = std::ranges::min(workers, {}, [&](const ClusterNode& node) {
+                  return (given[node.id] + 0.5) / node.weight;
+                }).id;
+    ++given[nodes[at]];
+  }
+  return nodes;
+}
+
 Layout even_placement(int shard_count) {
   Layout layout;
-  for (const Slice slice : even_layout(shard_count)) layout.push_back({slice, kCoordinator});
+  const std::vector<Slice> slices = even_layout(shard_count);
+  const std::vector<NodeId> nodes = spread_over_workers(slices.size());
+  for (const Slice slice : slices) layout.push_back({slice, nodes[slice.remainder]});
   return layout;
 }
 
@@ -155,7 +172,10 @@ Group choose_group(const Request& request, const std::string& column) {
       request.shard_count.value_or(now ? std::ssize(present) : request.default_shard_count);
   if (request.colocate == Colocate::by_default) return default_group(request, key, shard_count);
 
-  Layout layout = now && !request.shard_count ? present : even_placement(shard_count);
+  const bool is_even = now && present.front().slice.modulus == present.back().slice.modulus;
+  const bool stays =
+      now && (!request.shard_count || (is_even && shard_count == std::ssize(present)));
+  Layout layout = stays ? present : even_placement(shard_count);
   if (request.colocate == Colocate::with_none) return new_group(false, std::move(layout));
   if (layout == present && key == key_type(request.table, now->distribution_column)) {
     return join_group_of(request, request.table);

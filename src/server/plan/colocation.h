@@ -24,6 +24,8 @@ struct Group {
 
 // In the order of the slices.
 Layout layout_of(Oid table);
+// A node for each of so many shards, by weight. The coordinator, while no worker takes any.
+std::vector<NodeId> spread_over_workers(std::size_t count);
 Layout even_placement(int shard_count);
 
 // The group that the request puts its table into when the key is `column`. It keeps its layout

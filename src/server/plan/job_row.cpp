@@ -10,7 +10,8 @@ JobId insert_job(const Request& request) {
       sql("INSERT INTO cleave_internal.job (kind, table_name, submitted_by, may_cut_over,"
           " max_workers, max_copy_rate_kb, cutover_lock_timeout_ms)"
           " VALUES ({}, {}, {}, {}, {}, {}, {}) RETURNING job_id",
-          Text{std::string{name_of(request.kind)}}, request.table, request.role,
+          Text{std::string{name_of(request.kind)}},
+          request.table != InvalidOid ? std::optional{request.table} : std::nullopt, request.role,
           !request.manual_cutover, pinned.max_workers, pinned.max_copy_rate_kb,
           pinned.cutover_lock_timeout_ms));
 }

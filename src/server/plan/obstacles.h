@@ -12,6 +12,8 @@ void require_owner(const Request& request, Oid table);
 void require_idle(const Request& request, Oid table);
 // That the server can run a job: its settings, a free slot and a free WAL sender.
 void require_ready_server(const Request& request);
+// That the plan's workers answer, can hold its tables, and can run their part of a job.
+void require_ready_workers(const Request& request, const Plan& plan, bool in_one_transaction);
 // That the table and its partitions can be distributed by the column; without one, that its shards
 // can be replaced.
 void require_suitable(const Request& request, Oid table, const std::optional<std::string>& column);

@@ -3,6 +3,7 @@
 #include "server/bridge/function.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -11,14 +12,19 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-std::optional<Oid> or_null(Oid relation) {
-  return relation != InvalidOid ? std::optional{relation} : std::nullopt;
+std::vector<std::string> texts_in(const std::optional<Datum>& array) {
+  std::vector<std::string> texts;
+  for (const Datum text : array ? Call::elements_of(*array) : std::vector<Datum>{}) {
+    texts.emplace_back(Call::bytes_of(text));
+  }
+  return texts;
 }
 
-void insert(const char* table, const std::vector<Sql>& rows) {
-  if (rows.empty()) return;
-  catalog_session().execute(
-      sql("INSERT INTO {} VALUES {}", QualifiedName{"cleave_internal", table}, rows));
+Sql as_array(const std::vector<std::string>& strings) {
+  std::vector<Text> texts;
+  texts.reserve(strings.size());
+  for (const std::string& text : strings) texts.push_back({text});
+  return strings.empty() ? sql("NULL") : sql("ARRAY[{}]", texts);
 }
 
 std::string name_in(Datum name) { return NameStr(*DatumGetName(name)); }
@@ -35,11 +41,18 @@ PlannedTable table_from(const CatalogRow& row) {
   }
   if (row[6]) table.definition = Call::bytes_of(*row[6]);
   table.search_path = Call::bytes_of(*row[7]);
+  table.holds_rows = DatumGetBool(*row[8]);
+  table.storage = {texts_in(row[9]), texts_in(row[10]),
+                   row[11] ? std::optional{name_in(*row[11])} : std::nullopt};
   return table;
 }
 
 Source source_from(const CatalogRow& row) {
-  Source source{DatumGetObjectId(row[3].value_or(InvalidOid)), {}, {}};
+  Source source{DatumGetObjectId(row[3].value_or(InvalidOid)),
+                {},
+                {},
+                NodeId{DatumGetInt32(*row[6])},
+                RelationId{DatumGetObjectId(*row[7])}};
   if (row[4]) source.shard = ShardId{DatumGetInt64(*row[4])};
   if (row[5]) source.own_replica_identity = DatumGetChar(*row[5]);
   return source;
@@ -47,7 +60,8 @@ Source source_from(const CatalogRow& row) {
 
 Target target_from(const CatalogRow& row) {
   return {ShardId{DatumGetInt64(*row[0])}, DatumGetObjectId(row[3].value_or(InvalidOid)),
-          NodeId{DatumGetInt32(*row[4])}, Slice{DatumGetUInt32(*row[5]), DatumGetUInt32(*row[6])}};
+          NodeId{DatumGetInt32(*row[4])}, Slice{DatumGetUInt32(*row[5]), DatumGetUInt32(*row[6])},
+          ShardId{DatumGetInt64(*row[7])}};
 }
 
 Plan read_plan(JobId job) {
@@ -79,28 +93,52 @@ Plan read_plan(JobId job) {
 
 }  // namespace
 
+bool is_here(NodeId node) { return node == this_node(); }
+
+std::set<NodeId> workers_in(const Plan& plan) {
+  std::set<NodeId> nodes;
+  for (const PlannedTable& table : plan) {
+    if (!table.holds_rows) continue;
+    for (const Source& source : table.sources) nodes.insert(source.node);
+    for (const Target& target : table.targets) nodes.insert(target.node);
+  }
+  nodes.erase(this_node());
+  return nodes;
+}
+
 void store_plan(JobId job, const Plan& plan) {
-  std::vector<Sql> tables;
-  std::vector<Sql> sources;
-  std::vector<Sql> targets;
+  store_plan(catalog_session(), job, plan, [](Oid relation) { return to_sql(relation); });
+}
+
+void store_plan(Session& session, JobId job, const Plan& plan,
+                const std::function<Sql(Oid)>& name) {
+  std::map<std::string, std::vector<Sql>> rows;
   for (const PlannedTable& table : plan) {
     const std::optional<Distribution>& to = table.distribution;
-    tables.push_back(sql("({}, {}, {}, NULL, NULL, {})", table.table, job,
-                         to ? sql("{}, {}, {}", Text{to->column}, to->colocation, to->default_group)
-                            : sql("NULL, NULL, NULL"),
-                         Text{table.search_path}));
+    const Storage& storage = table.storage;
+    const Sql id = name(table.table);
+    rows["job_table"].push_back(
+        sql("({}, {}, {}, {}, {}, {}, {}, {}, {}, {})", id, job,
+            to ? sql("{}, {}, {}", Text{to->column}, to->colocation, to->default_group)
+               : sql("NULL, NULL, NULL"),
+            as_array(table.key_columns), Text{table.definition}, Text{table.search_path},
+            table.holds_rows, as_array(storage.options), as_array(storage.toast_options),
+            storage.clustered_on ? std::optional{Text{*storage.clustered_on}} : std::nullopt));
     for (const Source& source : table.sources) {
-      sources.push_back(sql("(DEFAULT, {}, {}, {}, {})", job, table.table, or_null(source.relation),
-                            source.shard));
+      rows["job_source"].push_back(sql("(DEFAULT, {}, {}, {}, {}, NULL, {}, {})", job, id,
+                                       table.holds_rows ? name(source.relation) : sql("NULL"),
+                                       source.shard, source.node, source.known_as));
     }
     for (const Target& target : table.targets) {
-      targets.push_back(sql("({}, {}, {}, NULL, {}, {}, {})", target.id, job, table.table,
-                            target.node, target.slice.modulus, target.slice.remainder));
+      rows["job_target"].push_back(sql("({}, {}, {}, NULL, {}, {}, {}, {})", target.id, job, id,
+                                       target.node, target.slice.modulus, target.slice.remainder,
+                                       target.becomes));
     }
   }
-  insert("job_table", tables);
-  insert("job_source", sources);
-  insert("job_target", targets);
+  for (const auto& [table, values] : rows) {
+    session.execute(
+        sql("INSERT INTO {} VALUES {}", QualifiedName{"cleave_internal", table}, values));
+  }
 }
 
 std::shared_ptr<const Plan> plan_of(JobId job) {

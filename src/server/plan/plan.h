@@ -3,6 +3,7 @@
 // Every reshape is one thing: these relations become those shards.
 
 #include "base/ids.h"
+#include "base/session.h"
 #include "server/bridge/guard.h"
 #include "shard/slice.h"
 
@@ -21,6 +22,9 @@ struct Source {
   std::optional<ShardId> shard;
   // The replica identity to put back, while the job has made it FULL.
   std::optional<char> own_replica_identity;
+  NodeId node;
+  // The relation as the coordinator has it.
+  RelationId known_as;
 };
 
 struct Target {
@@ -29,6 +33,15 @@ struct Target {
   Oid relation;
   NodeId node;
   Slice slice;
+  // Its id after the cutover: that of the source, if the shard only moves.
+  ShardId becomes;
+};
+
+// As the server lists options: "fillfactor=70".
+struct Storage {
+  std::vector<std::string> options;
+  std::vector<std::string> toast_options;
+  std::optional<std::string> clustered_on;
 };
 
 struct PlannedTable {
@@ -43,16 +56,27 @@ struct PlannedTable {
   // For the owner's functions.
   std::string search_path;
 
-  bool moves_rows() const { return !sources.empty() && sources.front().relation != InvalidOid; }
-  bool is_plain() const { return moves_rows() && sources.front().relation == table; }
-  // The relation whose storage settings and statistics the targets get.
-  Oid model() const { return sources.front().relation; }
+  // False when its rows are in its own partitions.
+  bool holds_rows = false;
+  Storage storage;
+
+  bool moves_rows() const { return holds_rows && !(sources.empty() && targets.empty()); }
+  bool is_plain() const { return !sources.empty() && sources.front().relation == table; }
+  // The relation whose tablespace and statistics the targets get. A worker may have no source.
+  Oid model() const { return sources.empty() ? table : sources.front().relation; }
 };
 
 // Parents come before their partitions.
 using Plan = std::vector<PlannedTable>;
 
+// Whether this server holds the rows of that node, rather than stubs for them.
+bool is_here(NodeId node);
+// The other nodes that have sources or targets.
+std::set<NodeId> workers_in(const Plan& plan);
+
 void store_plan(JobId job, const Plan& plan);
+// `name` says how the other server finds a relation.
+void store_plan(Session& session, JobId job, const Plan& plan, const std::function<Sql(Oid)>& name);
 // Cached, and usable in a decoder. Empty once the job has cut over.
 std::shared_ptr<const Plan> plan_of(JobId job);
 void forget_plan(JobId job);

@@ -4,10 +4,12 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/cluster/nodes.h"
 #include "server/plan/claims.h"
 #include "server/plan/colocation.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/shard_names.h"
+#include "server/plan/table_facts.h"
 #include "shard/layout.h"
 
 extern "C" {
@@ -26,21 +28,36 @@ struct Goal {
 
 // Shards that are in the goal already stay as they are.
 PlannedTable plan_table(const Request& request, Oid table, const Goal& goal) {
-  PlannedTable planned{table, goal.distribution, {}, {}, {}, {}, request.search_path};
   const std::optional<DistributedTable> now = find_distributed_table(table);
+  const bool is_plain = describe(table).relkind == RELKIND_RELATION;
+  PlannedTable planned{table,
+                       goal.distribution,
+                       {},
+                       {},
+                       {},
+                       {},
+                       request.search_path,
+                       is_plain || (now && now->holds_shards),
+                       {}};
   const bool same_column =
       now && goal.distribution && now->distribution_column == goal.distribution->column;
   std::set<Placement> missing(goal.layout.begin(), goal.layout.end());
+  std::map<Slice, ShardId> leaving;
   for (const Shard& shard : shards_of(table)) {
     if (same_column && missing.erase({shard.slice, shard.node}) != 0) continue;
-    planned.sources.push_back({shard.relation, shard.id, std::nullopt});
+    if (same_column) leaving[shard.slice] = shard.id;
+    planned.sources.push_back(
+        {shard.relation, shard.id, {}, shard.node, RelationId{shard.relation}});
   }
-  if (describe(table).relkind == RELKIND_RELATION) planned.sources.push_back({table, {}, {}});
+  if (is_plain) planned.sources.push_back({table, {}, {}, kCoordinator, RelationId{table}});
 
-  auto id = ShardIds(table, missing.size());
-  for (const Placement& placement : missing) {
-    planned.targets.push_back({id.next(), InvalidOid, placement.node, placement.slice});
+  auto ids = ShardIds(table, missing.size());
+  for (const auto& [slice, node] : missing) {
+    const ShardId id = ids.next();
+    planned.targets.push_back(
+        {id, InvalidOid, node, slice, leaving.contains(slice) ? leaving[slice] : id});
   }
+  read_table_facts(planned);
   return planned;
 }
 
@@ -118,15 +135,52 @@ Layout replace_shards(const Request& request) {
           .with_hint("Name shards of one table. Those of colocated tables are merged with them.");
     }
   }
-  for (const Slice slice : request.kind == JobKind::split
-                               ? split_slice(all, chosen.front(), request.parts)
-                               : std::vector{merge_slices(all, chosen)}) {
-    layout.push_back({slice, node});
+  const std::vector<Slice> slices = request.kind == JobKind::split
+                                        ? split_slice(all, chosen.front(), request.parts)
+                                        : std::vector{merge_slices(all, chosen)};
+  std::vector<NodeId> nodes = request.nodes;
+  if (nodes.empty()) {
+    const bool stays = node != kCoordinator && find_node(node).weight > 0;
+    nodes = stays ? std::vector(slices.size(), node) : spread_over_workers(slices.size());
   }
+  for (std::size_t at = 0; at < slices.size(); ++at) layout.push_back({slices[at], nodes.at(at)});
   return layout;
 }
 
+// A shard takes those colocated with it along.
+Plan plan_moves(const Request& request) {
+  std::map<ColocationId, std::map<ShardId, NodeId>> moves;
+  for (std::size_t at = 0; at < request.shards.size(); ++at) {
+    const ShardId shard = request.shards[at];
+    moves[find_distributed_table(table_of_shard(shard)).value().colocation][shard] =
+        request.nodes.at(at);
+  }
+  Plan plan;
+  for (const auto& [group, destinations] : moves) {
+    Request part = request;
+    part.table = table_of_shard(destinations.begin()->first);
+    const auto relayout = [&, &wanted = destinations] {
+      std::map<Slice, NodeId> nodes;
+      for (const auto& [shard, node] : wanted) {
+        const std::vector<Shard> shards = shards_of(table_of_shard(shard));
+        nodes[std::ranges::find(shards, shard, &Shard::id)->slice] = node;
+      }
+      Layout layout = layout_of(part.table);
+      for (Placement& placement : layout)
+        placement.node = nodes.try_emplace(placement.slice, placement.node).first->second;
+      return layout;
+    };
+    std::ranges::move(plan_group(part, relayout), std::back_inserter(plan));
+  }
+  return plan;
+}
+
 Plan plan_distribute(const Request& request) {
+  if (is_reference_table(request.table)) {
+    throw request.refusal(sqlstate::kWrongState)
+        .with_detail("It is a reference table.")
+        .with_hint("Make it a plain table first, with undistribute_table().");
+  }
   if (find_distributed_table(request.table)) {
     throw request.refusal(sqlstate::kWrongState)
         .with_detail("It is already distributed.")
@@ -197,6 +251,10 @@ Plan plan_undistribute(const Request& request) {
 
 Plan plan_for(const Request& request) {
   require_owner(request, request.table);
+  for (const NodeId node : request.nodes) {
+    if (node != kCoordinator) find_node(node);
+  }
+  if (request.kind == JobKind::move || request.is_for_cluster()) return plan_moves(request);
   if (request.kind == JobKind::split || request.kind == JobKind::merge) {
     return plan_group(request, [&] { return replace_shards(request); });
   }

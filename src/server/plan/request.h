@@ -7,7 +7,16 @@
 
 namespace cleave::server {
 
-enum class JobKind : std::uint8_t { distribute, alter, undistribute, split, merge };
+enum class JobKind : std::uint8_t {
+  distribute,
+  alter,
+  undistribute,
+  split,
+  merge,
+  move,
+  rebalance,
+  drain
+};
 
 std::string_view name_of(JobKind kind);
 
@@ -25,6 +34,8 @@ struct RequestOptions {
   // To colocated tables for alter, along foreign keys for undistribute.
   std::optional<bool> cascade;
   int parts = 0;
+  // Gets weight zero when the job is recorded.
+  std::optional<NodeId> drained_node;
   bool manual_cutover = false;
   job::PinnedSettings settings;
 };
@@ -33,11 +44,16 @@ struct RequestOptions {
 struct Request : RequestOptions {
   std::optional<std::string> column;
   std::vector<ShardId> shards;
+  // Where each shard moves to, or where each new one goes. Empty to leave that to the planner.
+  std::vector<NodeId> nodes;
   std::string search_path;
 
   // Only for another process of the same server.
   std::string pack() const;
   static Request unpack(std::string_view bytes);
+
+  // Its right is the right to call the function, not to own tables.
+  bool is_for_cluster() const { return kind == JobKind::rebalance || kind == JobKind::drain; }
 
   // An error with the message 'cannot distribute "orders" by "id"', or its like.
   Error refusal(SqlState state) const;

@@ -25,8 +25,8 @@ Header Header::read(ByteReader& in) {
   }
   Header header{get<Operation>(in),
                 get<bool>(in),
-                in.text(),
-                in.text(),
+                std::string{in.text()},
+                std::string{in.text()},
                 get<std::uint32_t>(in),
                 get<std::uint8_t>(in),
                 get<CommandId>(in),

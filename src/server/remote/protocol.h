@@ -39,9 +39,9 @@ struct Header {
   // Whether what it writes is cleave's own.
   bool internal = false;
   // Empty for the superuser.
-  std::string_view role;
+  std::string role;
   // Used if the worker has no such role.
-  std::string_view spare_role;
+  std::string spare_role;
   std::uint32_t lock_timeout_ms = 0;
   std::uint8_t synchronous_commit = 0;
   // The coordinator's command ids: that of its writes, and that below which it sees its own.

@@ -79,7 +79,9 @@ NodeRequest::NodeRequest(NodeId node, remote::Operation operation, Oid owner) : 
     header.spare_role = pg_call(GetUserNameFromId, owner, false);
   }
   header.lock_timeout_ms = LockTimeout;
-  header.synchronous_commit = synchronous_commit;
+  // A job records its progress here, and that must not outlast the rows on a worker.
+  header.synchronous_commit =
+      std::max<int>(synchronous_commit, header.internal ? SYNCHRONOUS_COMMIT_LOCAL_FLUSH : 0);
   header.writes_as = header.sees_below = GetCurrentCommandId(false);
 }
 

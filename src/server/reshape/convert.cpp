@@ -35,6 +35,8 @@ void drop_files(Oid id) {
   const OpenRelation relation(id, AccessExclusiveLock);
   pg_call(CheckTableForSerializableConflictIn, relation.get());
   pg_call(RelationDropStorage, relation.get());
+  // Only a relation without files records that it needs its tablespace.
+  pg_call(changeDependencyOnTablespace, RelationRelationId, id, relation->rd_rel->reltablespace);
 }
 
 // A partitioned table's foreign keys are inherited; a plain table's are not.
@@ -92,6 +94,7 @@ void adopt_files(Oid heir, Oid donor, char kind, std::vector<RelFileNode>& kept)
   const FormData_pg_class storage = describe(donor);
   kept.push_back(OpenRelation(donor, AccessExclusiveLock)->rd_node);
   pg_call(LockRelationOid, heir, AccessExclusiveLock);
+  pg_call(changeDependencyOnTablespace, RelationRelationId, heir, InvalidOid);
   edit_class(heir, [&](SystemRow&, FormData_pg_class& form) {
     form.relkind = kind;
     form.relhassubclass = false;

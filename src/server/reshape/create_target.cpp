@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/system_row.h"
 #include "server/plan/shard_names.h"
+#include "server/plan/table_facts.h"
 #include "server/reshape/statistics.h"
 
 extern "C" {
@@ -12,6 +13,7 @@ extern "C" {
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
+#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteManip.h"
 }
@@ -79,10 +81,6 @@ List* constraints_of(const TupleConstr* model, const Shape& shape) {
   return constraints;
 }
 
-Datum options_of(Oid relation) {
-  return relation == InvalidOid ? 0 : class_row(relation).get(Anum_pg_class_reloptions).value_or(0);
-}
-
 // Autovacuum would only slow the job down. The swap gives the target the real options.
 Datum without_autovacuum(Datum options) {
   DefElem* off = makeDefElem(pstrdup("autovacuum_enabled"),
@@ -103,21 +101,23 @@ Oid create_target(const PlannedTable& table, const Target& target) {
   const auto parent = OpenRelation::briefly(table.table, AccessShareLock);
   const FormData_pg_class model = describe(table.model());
   const std::string name = name_in_shard(RelationGetRelationName(parent.get()), target.id);
-  const Datum options = options_of(table.model());
+  const Datum options = options_datum(table.storage.options).value_or(0);
   const bool becomes_plain = !table.distribution;
+  const Oid method =
+      is_here(target.node) ? HEAP_TABLE_AM_OID : pg_call(get_table_am_oid, "cleave_remote", false);
 
   const Oid id = pg_call([&] {
     const Shape shape = shape_of(parent->rd_att, becomes_plain);
     return heap_create_with_catalog(
         name.c_str(), parent->rd_rel->relnamespace, model.reltablespace, InvalidOid, InvalidOid,
-        InvalidOid, parent->rd_rel->relowner, HEAP_TABLE_AM_OID, shape.columns,
+        InvalidOid, parent->rd_rel->relowner, method, shape.columns,
         constraints_of(parent->rd_att->constr, shape), RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
         /*shared_relation=*/false, /*mapped_relation=*/false, ONCOMMIT_NOOP,
         without_autovacuum(options), /*use_user_acl=*/false, /*allow_system_table_mods=*/false,
         /*is_internal=*/true, InvalidOid, nullptr);
   });
   next_command();
-  pg_call(NewRelationCreateToastTable, id, options_of(model.reltoastrelid));
+  pg_call(NewRelationCreateToastTable, id, options_datum(table.storage.toast_options).value_or(0));
   next_command();
 
   for (int at = 0; becomes_plain && at < parent->rd_att->natts; ++at) {

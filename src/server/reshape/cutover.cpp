@@ -4,9 +4,12 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/plan/claims.h"
 #include "server/plan/obstacles.h"
+#include "server/plan/table_facts.h"
 #include "server/reshape/polite_locks.h"
 #include "server/reshape/scratch.h"
+#include "server/reshape/workers.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -16,7 +19,10 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
+constexpr Milliseconds kWaitForFurtherLocks{10};
+
 struct Rehearsal {
+  JobId job;
   std::shared_ptr<const Plan> plan;
   std::vector<NeededLock> locks;
   std::set<Oid> watched;
@@ -44,17 +50,15 @@ void listen() {
   pg_call(RegisterXactCallback, on_transaction_event, nullptr);
 }
 
-}  // namespace
-
-void rehearse_cutover(JobId job) {
+void rehearse_here(JobId job) {
   listen();
-  rehearsal = {plan_of(job), {}, {}};
+  rehearsal = {job, plan_of(job), {}, {}};
   for (const PlannedTable& table : *rehearsal.plan) {
     rehearsal.watched.insert(table.table);
     for (const Source& source : table.sources) rehearsal.watched.insert(source.relation);
   }
   for (const PlannedTable& table : *rehearsal.plan) {
-    if (definition_of(table.table) == table.definition) continue;
+    if (this_node() != kCoordinator || definition_of(table.table) == table.definition) continue;
     throw Error(sqlstate::kStartOver, "\"{}\" was changed during the job",
                 relation_name(table.table));
   }
@@ -62,28 +66,69 @@ void rehearse_cutover(JobId job) {
   rehearsal.locks = locks_for_swap(*rehearsal.plan);
 }
 
+// Waiting longer for its lock would have cancelled it too.
+void cancel_autovacuum_of(Oid relation) {
+  catalog_session().execute(
+      sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)"
+          " WHERE backend_type = 'autovacuum worker' AND query NOT LIKE '%to prevent wraparound%'"
+          " AND relation = {} AND database = {}",
+          relation, MyDatabaseId));
+}
+
+void rehearse_if_needed(JobId job) {
+  pg_call(AcceptInvalidationMessages);
+  if (rehearsal.outdated || rehearsal.job != job) rehearse_here(job);
+}
+
+}  // namespace
+
+void rehearse_cutover(JobId job) {
+  OnWorkers workers(*plan_of(job), sql("SELECT cleave_internal.rehearse_cutover({})", job),
+                    Access::read);
+  rehearse_here(job);
+  workers.finish();
+}
+
 std::optional<Oid> lock_for_cutover(JobId job, Milliseconds timeout,
                                     const std::vector<Oid>& first) {
-  if (!rehearsal.plan) rehearse_cutover(job);
+  if (rehearsal.job != job) rehearse_here(job);
   std::vector<NeededLock> locks = rehearsal.locks;
   std::ranges::stable_sort(locks, {}, [&](const NeededLock& lock) {
     return std::ranges::find(first, lock.relation) - first.begin();
   });
   pause_start = Clock::now();
-  return lock_politely(locks, timeout);
+  if (const std::optional<Oid> contended = lock_politely(locks, timeout)) {
+    cancel_autovacuum_of(*contended);
+    return contended;
+  }
+  // The application reaches workers only through here, so they are normally free by now.
+  const Plan& plan = *rehearsal.plan;
+  for (const Row::Field& contended :
+       OnWorkers(plan, sql("SELECT cleave_internal.lock_for_cutover({}, {}, ARRAY[]::oid[])", job,
+                           std::min(timeout, kWaitForFurtherLocks).count()))
+           .finish()) {
+    if (contended) return plan.front().table;
+  }
+  return std::nullopt;
 }
 
 void swap_for_job(JobId job) {
   const ActAs superuser = ActAs::superuser();
   // Whoever holds a further lock that the swap needs may be waiting for one that it has.
-  set_locally("lock_timeout", "10ms");
-  pg_call(AcceptInvalidationMessages);
-  if (rehearsal.outdated || !rehearsal.plan) rehearse_cutover(job);
+  set_locally("lock_timeout", std::to_string(kWaitForFurtherLocks.count()));
+  claim_to_swap(job);
+  rehearse_if_needed(job);
   const std::shared_ptr<const Plan> plan = rehearsal.plan;
-  forget_plan(job);
-  release_targets(job, *plan);
-  swap_tables(*plan);
+  put_targets_in_place(job, *plan);
   job::Record(catalog_session(), job).succeed();
+}
+
+void put_targets_in_place(JobId job, const Plan& plan) {
+  OnWorkers workers(plan, sql("SELECT cleave_internal.swap({})", job));
+  forget_plan(job);
+  release_targets(job, plan);
+  swap_tables(plan);
+  workers.finish();
 }
 
 Duration last_pause() { return pause_length; }

@@ -7,10 +7,13 @@
 #include "server/plan/job_row.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/planner.h"
-#include "server/reshape/create_target.h"
+#include "server/remote/request.h"
+#include "server/reshape/cutover.h"
 #include "server/reshape/indexes.h"
 #include "server/reshape/new_partition.h"
+#include "server/reshape/scratch.h"
 #include "server/reshape/swap.h"
+#include "server/reshape/workers.h"
 #include "server/rows/copy.h"
 
 extern "C" {
@@ -25,9 +28,9 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-std::int64_t fill_targets(PlannedTable& table) {
-  for (Target& target : table.targets) target.relation = create_target(table, target);
+std::int64_t fill_targets(const PlannedTable& table) {
   // The transaction's own snapshot may be older than rows that were committed before the lock.
+  const ViewsAreLatest latest;
   Snapshot snapshot = pg_call([] { return RegisterSnapshot(GetLatestSnapshot()); });
   std::int64_t rows = 0;
   for (const Source& source : table.sources) {
@@ -41,17 +44,27 @@ std::int64_t fill_targets(PlannedTable& table) {
   return rows;
 }
 
-std::int64_t carry_out(const Request& request, Plan plan) {
-  require_lock_room(request, plan, /*in_one_transaction=*/true);
-  for (const NeededLock& lock : locks_for_swap(plan)) {
+JobId carry_out(const Request& request, const Plan& planned) {
+  require_lock_room(request, planned, /*in_one_transaction=*/true);
+  require_ready_workers(request, planned, /*in_one_transaction=*/true);
+  for (const NeededLock& lock : locks_for_swap(planned))
     pg_call(LockRelationOid, lock.relation, lock.mode);
+
+  const job::Record record(catalog_session(), insert_job(request));
+  store_plan(record.id(), planned);
+  share_plan(record.id(), planned);
+  while (create_targets(record.id())) {
   }
+  const std::shared_ptr<const Plan> plan = plan_of(record.id());
   std::int64_t rows = 0;
-  for (PlannedTable& table : plan) {
+  for (const PlannedTable& table : *plan) {
     if (table.moves_rows()) rows += fill_targets(table);
   }
-  swap_tables(plan);
-  return rows;
+  put_targets_in_place(record.id(), *plan);
+  record.report({rows, rows, {}, {}});
+  record.succeed();
+  record.end();
+  return record.id();
 }
 
 }  // namespace
@@ -62,19 +75,14 @@ JobId reshape_in_transaction(const Request& request) {
   // A job would wait for this lock in turn, so one that is running is reported first.
   require_idle(request, request.table);
   pg_call(LockRelationOid, request.table, AccessExclusiveLock);
-  const std::int64_t rows = carry_out(request, plan_for(request));
-
-  const job::Record record(catalog_session(), insert_job(request));
-  record.report({rows, rows, {}, {}});
-  record.succeed();
-  record.end();
-  return record.id();
+  return carry_out(request, plan_for(request));
 }
 
 void distribute_new_partition(Oid partition) {
   const Oid parent = pg_call(get_partition_parent, partition, false);
   Request request;
   request.table = partition;
+  request.role = GetUserId();
   request.column = find_distributed_table(parent).value().distribution_column;
   request.search_path = namespace_search_path;
   const InternalWrites internal;

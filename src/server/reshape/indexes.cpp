@@ -1,8 +1,10 @@
 #include "server/reshape/indexes.h"
 
 #include "server/bridge/names.h"
+#include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/plan/shard_names.h"
+#include "server/remote/command.h"
 #include "server/reshape/statistics.h"
 
 extern "C" {
@@ -11,6 +13,7 @@ extern "C" {
 #include "catalog/pg_authid.h"
 #include "commands/defrem.h"
 #include "parser/parse_utilcmd.h"
+#include "storage/lmgr.h"
 }
 
 namespace cleave::server {
@@ -18,7 +21,7 @@ namespace {
 
 struct Blueprint {
   Oid original;
-  // The source's own copy of it.
+  // The source's own copy of it, if there is a source.
   Oid model;
   IndexStmt* statement;
 };
@@ -36,16 +39,17 @@ std::vector<Blueprint> draw(const PlannedTable& table, const Target& target) {
     IndexStmt* statement = pg_call(generateClonedIndexStmt, nullptr, index.get(), numbers, nullptr);
     statement->idxname = pg_call(pstrdup, name_in_shard(relation_name(id), target.id).c_str());
     blueprints.push_back(
-        {id, table.is_plain() ? id : pg_call(index_get_partition, model.get(), id), statement});
+        {id, table.model() == table.table ? id : pg_call(index_get_partition, model.get(), id),
+         statement});
   }
   return blueprints;
 }
 
-void copy_marks(const Blueprint& blueprint, Oid index) {
+void copy_marks(const PlannedTable& table, const Blueprint& blueprint, Oid index) {
   const SystemRow row = index_row(index);
   auto& form = row.as<FormData_pg_index>();
   form.indisreplident = index_row(blueprint.original).as<FormData_pg_index>().indisreplident;
-  form.indisclustered = index_row(blueprint.model).as<FormData_pg_index>().indisclustered;
+  form.indisclustered = relation_name(blueprint.original) == table.storage.clustered_on;
   if (form.indisreplident || form.indisclustered) row.update();
   copy_column_settings(blueprint.original, index);
   copy_statistics(blueprint.model, index);
@@ -59,6 +63,8 @@ std::vector<Oid> indexes_of(Oid table) {
 }
 
 void build_indexes(const PlannedTable& table, const Target& target) {
+  // On a worker, this waits for a chunk that is still only prepared.
+  pg_call(LockRelationOid, target.relation, ShareLock);
   const Arena arena;
   const AllocateIn in_arena(arena);
   // DefineIndex() looks names up as this role, and runs all expressions as the table's owner.
@@ -71,9 +77,16 @@ void build_indexes(const PlannedTable& table, const Target& target) {
         /*is_alter_table=*/false, /*check_rights=*/false, /*check_not_in_use=*/false,
         /*skip_build=*/false, /*quiet=*/true);
     next_command();
-    copy_marks(blueprint, index.objectId);
+    copy_marks(table, blueprint, index.objectId);
   }
   copy_statistics(table.model(), target.relation);
+  if (table.sources.empty()) run_ddl(sql("ANALYZE {}", qualified_name(target.relation)));
+  if (is_here(target.node)) return;
+  const auto rows = NodeSession(target.node)
+                        .value<float>(sql("SELECT cleave_internal.build_indexes({}::regclass)",
+                                          Text{to_sql(qualified_name(target.relation)).text()}));
+  edit_class(target.relation, [&](SystemRow&, FormData_pg_class& form) { form.reltuples = rows; });
+  next_command();
 }
 
 }  // namespace cleave::server

@@ -14,7 +14,7 @@ namespace cleave::server {
 namespace {
 
 // Waiting while holding a lock can close a cycle, so it is kept short whatever the timeout.
-constexpr Milliseconds kLongestWaitWhileHolding{50};
+constexpr Milliseconds kLongestWaitWhileHolding{150};
 constexpr Milliseconds kTimerSlack{20};
 
 // A waiter looks for a deadlock once, deadlock_timeout after it began, and dies if it finds one.

@@ -5,7 +5,9 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/plan/obstacles.h"
+#include "server/plan/table_facts.h"
 #include "server/reshape/create_target.h"
+#include "server/reshape/workers.h"
 #include "server/rows/row_index.h"
 
 extern "C" {
@@ -66,24 +68,20 @@ void set_replica_identity(Oid relation, char identity, std::optional<char> own) 
           own ? std::optional{Text{std::string(1, *own)}} : std::nullopt, relation));
 }
 
-void prepare_table(const PlannedTable& table) {
-  const auto parent = OpenRelation::briefly(table.table, AccessShareLock);
-  const std::vector<std::string> key = choose_key(table.table);
-  std::vector<Text> names;
-  names.reserve(key.size());
-  for (const std::string& name : key) names.push_back({name});
-  catalog_session().execute(
-      sql("UPDATE cleave_internal.job_table SET key_columns = nullif(ARRAY[{}]::name[],"
-          " ARRAY[]::name[]), definition = {} WHERE table_name = {}",
-          names, Text{definition_of(table.table)}, table.table));
-  if (!table.moves_rows()) return;
+void make_wal_quote_keys(const PlannedTable& table) {
   for (const Source& source : table.sources) {
-    if (logs_columns(OpenRelation::briefly(source.relation, AccessShareLock).get(), key)) continue;
+    if (!table.holds_rows || !is_here(source.node) ||
+        logs_columns(OpenRelation::briefly(source.relation, AccessShareLock).get(),
+                     table.key_columns)) {
+      continue;
+    }
     pg_call(LockRelationOid, table.table, AccessShareLock);
     set_replica_identity(source.relation, REPLICA_IDENTITY_FULL,
                          describe(source.relation).relreplident);
   }
 }
+
+bool any_has_more(OnWorkers step) { return std::ranges::count(step.finish(), "t") != 0; }
 
 void record_target(const Target& target, std::optional<Oid> relation) {
   catalog_session().execute(
@@ -93,16 +91,20 @@ void record_target(const Target& target, std::optional<Oid> relation) {
 
 }  // namespace
 
-std::string definition_of(Oid table) {
-  return catalog_session().value<std::string>(
-      sql("SELECT cleave_internal.definition_of({})", table));
-}
-
 void prepare_job(JobId job) {
   const ActAs superuser = ActAs::superuser();
-  const std::shared_ptr<const Plan> plan = plan_of(job);
-  require_still_suitable(*plan);
-  for (const PlannedTable& table : *plan) prepare_table(table);
+  Plan plan = *plan_of(job);
+  if (this_node() == kCoordinator) {
+    // The job may be starting over because a table has changed.
+    require_still_suitable(plan);
+    for (PlannedTable& table : plan) read_table_facts(table);
+    forget_plan(job);
+    store_plan(job, plan);
+    share_plan(job, plan);
+  }
+  OnWorkers(plan, sql("SELECT cleave_internal.prepare({})", job)).finish();
+  for (const PlannedTable& table : plan) make_wal_quote_keys(table);
+  if (this_node() != kCoordinator || !workers_in(plan).empty()) return;
   const std::string name = job::publication_name(job);
   run_ddl(sql("CREATE PUBLICATION {}", Identifier{name}));
   join_extension(
@@ -110,6 +112,8 @@ void prepare_job(JobId job) {
 }
 
 void wait_for_writers(JobId job) {
+  OnWorkers(*plan_of(job), sql("SELECT cleave_internal.wait_for_writers({})", job), Access::read)
+      .finish();
   for (const std::shared_ptr<const Plan> plan = plan_of(job); const PlannedTable& table : *plan) {
     for (const Source& source : table.sources) {
       if (!source.own_replica_identity) continue;
@@ -130,11 +134,13 @@ bool create_targets(JobId job) {
       const OpenRelation relation(create_target(table, target), NoLock);
       join_extension(address_of(RelationRelationId, relation->rd_id));
       PublicationRelInfo member{relation.get(), nullptr, NIL};
-      pg_call(publication_add_relation, publication_of(job), &member, false);
+      if (const Oid publication = publication_of(job))
+        pg_call(publication_add_relation, publication, &member, false);
       record_target(target, relation->rd_id);
     }
   }
-  return false;
+  return any_has_more(
+      OnWorkers(*plan_of(job), sql("SELECT cleave_internal.create_targets({})", job)));
 }
 
 bool discard_scratch(JobId job) {
@@ -153,13 +159,22 @@ bool discard_scratch(JobId job) {
     }
   }
   drop_publication(job);
+  bool restored = false;
   for (const PlannedTable& table : *plan) {
     for (const Source& source : table.sources) {
       if (!source.own_replica_identity || !relation_exists(source.relation)) continue;
       set_replica_identity(source.relation, *source.own_replica_identity, std::nullopt);
+      restored = true;
     }
   }
-  return false;
+  if (this_node() != kCoordinator) {
+    forget_plan(job);
+    drop_empty_shells(*plan);
+    return false;
+  }
+  // What is done here is committed first, because a worker may be down.
+  return dropped != 0 || restored ||
+         any_has_more(OnWorkers(*plan, sql("SELECT cleave_internal.discard_scratch({})", job)));
 }
 
 void release_targets(JobId job, const Plan& plan) {

@@ -8,7 +8,8 @@
 namespace cleave::server {
 
 // Records the tables' definitions and keys, makes the WAL quote those keys, and creates the
-// publication through which the split decoder sends the targets' changes.
+// publication through which the split decoder sends the targets' changes, if all are local.
+// This and the next three also run on the job's workers.
 void prepare_job(JobId job);
 // Waits for the writers that may not have noticed what prepare_job() did.
 void wait_for_writers(JobId job);
@@ -19,8 +20,5 @@ bool discard_scratch(JobId job);
 
 // Makes the targets ordinary tables, and drops the publication.
 void release_targets(JobId job, const Plan& plan);
-
-// Changes whenever the table changes in a way that its targets would have to follow.
-std::string definition_of(Oid table);
 
 }  // namespace cleave::server

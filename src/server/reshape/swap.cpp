@@ -4,8 +4,13 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
+#include "server/plan/shard_names.h"
+#include "server/plan/table_facts.h"
 #include "server/reshape/attach.h"
 #include "server/reshape/convert.h"
+#include "server/reshape/indexes.h"
+#include "server/reshape/workers.h"
+#include "server/snapshot/guard.h"
 
 extern "C" {
 #include "commands/tablecmds.h"
@@ -35,7 +40,7 @@ void require_unused(Oid relation) {
 }
 
 void restore_options(const PlannedTable& table) {
-  const std::optional<Datum> options = class_row(table.model()).get(Anum_pg_class_reloptions);
+  const std::optional<Datum> options = options_datum(table.storage.options);
   for (const Target& target : table.targets) {
     pg_call(LockRelationOid, target.relation, AccessExclusiveLock);
     edit_class(target.relation, [&](SystemRow& row, FormData_pg_class&) {
@@ -45,7 +50,20 @@ void restore_options(const PlannedTable& table) {
   next_command();
 }
 
-void swap_table(const PlannedTable& table) {
+// A shard that has moved gets its id and its names back, now that its source is gone.
+void take_final_id(const PlannedTable& table, Target& target) {
+  if (target.becomes == target.id) return;
+  for (const Oid index : indexes_of(table.table)) {
+    const std::string name = name_in_shard(relation_name(index), target.becomes);
+    pg_call(RenameRelationInternal, index_in_shard(index, target.id), name.c_str(), true, true);
+  }
+  const std::string name = name_in_shard(relation_name(table.table), target.becomes);
+  pg_call(RenameRelationInternal, target.relation, name.c_str(), true, false);
+  next_command();
+  target.id = target.becomes;
+}
+
+void swap_table(PlannedTable table) {
   require_unused(table.table);
   restore_options(table);
   if (table.is_plain()) {
@@ -62,6 +80,7 @@ void swap_table(const PlannedTable& table) {
   if (!before || before->distribution_column != table.distribution->column) {
     set_partition_key(table.table, table.distribution->column);
   }
+  for (Target& target : table.targets) take_final_id(table, target);
   attach_targets(table);
 }
 
@@ -89,8 +108,8 @@ struct Records {
     distributions.push_back(sql("({}, 'hash', {}, {}, {})", table.table, Text{to->column},
                                 to->colocation, to->default_group));
     for (const Target& target : table.targets) {
-      const auto relation = table.moves_rows() ? std::optional{target.relation} : std::nullopt;
-      new_shards.push_back(sql("({}, {}, {}, {}, {}, {})", target.id, table.table, relation,
+      const auto relation = table.holds_rows ? std::optional{target.relation} : std::nullopt;
+      new_shards.push_back(sql("({}, {}, {}, {}, {}, {})", target.becomes, table.table, relation,
                                target.node, target.slice.modulus, target.slice.remainder));
       if (relation) new_horizons.push_back(*relation);
     }
@@ -150,6 +169,8 @@ void swap_tables(const Plan& plan) {
   }
   records.write();
   next_command();
+  drop_empty_shells(plan);
+  note_own_cutover();
 }
 
 }  // namespace cleave::server

@@ -26,10 +26,12 @@ struct Destination {
 
 class Applier {
  public:
-  explicit Applier(const Plan& plan) {
+  Applier(const Plan& plan, Encoding encoding) : encoding_(encoding) {
     for (const PlannedTable& table : plan) {
       for (const Target& target : table.targets) {
-        if (target.relation != InvalidOid) destinations_[target.relation] = {&table, &target};
+        if (target.relation == InvalidOid || !is_here(target.node)) continue;
+        destinations_[encoding == Encoding::portable ? portable_id(target).value()
+                                                     : target.relation] = {&table, &target};
       }
     }
   }
@@ -39,17 +41,36 @@ class Applier {
     for (const RelationId relation : changes.emptied()) empty(destination(relation));
     prepare_lookups(changes);
 
-    next_command();
-    snapshot_ = pg_call([] { return RegisterSnapshot(GetLatestSnapshot()); });
+    begin();
     while (const std::optional<change::NetChange> change = changes.next()) {
       check_for_interrupts();
       apply(*change);
     }
+    end();
+  }
+
+  std::string read(const change::Place& key) {
+    Destination& place = destination(key.relation);
+    place.lookup = lookup_index(*place.table, *place.target, encoding_);
+    begin();
+    act_for(*place.table);
+    writer(key.relation).find(key.tuple);
+    std::string row = writer(key.relation).found_row();
+    end();
+    return row;
+  }
+
+ private:
+  void begin() {
+    next_command();
+    snapshot_ = pg_call([] { return RegisterSnapshot(GetLatestSnapshot()); });
+  }
+
+  void end() {
     close_writers();
     pg_call(UnregisterSnapshot, snapshot_);
   }
 
- private:
   Destination& destination(RelationId relation) {
     const auto found = destinations_.find(relation.value());
     if (found == destinations_.end()) {
@@ -69,7 +90,7 @@ class Applier {
     while (const std::optional<change::NetChange> change = changes.next()) {
       Destination& place = destination((change->before ? change->before : change->after)->relation);
       if (place.lookup == InvalidOid && (change->before || !place.table->key_columns.empty())) {
-        place.lookup = lookup_index(*place.table, *place.target);
+        place.lookup = lookup_index(*place.table, *place.target, encoding_);
       }
     }
   }
@@ -80,8 +101,8 @@ class Applier {
     const Destination& place = destination(relation);
     const AllocateIn with_writers(writer_arena_);
     return writers_
-        .try_emplace(relation, relation.value(), place.lookup, !place.table->key_columns.empty(),
-                     snapshot_)
+        .try_emplace(relation, place.target->relation, place.lookup,
+                     !place.table->key_columns.empty(), encoding_, snapshot_)
         .first->second;
   }
 
@@ -127,6 +148,7 @@ class Applier {
     change_arena_.reset();
   }
 
+  Encoding encoding_;
   std::unordered_map<Oid, Destination> destinations_;
   Snapshot snapshot_ = nullptr;
   Arena writer_arena_;
@@ -138,6 +160,12 @@ class Applier {
 
 }  // namespace
 
-void apply_batch(const Plan& plan, std::string_view batch) { Applier(plan).apply(batch); }
+void apply_batch(const Plan& plan, std::string_view batch, Encoding encoding) {
+  Applier(plan, encoding).apply(batch);
+}
+
+std::string read_target_row(const Plan& plan, const change::Place& key) {
+  return Applier(plan, Encoding::portable).read(key);
+}
 
 }  // namespace cleave::server

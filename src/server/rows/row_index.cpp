@@ -5,6 +5,7 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/plan/shard_names.h"
+#include "server/rows/codec.h"
 
 extern "C" {
 #include "access/stratnum.h"
@@ -67,13 +68,14 @@ bool logs_columns(Relation source, const std::vector<std::string>& key) {
          std::ranges::equal(key_of(identity, source->rd_att), key);
 }
 
-Oid lookup_index(const PlannedTable& table, const Target& target) {
+Oid lookup_index(const PlannedTable& table, const Target& target, Encoding encoding) {
   if (table.key_columns.empty()) {
     if (fingerprint_index(target) == InvalidOid) {
       const ActAs superuser = ActAs::superuser();
       const QualifiedName name = qualified_name(target.relation);
-      run_ddl(sql("CREATE INDEX {} ON {} (cleave_internal.fingerprint({}.*))",
-                  Identifier{fingerprint_index_name(target)}, name, Identifier{name.name}));
+      run_ddl(sql("CREATE INDEX {} ON {} (cleave_internal.fingerprint({}.*, {}))",
+                  Identifier{fingerprint_index_name(target)}, name, Identifier{name.name},
+                  encoding == Encoding::portable));
     }
     return fingerprint_index(target);
   }
@@ -115,34 +117,46 @@ std::vector<Oid> key_types(Relation index) {
   return types;
 }
 
-std::int64_t fingerprint(const RowValues& row, TupleDesc columns) {
-  std::uint64_t hash = 0;
-  for (int column = 0; column < columns->natts; ++column) {
-    const std::optional<Datum> value = row.get(column);
-    if (!value || TupleDescAttr(columns, column)->attisdropped) continue;
-    const std::string_view image = image_of(*value, *TupleDescAttr(columns, column));
-    hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(image.data()),
-                               static_cast<int>(image.size()), hash + column + 1);
+std::string encode_row(const RowValues& row, TupleDesc columns, Encoding encoding) {
+  std::string tuple;
+  if (encoding == Encoding::portable) {
+    RowCodec(columns).write(row, tuple);
+    return tuple;
   }
-  return static_cast<std::int64_t>(hash);
+  std::vector<Datum> datums(columns->natts);
+  std::vector<change::Value> images;
+  for (int at = 0; at < columns->natts; ++at) {
+    const FormData_pg_attribute& column = *TupleDescAttr(columns, at);
+    if (column.attisdropped) continue;
+    change::Value& image = images.emplace_back();
+    if (!row.get(at)) continue;
+    datums[at] = *row.get(at);
+    image = {change::Value::Kind::binary, pg_call(image_of, datums[at], column)};
+  }
+  return change::Tuple::encode(images);
 }
 
+std::int64_t fingerprint(std::string_view tuple) {
+  return static_cast<std::int64_t>(hash_bytes_extended(
+      reinterpret_cast<const unsigned char*>(tuple.data()), static_cast<int>(tuple.size()), 0));
+}
+
+// Anyone may call it, because an index runs it as the table's owner.
 CLEAVE_FUNCTION(cleave_fingerprint) {
   const Datum argument = call.datum(0);
   HeapTupleData row{};
-  TupleDesc columns = pg_call([&] {
-    row.t_data = DatumGetHeapTupleHeader(argument);
-    row.t_len = HeapTupleHeaderGetDatumLength(row.t_data);
-    return lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row.t_data),
-                                  HeapTupleHeaderGetTypMod(row.t_data));
-  });
+  row.t_data = pg_call([&] { return DatumGetHeapTupleHeader(argument); });
+  row.t_len = HeapTupleHeaderGetDatumLength(row.t_data);
+  const Oid type = HeapTupleHeaderGetTypeId(row.t_data);
+  if (type == RECORDOID)
+    throw Error(sqlstate::kWrongObjectType, "only a table's row has a fingerprint");
+  TupleDesc columns = pg_call(lookup_rowtype_tupdesc, type, -1);
   RowValues values(columns->natts);
-  return pg_call([&] {
-    values.deform(&row, columns);
-    const std::int64_t hash = fingerprint(values, columns);
-    ReleaseTupleDesc(columns);
-    return Int64GetDatum(hash);
-  });
+  pg_call([&] { values.deform(&row, columns); });
+  const std::string tuple =
+      encode_row(values, columns, call.boolean(1) ? Encoding::portable : Encoding::images);
+  pg_call([&] { ReleaseTupleDesc(columns); });
+  return Int64GetDatum(fingerprint(tuple));
 }
 
 }  // namespace cleave::server

@@ -21,14 +21,15 @@ bool logs_columns(Relation source, const std::vector<std::string>& key);
 
 // The index that finds a target's rows. For a table without a key it is built at the first call,
 // so that one which is only ever appended to never pays for it.
-Oid lookup_index(const PlannedTable& table, const Target& target);
+Oid lookup_index(const PlannedTable& table, const Target& target, Encoding encoding);
 void drop_fingerprint_index(const Target& target);
 
 // For a B-tree: a scan key for each key column, which lacks only its value, and the values' types.
 std::vector<ScanKeyData> equality_keys(Relation index);
 std::vector<Oid> key_types(Relation index);
 
-// May raise a server error.
-std::int64_t fingerprint(const RowValues& row, TupleDesc columns);
+// A row's values as a change::Tuple, which is equal for twins, and a hash of such a tuple.
+std::string encode_row(const RowValues& row, TupleDesc columns, Encoding encoding);
+std::int64_t fingerprint(std::string_view tuple);
 
 }  // namespace cleave::server

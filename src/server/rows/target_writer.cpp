@@ -17,15 +17,18 @@ extern "C" {
 
 namespace cleave::server {
 
-TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Snapshot snapshot)
+TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Encoding encoding,
+                           Snapshot snapshot)
     : relation_(OpenRelation::briefly(target, RowExclusiveLock)),
       columns_(relation_->rd_att),
       by_key_(by_key),
+      encoding_(encoding),
       snapshot_(snapshot),
       state_(pg_call(CreateExecutorState)),
       found_(pg_call(table_slot_create, relation_.get(), nullptr)),
       written_(pg_call(MakeSingleTupleTableSlot, columns_, &TTSOpsHeapTuple)),
       values_(columns_->natts) {
+  if (encoding == Encoding::portable) codec_.emplace(columns_);
   for (const Oid id : oids_of(pg_call(RelationGetIndexList, relation_.get()))) {
     auto index = OpenRelation::briefly(id, RowExclusiveLock);
     IndexInfo* info = pg_call(BuildIndexInfo, index.get());
@@ -55,12 +58,13 @@ void TargetWriter::close() {
 }
 
 void TargetWriter::find(change::Tuple tuple) {
-  read(tuple, nullptr);
+  wanted_ = tuple.bytes();
+  if (by_key_) read(tuple, nullptr);
   pg_call([&] {
     for (std::size_t at = 0; at < keys_.size(); ++at) {
       keys_[at].sk_argument = by_key_
                                   ? values_.get(lookup_->rd_index->indkey.values[at] - 1).value()
-                                  : Int64GetDatum(fingerprint(values_, columns_));
+                                  : Int64GetDatum(fingerprint(wanted_));
     }
     // The scan keeps what it allocates.
     MemoryContext caller = MemoryContextSwitchTo(state_->es_query_cxt);
@@ -70,17 +74,20 @@ void TargetWriter::find(change::Tuple tuple) {
   find_twin();
 }
 
+std::string TargetWriter::found_row() {
+  values_.copy_from(found_->tts_values, found_->tts_isnull);
+  return encode_row(values_, columns_, encoding_);
+}
+
 void TargetWriter::find_twin() {
-  const bool found = pg_call([&] {
-    while (true) {
-      MemoryContext caller = MemoryContextSwitchTo(state_->es_query_cxt);
-      const bool more = index_getnext_slot(scan_, ForwardScanDirection, found_);
-      MemoryContextSwitchTo(caller);
-      if (!more) return false;
-      slot_getallattrs(found_);
-      if (by_key_ || found_equals_values()) return true;
-    }
-  });
+  const auto next = [&] {
+    const AllocateIn with_scan(state_->es_query_cxt);
+    if (!pg_call(index_getnext_slot, scan_, ForwardScanDirection, found_)) return false;
+    pg_call(slot_getallattrs, found_);
+    return true;
+  };
+  bool found = next();
+  while (found && !by_key_ && found_row() != wanted_) found = next();
   if (!found) {
     throw Error(sqlstate::kDataCorrupted, "a changed row is missing from \"{}\"",
                 RelationGetRelationName(relation_.get()))
@@ -118,6 +125,14 @@ void TargetWriter::insert_new(change::Tuple tuple) {
 // All targets of a table have the same columns.
 void TargetWriter::read(change::Tuple tuple, const TargetWriter* origin) {
   using Kind = change::Value::Kind;
+  if (codec_) {
+    if (origin != nullptr) {
+      values_.copy_from(origin->found_->tts_values, origin->found_->tts_isnull);
+    } else if (tuple.has_unchanged()) {
+      throw Error(sqlstate::kProtocolViolation, "a changed row lacks a value");
+    }
+    return codec_->read(tuple, values_);
+  }
   tuple.decode(images_);
   pg_call([&] {
     auto image = images_.begin();
@@ -137,17 +152,6 @@ void TargetWriter::read(change::Tuple tuple, const TargetWriter* origin) {
       ++image;
     }
   });
-}
-
-bool TargetWriter::found_equals_values() const {
-  for (int at = 0; at < columns_->natts; ++at) {
-    const FormData_pg_attribute& column = *TupleDescAttr(columns_, at);
-    const std::optional<Datum> wanted = values_.get(at);
-    if (wanted.has_value() == found_->tts_isnull[at]) return false;
-    if (wanted && image_of(*wanted, column) != image_of(found_->tts_values[at], column))
-      return false;
-  }
-  return true;
 }
 
 // A slot that owns its row does not copy it.

@@ -2,6 +2,7 @@
 
 #include "change/tuple.h"
 #include "server/bridge/scope.h"
+#include "server/rows/codec.h"
 #include "server/rows/values.h"
 
 extern "C" {
@@ -12,19 +13,20 @@ extern "C" {
 namespace cleave::server {
 
 // Writes rows to a target and its indexes, past triggers, constraints and generated columns: the
-// source has applied those. Tuples hold images, in the order of the columns that are not dropped.
+// source has applied those. Tuples hold values in the order of the columns that are not dropped.
 // What a call allocates in the current memory context is not needed after it.
 class TargetWriter {
  public:
   // `lookup` finds rows, and may be InvalidOid if none is looked for. The snapshot decides which
   // rows can be found, whatever is written meanwhile.
-  TargetWriter(Oid target, Oid lookup, bool by_key, Snapshot snapshot);
+  TargetWriter(Oid target, Oid lookup, bool by_key, Encoding encoding, Snapshot snapshot);
   // Releases what the server holds. After an error the abort does that instead.
   void close();
 
   // Makes the first row with that key, or those values, the found row. Throws if there is none.
   void find(change::Tuple tuple);
   void find_twin();
+  std::string found_row();
   void erase_found();
   // Unchanged values are those of the found row.
   void update_found(change::Tuple tuple);
@@ -40,7 +42,6 @@ class TargetWriter {
   };
 
   void read(change::Tuple tuple, const TargetWriter* origin);
-  bool found_equals_values() const;
   void store_values();
   void compress_long_keys();
   void insert(bool check_key);
@@ -49,6 +50,9 @@ class TargetWriter {
   OpenRelation relation_;
   TupleDesc columns_;
   bool by_key_;
+  Encoding encoding_;
+  std::optional<RowCodec> codec_;
+  std::string_view wanted_;
   Snapshot snapshot_;
   EState* state_;
   TupleTableSlot* found_;

@@ -43,6 +43,16 @@ class RowValues {
   std::unique_ptr<bool[]> nulls_;
 };
 
+// How the values of a change are written.
+enum class Encoding : std::uint8_t {
+  // In their types' text or binary form, as from pgoutput.
+  typed,
+  // As images, generated columns included.
+  images,
+  // As by RowCodec.
+  portable,
+};
+
 // The position of a column, counted from zero. Throws kStartOver when it is gone.
 int column_named(const std::string& name, TupleDesc columns);
 

@@ -71,7 +71,8 @@ CREATE SEQUENCE cleave_internal.colocation_id_seq AS int;
 CREATE TABLE cleave_internal.job (
     job_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     kind text NOT NULL,
-    table_name regclass NOT NULL,
+    -- NULL for a job of the whole cluster.
+    table_name regclass,
     submitted_by oid NOT NULL,
     state text NOT NULL DEFAULT 'queued',
     -- The state in which the job ends once it has cleaned up.
@@ -110,7 +111,13 @@ CREATE TABLE cleave_internal.job_table (
     -- The definition from which the new shards were made; see definition_of().
     definition text,
     -- The caller's, for the owner's functions.
-    search_path text NOT NULL
+    search_path text NOT NULL,
+    -- False for a table whose rows are in its own partitions.
+    holds_rows boolean NOT NULL,
+    -- The storage options of the new shards and their TOAST tables, and the index that orders them.
+    options text[],
+    toast_options text[],
+    clustered_on name
 ) WITH (user_catalog_table = true);
 
 -- What the job replaces: a shard, or a plain table, which has no shard_id.
@@ -121,7 +128,10 @@ CREATE TABLE cleave_internal.job_source (
     relation regclass UNIQUE,
     shard_id bigint,
     -- The replica identity to put back, while the job has made it FULL.
-    own_replica_identity "char"
+    own_replica_identity "char",
+    node_id int NOT NULL,
+    -- The relation's OID on the coordinator.
+    known_as oid NOT NULL
 ) WITH (user_catalog_table = true);
 
 -- What the job makes. The relation is recorded by the transaction that creates it.
@@ -133,13 +143,18 @@ CREATE TABLE cleave_internal.job_target (
     node_id int NOT NULL,
     modulus int NOT NULL,
     remainder int NOT NULL,
+    -- A shard that moves keeps its id, which the target takes at the cutover.
+    becomes bigint NOT NULL,
     UNIQUE (table_name, modulus, remainder)
 ) WITH (user_catalog_table = true);
 
--- The targets hold every source transaction that ended at or before this position.
+-- A row for each node on which the job may have a slot. The targets hold every transaction that
+-- ended there at or before the position.
 CREATE TABLE cleave_internal.job_position (
-    job_id bigint PRIMARY KEY,
-    applied pg_lsn NOT NULL
+    job_id bigint,
+    node_id int,
+    applied pg_lsn NOT NULL,
+    PRIMARY KEY (job_id, node_id)
 );
 
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.distributed_table', '');

@@ -42,6 +42,11 @@ CREATE FUNCTION cleave.split_shard(
     RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_split_shard';
 COMMENT ON FUNCTION cleave.split_shard IS 'splits a shard, and those colocated with it';
 
+CREATE FUNCTION cleave.move_shard(
+    shard_id bigint, node_id int, wait boolean DEFAULT true, cutover text DEFAULT 'auto')
+    RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_move_shard';
+COMMENT ON FUNCTION cleave.move_shard IS 'moves a shard, and those colocated with it, to a node';
+
 CREATE FUNCTION cleave.merge_shards(
     shard_ids bigint[], node_id int DEFAULT NULL,
     wait boolean DEFAULT true, cutover text DEFAULT 'auto')

@@ -1,9 +1,17 @@
+CREATE FUNCTION cleave_internal.remote_size(stub regclass) RETURNS bigint
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'cleave_remote_size';
+
+CREATE FUNCTION cleave_internal.size_of(shard regclass) RETURNS bigint LANGUAGE sql STABLE
+    RETURN CASE WHEN (SELECT amname FROM pg_class JOIN pg_am ON pg_am.oid = relam
+                      WHERE pg_class.oid = shard) = 'cleave_remote'
+                THEN cleave_internal.remote_size(shard) ELSE pg_total_relation_size(shard) END;
+
 -- The shards of a table that has partitions of its own are those of its leaves.
 CREATE VIEW cleave.shards AS
     SELECT s.shard_id, s.table_name, s.relation::text AS shard_name, s.node_id, s.modulus,
            s.remainder,
-           CASE WHEN s.relation IS NOT NULL THEN pg_total_relation_size(s.relation)
-                ELSE (SELECT coalesce(sum(pg_total_relation_size(leaf.relation)), 0)::bigint
+           CASE WHEN s.relation IS NOT NULL THEN cleave_internal.size_of(s.relation)
+                ELSE (SELECT coalesce(sum(cleave_internal.size_of(leaf.relation)), 0)::bigint
                       FROM cleave_internal.shard leaf
                       WHERE (leaf.modulus, leaf.remainder) = (s.modulus, s.remainder)
                         AND s.table_name IN (SELECT pg_partition_ancestors(leaf.relation)))

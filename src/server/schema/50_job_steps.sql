@@ -12,8 +12,11 @@ BEGIN
         ('create_targets(job bigint)', 'boolean'),
         ('wait_for_writers(job bigint)', 'void'),
         ('copy_chunk(source oid, file oid, first_block bigint, blocks bigint)', 'bigint'),
-        ('build_indexes(target oid)', 'void'),
-        ('apply(job bigint, batch bytea, up_to pg_lsn)', 'void'),
+        ('build_indexes(target oid)', 'real'),
+        ('use_snapshot(node int, snapshot text)', 'void'),
+        ('apply(job bigint, from_node int, batch bytea, up_to pg_lsn)', 'void'),
+        ('apply_here(job bigint, from_node int, batch bytea)', 'void'),
+        ('read_row(job bigint, from_node int, target oid, key bytea)', 'bytea'),
         ('flush_wal()', 'pg_lsn'),
         ('rehearse_cutover(job bigint)', 'void'),
         ('lock_for_cutover(job bigint, timeout_ms int, first oid[])', 'oid'),
@@ -29,8 +32,13 @@ BEGIN
 END
 $$;
 
--- A hash of a row's stored values, by which a job finds the rows of a table that has no key.
-CREATE FUNCTION cleave_internal.fingerprint(record) RETURNS bigint
+CREATE FUNCTION cleave_internal.stub_handler(internal) RETURNS table_am_handler
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'cleave_stub_handler';
+CREATE ACCESS METHOD cleave_remote TYPE TABLE HANDLER cleave_internal.stub_handler;
+COMMENT ON ACCESS METHOD cleave_remote IS 'stands for a shard on another node';
+
+-- A hash of a row's values, by which a job finds the rows of a table that has no key.
+CREATE FUNCTION cleave_internal.fingerprint(record, portable boolean) RETURNS bigint
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'cleave_fingerprint';
 
 -- A digest of all that a table's new shards are made from. The cutover compares it, so DDL that

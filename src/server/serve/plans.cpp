@@ -39,7 +39,7 @@ void on_object_change(Datum /*unused*/, int /*cache*/, std::uint32_t /*hash*/) {
 }
 
 bool waive_checks(Node* node, void* context) {
-  const auto walker = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(waive_checks));
+  const auto walker = as_callback(waive_checks);
   if (node == nullptr) return false;
   if (IsA(node, RangeTblEntry)) {
     castNode(RangeTblEntry, node)->checkAsUser = BOOTSTRAP_SUPERUSERID;

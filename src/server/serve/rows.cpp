@@ -86,7 +86,8 @@ class ShardAccess {
   }
 
   void insert_unless_conflict() {
-    List* arbiters = NIL;
+    // An empty list would stand for every index.
+    List* arbiters = pg_call(lappend_oid, NIL, InvalidOid);
     for (auto left = get<std::uint16_t>(in_); left > 0; --left) {
       arbiters = pg_call(lappend_oid, arbiters, read_index());
     }
@@ -104,6 +105,7 @@ class ShardAccess {
       SpeculativeInsertionLockRelease(xid);
       return indexes;
     });
+    put(out_, !conflict);
     put(out_, slot_->tts_tid);
     write_indexes(doubtful);
   }

@@ -4,6 +4,9 @@
 
 #include "server/bridge/names.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
+#include "server/cluster/transaction.h"
+#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -25,6 +28,9 @@ ProcessUtility_hook_type next_utility = nullptr;
 // takes it before, and until that query starts, nothing has been read with it.
 bool wrapped_query_is_due = false;
 
+// The first command after the last cutover that this backend made.
+CommandId after_own_cutover = 0;
+
 bool misses_rows(Oid relation, char kind, Snapshot snapshot) {
   // Of a partitioned table, only the shards that are new matter. A serializable transaction also
   // depends on the predicate locks that went with the old ones.
@@ -38,8 +44,9 @@ bool misses_rows(Oid relation, char kind, Snapshot snapshot) {
   return pg_call([&] {
     // Beyond this age the 32 bits of an xid mean another transaction.
     const bool ancient = ReadNextFullTransactionId().value - horizon->value > INT32_MAX / 2;
-    return !ancient && !TransactionIdIsCurrentTransactionId(cutover) &&
-           XidInMVCCSnapshot(cutover, snapshot);
+    if (ancient) return false;
+    if (TransactionIdIsCurrentTransactionId(cutover)) return snapshot->curcid < after_own_cutover;
+    return XidInMVCCSnapshot(cutover, snapshot);
   });
 }
 
@@ -52,6 +59,12 @@ Error too_old(Oid relation) {
       .with_hint("Retry the transaction.");
 }
 
+bool is_users_local_table(const RangeTblEntry* table) {
+  return table->rtekind == RTE_RELATION && table->relkind == RELKIND_RELATION &&
+         table->relid >= FirstNormalObjectId && !node_of_stub(table->relid) &&
+         !is_catalog_relation(table->relid);
+}
+
 void check_query(QueryDesc* query) {
   const CommandDest destination = query->dest->mydest;
   const bool from_function = destination == DestSPI || destination == DestSQLFunction;
@@ -59,6 +72,7 @@ void check_query(QueryDesc* query) {
   const List* tables = query->plannedstmt->rtable;
   for (int at = 0; at < list_length(tables); ++at) {
     const auto* table = static_cast<const RangeTblEntry*>(list_nth(tables, at));
+    if (IsolationIsSerializable() && is_users_local_table(table)) note_local_access();
     if (table->rtekind != RTE_RELATION ||
         !misses_rows(table->relid, table->relkind, query->snapshot)) {
       continue;
@@ -99,7 +113,8 @@ bool wraps_query(const Node* statement) {
 bool check_copy(const Node* statement, bool renewable) {
   if (!IsA(statement, CopyStmt)) return false;
   const auto* copy = castNode(CopyStmt, statement);
-  if (copy->is_from || copy->relation == nullptr) return false;
+  // A serializable writer conflicts with readers whose predicate locks went with the old storage.
+  if (copy->relation == nullptr || (copy->is_from && !IsolationIsSerializable())) return false;
   const Oid table =
       pg_call([&] { return RangeVarGetRelid(copy->relation, AccessShareLock, true); });
   if (!misses_rows(table, pg_call(get_rel_relkind, table), GetActiveSnapshot())) return false;
@@ -126,6 +141,8 @@ void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
 }
 
 }  // namespace
+
+void note_own_cutover() { after_own_cutover = GetCurrentCommandId(false); }
 
 void guard_old_snapshots() {
   next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);

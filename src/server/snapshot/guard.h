@@ -7,4 +7,7 @@ namespace cleave::server {
 // 40001. Call while the library is preloaded.
 void guard_old_snapshots();
 
+// Call after a cutover: the statement that made it has such a snapshot too.
+void note_own_cutover();
+
 }  // namespace cleave::server

@@ -4,6 +4,7 @@
 #include "move/driver.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 #include "server/settings.h"
 #include "server/worker/login.h"
 #include "server/worker/process.h"
@@ -42,9 +43,13 @@ class WorkerHost final : public move::Host {
   void wait(std::span<const pq::Watch> sockets, Deadline deadline) override {
     latch_waiter().wait(sockets, deadline);
   }
-  DatabaseId database() const override { return key_.database; }
   Session& home() override { return home_; }
   pq::Address login() override { return login_.address(); }
+  pq::Address login_to(NodeId worker) override {
+    pq::Address address;
+    in_transaction([&] { address = address_of(find_node(worker)); });
+    return address;
+  }
   void drop_login() override { login_.drop_role(); }
   move::Settings settings(const job::PinnedSettings& pinned) override {
     return job_settings(pinned);

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
 #include "server/plan/job_row.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/planner.h"
@@ -57,6 +58,12 @@ JobId record_job(const Request& request) {
     in_transaction([&] {
       const Plan plan = plan_for(request);
       require_lock_room(request, plan, /*in_one_transaction=*/false);
+      require_ready_workers(request, plan, /*in_one_transaction=*/false);
+      if (request.drained_node) {
+        catalog_session().execute(
+            sql("UPDATE cleave_internal.node SET weight = 0 WHERE node_id = {}",
+                *request.drained_node));
+      }
       job = insert_job(request);
       store_plan(job, plan);
       // Before anyone can see the job and find it without a worker.
@@ -106,8 +113,10 @@ void await_answer(const Mailbox& mailbox, BackgroundWorkerHandle* worker) {
 JobId submit(const Request& request) {
   require_ready_server(request);
   // Waits for DDL here, where the user's lock_timeout applies and the wait shows.
-  pg_call(LockRelationOid, request.table, AccessShareLock);
-  pg_call(UnlockRelationOid, request.table, AccessShareLock);
+  if (request.table != InvalidOid) {
+    pg_call(LockRelationOid, request.table, AccessShareLock);
+    pg_call(UnlockRelationOid, request.table, AccessShareLock);
+  }
 
   const std::string packed = request.pack();
   dsm_segment* segment = pg_call(dsm_create, sizeof(Mailbox) + packed.size(), 0);

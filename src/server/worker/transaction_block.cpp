@@ -6,6 +6,7 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 }
 
@@ -38,7 +39,10 @@ void watch_transaction_blocks() { next_hook = std::exchange(ProcessUtility_hook,
 
 Block current_block() {
   if (GetTopTransactionIdIfAny() != InvalidTransactionId) return Block::open;
-  if (!IsTransactionBlock()) return Block::none;
+  if (!IsTransactionBlock()) {
+    const CommandTag command = ActivePortal != nullptr ? ActivePortal->commandTag : CMDTAG_UNKNOWN;
+    return command == CMDTAG_DO || command == CMDTAG_CALL ? Block::implicit : Block::none;
+  }
   return began ? Block::open : Block::implicit;
 }
 

@@ -7,7 +7,7 @@ namespace cleave::server {
 // What else the current transaction holds besides the running statement.
 enum class Block : std::uint8_t {
   none,
-  // Other statements of the same query string, none of which has written anything so far.
+  // Other statements of the same query string, DO block or procedure, which have not written yet.
   implicit,
   // Work that a rollback is expected to undo.
   open,

@@ -1,0 +1,187 @@
+#include "server/remote/shipping.h"
+
+extern "C" {
+#include "access/sysattr.h"
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+}
+
+// Apart from the public members, these functions call the server directly.
+namespace cleave::server {
+namespace {
+
+bool depends_on_row(Node* node, const Bitmapset* rows) {
+  if (node == nullptr) return false;
+  if (IsA(node, Var)) {
+    return castNode(Var, node)->varlevelsup == 0 && bms_is_member(castNode(Var, node)->varno, rows);
+  }
+  if (IsA(node, CaseTestExpr) || IsA(node, Aggref) || IsA(node, SubLink) || IsA(node, SubPlan) ||
+      IsA(node, AlternativeSubPlan) || IsA(node, CurrentOfExpr) || IsA(node, PlaceHolderVar)) {
+    return true;
+  }
+  return expression_tree_walker(node, as_callback(depends_on_row), const_cast<Bitmapset*>(rows));
+}
+
+// Its text is a name, which means another OID on another server.
+bool is_alias_of_oid(Oid type) {
+  const Oid element = get_element_type(type);
+  const Oid base = element != InvalidOid ? element : type;
+  return base == REGPROCOID || (base >= REGPROCEDUREOID && base <= REGTYPEOID) ||
+         base == REGCONFIGOID || base == REGDICTIONARYOID || base == REGNAMESPACEOID ||
+         base == REGROLEOID || base == REGCOLLATIONOID;
+}
+
+bool is_stock_configuration(const Node* node) {
+  return IsA(node, Const) && castNode(Const, node)->consttype == REGCONFIGOID &&
+         castNode(Const, node)->constvalue < FirstNormalObjectId;
+}
+
+struct CollationSearch {
+  Oid wanted;
+  const Bitmapset* rows;
+  bool found = false;
+};
+
+bool has_other_collation(Node* node, CollationSearch* search) {
+  if (node == nullptr) return false;
+  if (IsA(node, Var) && depends_on_row(node, search->rows) &&
+      castNode(Var, node)->varcollid != InvalidOid) {
+    search->found = true;
+    return castNode(Var, node)->varcollid != search->wanted;
+  }
+  return expression_tree_walker(node, as_callback(has_other_collation), search);
+}
+
+// COLLATE does not survive planning, so the worker must arrive at the collation by itself.
+bool derives_collation(Node* node, Oid collation, const Bitmapset* rows) {
+  CollationSearch search{collation, rows};
+  return collation == InvalidOid || (!has_other_collation(node, &search) &&
+                                     (search.found || collation == DEFAULT_COLLATION_OID));
+}
+
+}  // namespace
+
+void Shipping::allow_types_of(Relation table) {
+  for (int at = 0; at < table->rd_att->natts; ++at) {
+    const Oid own = TupleDescAttr(table->rd_att, at)->atttypid;
+    if (own < FirstGenbkiObjectId) continue;
+    const Oid base = pg_call(getBaseType, own);
+    types_.insert({own, base, pg_call(get_array_type, base), pg_call(get_element_type, base)});
+    extensions_.insert(pg_call(getExtensionOfObject, TypeRelationId, base));
+  }
+  extensions_.erase(InvalidOid);
+}
+
+bool Shipping::allows_type(Oid type) const {
+  if (type >= FirstGenbkiObjectId) return types_.contains(type);
+  return pg_call(get_typtype, type) != TYPTYPE_PSEUDO;
+}
+
+Node* Shipping::ship(Node* expression, const Bitmapset* rows) {
+  const int kept = list_length(parameters_);
+  rows_ = rows;
+  refused_ = false;
+  Node* shipped = pg_call([&] {
+    Node* rewritten = rewrite(expression, this);
+    return refused_ || contain_mutable_functions(rewritten) ? nullptr : rewritten;
+  });
+  if (shipped == nullptr) parameters_ = list_truncate(parameters_, kept);
+  return shipped;
+}
+
+Node* Shipping::rewrite(Node* node, Shipping* self) {
+  if (node == nullptr || self->refused_) return node;
+  const bool is_expression = !IsA(node, List) && !IsA(node, CaseWhen);
+  if (is_expression && self->is_hoisted(node)) {
+    self->refused_ = !self->allows_type(exprType(node)) || exprType(node) == REGCONFIGOID;
+    self->parameters_ = lappend(self->parameters_, node);
+    Param* parameter = makeNode(Param);
+    parameter->paramkind = PARAM_EXTERN;
+    parameter->paramid = list_length(self->parameters_);
+    parameter->paramtype = exprType(node);
+    parameter->paramtypmod = -1;
+    return reinterpret_cast<Node*>(parameter);
+  }
+  self->refused_ = is_expression && !self->allows(node);
+  return self->refused_ ? node : expression_tree_mutator(node, as_callback(rewrite), self);
+}
+
+// Constants stay in the text where they can, because the worker plans better with them.
+bool Shipping::is_hoisted(Node* node) const {
+  if (IsA(node, Const)) {
+    const Oid type = castNode(Const, node)->consttype;
+    return type >= FirstGenbkiObjectId || (is_alias_of_oid(type) && !is_stock_configuration(node));
+  }
+  return !depends_on_row(node, rows_) && !contain_volatile_functions(node) &&
+         !expression_returns_set(node);
+}
+
+bool Shipping::allows_object(Oid catalog, Oid object) const {
+  return object < FirstGenbkiObjectId ||
+         extensions_.contains(getExtensionOfObject(catalog, object));
+}
+
+bool Shipping::allows(Node* node) const {
+  switch (nodeTag(node)) {
+    case T_Var:
+      return castNode(Var, node)->varattno > 0 ||
+             castNode(Var, node)->varattno == SelfItemPointerAttributeNumber;
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+      if (!allows_object(OperatorRelationId, reinterpret_cast<OpExpr*>(node)->opno)) return false;
+      break;
+    case T_ScalarArrayOpExpr:
+      if (!allows_object(OperatorRelationId, castNode(ScalarArrayOpExpr, node)->opno)) return false;
+      break;
+    case T_RowCompareExpr: {
+      const auto* comparison = castNode(RowCompareExpr, node);
+      for (int at = 0; at < list_length(comparison->opnos); ++at) {
+        if (!allows_object(OperatorRelationId, list_nth_oid(comparison->opnos, at)) ||
+            !derives_collation(static_cast<Node*>(list_nth(comparison->largs, at)),
+                               list_nth_oid(comparison->inputcollids, at), rows_)) {
+          return false;
+        }
+      }
+      return true;
+    }
+    case T_FuncExpr: {
+      const auto* call = castNode(FuncExpr, node);
+      const std::string_view name = get_func_name(call->funcid);
+      // The hash of an enum is that of its OID.
+      if (!allows_object(ProcedureRelationId, call->funcid) || call->funcretset ||
+          name.find("hash") != std::string_view::npos ||
+          (call->args != NIL &&
+           exprType(static_cast<Node*>(linitial(call->args))) == REGCONFIGOID &&
+           !is_stock_configuration(static_cast<Node*>(linitial(call->args))))) {
+        return false;
+      }
+      break;
+    }
+    case T_Const:
+    case T_BoolExpr:
+    case T_NullTest:
+    case T_BooleanTest:
+    case T_RelabelType:
+    case T_CoalesceExpr:
+    case T_MinMaxExpr:
+    case T_CaseExpr:
+    case T_CaseTestExpr:
+    case T_ArrayExpr:
+    case T_SubscriptingRef:
+      break;
+    default:
+      return false;
+  }
+  return allows_type(exprType(node)) && derives_collation(node, exprInputCollation(node), rows_);
+}
+
+}  // namespace cleave::server

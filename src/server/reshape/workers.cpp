@@ -1,0 +1,66 @@
+#include "server/reshape/workers.h"
+
+#include "server/bridge/names.h"
+#include "server/bridge/system_row.h"
+#include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
+#include "server/mirror/table.h"
+
+namespace cleave::server {
+namespace {
+
+Plan share_of(const Plan& plan, NodeId node) {
+  Plan share;
+  for (PlannedTable table : plan) {
+    std::erase_if(table.sources, [&](const Source& source) { return source.node != node; });
+    std::erase_if(table.targets, [&](const Target& target) { return target.node != node; });
+    if (!table.moves_rows()) continue;
+    // A shell stays partitioned until it is dropped.
+    if (!table.distribution) {
+      const DistributedTable now = find_distributed_table(table.table).value();
+      table.distribution = {now.distribution_column, now.colocation, now.default_group};
+    }
+    share.push_back(std::move(table));
+  }
+  return share;
+}
+
+}  // namespace
+
+void share_plan(JobId job, const Plan& plan) {
+  for (const NodeId node : workers_in(plan)) {
+    const Plan share = share_of(plan, node);
+    for (const PlannedTable& table : share)
+      mirror_table(node, table.table, table.distribution->column);
+    NodeSession worker(node);
+    store_plan(worker, job, share, [](Oid relation) {
+      return sql("{}::regclass", Text{to_sql(qualified_name(relation)).text()});
+    });
+  }
+}
+
+OnWorkers::OnWorkers(const Plan& plan, const Sql& statement, Access access) {
+  for (const NodeId node : workers_in(plan))
+    replies_.push_back(NodeSession(node, access).start(statement));
+}
+
+std::vector<Row::Field> OnWorkers::finish() {
+  std::vector<Row::Field> values;
+  values.reserve(replies_.size());
+  for (const Reply& reply : replies_)
+    values.push_back(NodeSession::rows_of(reply).at(0).fields().at(0));
+  return values;
+}
+
+void drop_empty_shells(const Plan& plan) {
+  for (const PlannedTable& table : plan) {
+    if (this_node() == kCoordinator || !relation_exists(table.table) ||
+        !shards_of(table.table).empty())
+      continue;
+    delete_from_catalog(CatalogTable::distributed_table, {0, table.table});
+    delete_from_catalog(CatalogTable::horizon, {0, table.table});
+    drop_object(address_of(RelationRelationId, table.table));
+  }
+}
+
+}  // namespace cleave::server

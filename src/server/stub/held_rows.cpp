@@ -1,0 +1,107 @@
+#include "server/stub/held_rows.h"
+
+#include <deque>
+
+#include "server/stub/slot.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "executor/executor.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr std::size_t kBatchBytes = std::size_t{64} << 10U;
+constexpr std::size_t kMostBytes = std::size_t{16} << 20U;
+constexpr std::size_t kMostUnanswered = 64;
+
+struct Batch {
+  NodeId node;
+  NodeRequest request;
+};
+
+// One running INSERT.
+struct Holder {
+  CommandId command;
+  int level = GetCurrentTransactionNestLevel();
+  std::map<Oid, Batch> batches{};
+  std::size_t bytes = 0;
+  std::deque<Reply> unanswered{};
+
+  // A function of the statement's may be inside a savepoint now, which must not take the rows.
+  void send(Oid stub) {
+    Batch& batch = batches.at(stub);
+    unanswered.push_back(batch.request.send_through(join(batch.node, Access::write, level)));
+    batches.erase(stub);
+  }
+  void send_all() {
+    while (!batches.empty()) send(batches.begin()->first);
+    bytes = 0;
+  }
+  void await(std::size_t may_remain) {
+    for (; unanswered.size() > may_remain; unanswered.pop_front()) unanswered.front().wait();
+  }
+};
+
+ExecutorRun_hook_type next_run = nullptr;
+// The innermost is last.
+std::deque<Holder> holders;
+
+void send_held_rows(NodeId /*node*/) {
+  for (Holder& holder : holders) holder.send_all();
+}
+
+void run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool once) {
+  const ExecutorRun_hook_type next = next_run != nullptr ? next_run : standard_ExecutorRun;
+  const PlannedStmt* plan = query->plannedstmt;
+  if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE) {
+    return next(query, direction, count, once);
+  }
+  pg_entry([&] {
+    send_held_rows({});
+    holders.push_back({query->estate->es_output_cid});
+    const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
+                                                         [](Holder*) { holders.pop_back(); });
+    pg_call(next, query, direction, count, once);
+    own->send_all();
+    own->await(0);
+  });
+}
+
+}  // namespace
+
+void install_row_holding() {
+  next_run = std::exchange(ExecutorRun_hook, run);
+  before_each_request(send_held_rows);
+}
+
+bool hold_row(Relation stub, TupleTableSlot* row, CommandId command) {
+  // Triggers, those of deferrable keys among them, need the row's place.
+  if (holders.empty() || holders.back().command != command || stub->trigdesc != nullptr ||
+      holders.back().level != GetCurrentTransactionNestLevel()) {
+    return false;
+  }
+  Holder& holder = holders.back();
+  RemoteHeap heap(stub);
+  auto batch = holder.batches.find(stub->rd_id);
+  if (batch == holder.batches.end()) {
+    batch = holder.batches
+                .emplace(stub->rd_id, Batch{heap.node(), heap.begin(remote::Operation::insert)})
+                .first;
+    batch->second.request.header.writes_as = command;
+  }
+  std::string& body = batch->second.request.body;
+  const std::size_t before = body.size();
+  heap.write_row(row, body);
+  holder.bytes += body.size() - before;
+  mark_as_written(row, stub->rd_id, {{0, 0}, FirstOffsetNumber});
+
+  if (body.size() >= kBatchBytes) holder.send(stub->rd_id);
+  const bool over = holder.bytes >= kMostBytes;
+  if (over) holder.send_all();
+  holder.await(over ? 0 : kMostUnanswered);
+  return true;
+}
+
+}  // namespace cleave::server
