@@ -14,6 +14,14 @@ std::string sorted_text_of(Session& session, const Sql& statement) {
   return text_of(rows);
 }
 
+std::string outcome_of(Session& session, const Sql& statement) {
+  try {
+    return sorted_text_of(session, statement);
+  } catch (const Error& error) {
+    return fmt::format("ERROR {}", error.state().text());
+  }
+}
+
 std::string schema_of(const std::string& conninfo) {
   std::istringstream dump(output_of({"pg_dump", "--schema-only", conninfo}));
   std::string schema;
@@ -54,6 +62,7 @@ void check_storage(Session& session) {
       SELECT bt_index_parent_check(c.oid, heapallindexed => true)
       FROM pg_class c JOIN pg_am am ON am.oid = c.relam
       WHERE c.oid >= 16384 AND c.relkind = 'i' AND am.amname = 'btree' AND c.relname !~ 'pathbound'
+        AND (SELECT t.relam FROM pg_index JOIN pg_class t ON t.oid = indrelid WHERE indexrelid = c.oid) = 2
         AND c.relnamespace::regnamespace::text NOT IN ('cleave_internal', 'pg_toast'))"));
   for (const Row& partition :
        session.query(sql("SELECT oid::regclass, pg_get_partition_constraintdef(oid) FROM pg_class "

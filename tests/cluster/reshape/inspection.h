@@ -25,4 +25,7 @@ std::string leftovers_in(Session& session);
 // Needs amcheck.
 void check_storage(Session& session);
 
+// The sorted rows, or the SQLSTATE.
+std::string outcome_of(Session& session, const Sql& statement);
+
 }  // namespace cleave::test

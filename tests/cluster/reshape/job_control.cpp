@@ -40,6 +40,14 @@ Reshape split_first_shard(const std::string& table) {
           sql("(SELECT shard_id FROM {} ORDER BY remainder LIMIT 1)", shards_of(table))};
 }
 
+Reshape split_first_shard_across(const std::string& table) {
+  return {sql("cleave.split_shard"), sql("{}, 2, ARRAY[1, 2]", split_first_shard(table).arguments)};
+}
+
+Reshape move_first_shard(const std::string& table, int node) {
+  return {sql("cleave.move_shard"), sql("{}, {}", split_first_shard(table).arguments, node)};
+}
+
 Reshape merge_all_shards(const std::string& table) {
   return {sql("cleave.merge_shards"), sql("ARRAY(SELECT shard_id FROM {})", shards_of(table))};
 }

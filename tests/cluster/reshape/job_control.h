@@ -26,6 +26,9 @@ Reshape distribute_with(const std::string& table, const std::string& column,
                         const std::string& colocate_with);
 Reshape split(ShardId shard);
 Reshape split_first_shard(const std::string& table);
+// Into one part on each of nodes 1 and 2.
+Reshape split_first_shard_across(const std::string& table);
+Reshape move_first_shard(const std::string& table, int node);
 Reshape merge_all_shards(const std::string& table);
 Reshape change_shard_count(const std::string& table, int shard_count);
 Reshape undistribute(const std::string& table);

@@ -8,7 +8,7 @@
 #include "cluster/reshape/inspection.h"
 #include "cluster/reshape/job_control.h"
 #include "cluster/reshape/random_writer.h"
-#include "support/database.h"
+#include "support/cluster.h"
 
 namespace cleave::test {
 namespace {
@@ -16,8 +16,11 @@ namespace {
 constexpr int kReshapes = 14;
 constexpr std::array kTables{"accounts", "entries", "events"};
 
-class RandomReshapes : public DatabaseTest, public testing::WithParamInterface<int> {
+// The parameter is the number of workers.
+class RandomReshapes : public ClusterTest, public testing::WithParamInterface<int> {
  protected:
+  RandomReshapes() : ClusterTest({.workers = GetParam()}) {}
+
   void start_writers() {
     for (int number = 0; number < RandomWriter::kWriters; ++number) {
       writers.emplace_back([this, number](const std::stop_token& stop) {
@@ -57,7 +60,12 @@ class RandomReshapes : public DatabaseTest, public testing::WithParamInterface<i
         "WHERE table_name = {}::regclass AND modulus % 2 = 0 "
         "GROUP BY modulus, remainder % (modulus / 2) HAVING count(*) = 2 ORDER BY 1 LIMIT 1) pairs",
         Text{table}));
-    const int kind = below(7);
+    const int kind = below(GetParam() == 0 ? 7 : 11);
+    if (kind == 7) return split_first_shard_across(table);
+    if (kind > 7) {
+      return {sql("cleave.move_shard"),
+              sql("{}, {}", shards.at(below(std::ssize(shards))), below(GetParam() + 1))};
+    }
     if (kind == 0) return undistribute(table);
     if (kind < 3 && !siblings.empty()) {
       return {sql("cleave.merge_shards"), sql("ARRAY[{}]::bigint[]", siblings)};
@@ -84,7 +92,8 @@ class RandomReshapes : public DatabaseTest, public testing::WithParamInterface<i
   }
 
   void compare_with_plain_tables() {
-    const std::shared_lock no_truncation(truncation);
+    // A read across nodes can see a part of a transaction, so writers pause for it.
+    const std::unique_lock no_writers(truncation);
     for (const char* table : kTables) {
       const QualifiedName live{"live", table};
       const QualifiedName plain{"plain", table};
@@ -126,7 +135,7 @@ TEST_P(RandomReshapes, NoWriteFailsAndTheTablesMatchPlainOnes) {
   check_storage(db);
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomReshapes, testing::Values(1, 2));
+INSTANTIATE_TEST_SUITE_P(, RandomReshapes, testing::Values(0, 2));
 
 }  // namespace
 }  // namespace cleave::test

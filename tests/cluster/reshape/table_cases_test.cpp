@@ -7,23 +7,16 @@
 #include "cluster/reshape/inspection.h"
 #include "cluster/reshape/job_control.h"
 #include "cluster/reshape/table_case.h"
-#include "support/database.h"
+#include "support/cluster.h"
 
 namespace cleave::test {
 namespace {
 
-// The rows, or the SQLSTATE.
-std::string outcome_of(Session& session, const Sql& statement) {
-  try {
-    return sorted_text_of(session, statement);
-  } catch (const Error& error) {
-    return fmt::format("ERROR {}", error.state().text());
-  }
-}
-
 // A mode sets the stage, and hands follow() the reshape during which the case's statements run.
-class TableCases : public DatabaseTest, public testing::WithParamInterface<std::string> {
+class TableCases : public ClusterTest, public testing::WithParamInterface<std::string> {
  protected:
+  explicit TableCases(int workers = 0) : ClusterTest({.workers = workers}) {}
+
   void SetUp() override {
     db.execute(sql("CREATE ROLE alice; CREATE ROLE bob; CREATE EXTENSION amcheck"));
     plain.execute(sql("CREATE EXTENSION cleave; CREATE EXTENSION amcheck"));
@@ -107,12 +100,26 @@ TEST_P(TableCases, MatchAPlainTableWhileSplitAndThroughEveryOtherReshape) {
   compare_schemas();
 }
 
-INSTANTIATE_TEST_SUITE_P(, TableCases, testing::ValuesIn(TableCase::names()),
-                         [](const testing::TestParamInfo<std::string>& each) {
-                           std::string name = each.param;
-                           std::ranges::replace(name, '-', '_');
-                           return name;
-                         });
+class TableCasesOnWorkers : public TableCases {
+ protected:
+  TableCasesOnWorkers() : TableCases(2) {}
+};
+
+TEST_P(TableCasesOnWorkers, MatchAPlainTableWhileSplitAcrossTwo) {
+  run(db, distribute(shape.table, shape.key, 1));
+  follow(split_first_shard_across(shape.table));
+  run(db, undistribute(shape.table));
+  compare_contents("after undistributing");
+}
+
+std::string name_of(const testing::TestParamInfo<std::string>& each) {
+  std::string name = each.param;
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+INSTANTIATE_TEST_SUITE_P(, TableCases, testing::ValuesIn(TableCase::names()), name_of);
+INSTANTIATE_TEST_SUITE_P(, TableCasesOnWorkers, testing::ValuesIn(TableCase::names()), name_of);
 
 }  // namespace
 }  // namespace cleave::test
