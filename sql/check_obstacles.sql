@@ -39,6 +39,12 @@ SELECT * FROM obstacles('t', 'ctid');
 SELECT * FROM obstacles('t', 'twice');
 SELECT * FROM obstacles('t', 'doc');
 
+-- What a restore without data leaves of a distributed table.
+CREATE TABLE restored (id int, n int) PARTITION BY HASH (id);
+CREATE TABLE restored_1 PARTITION OF restored FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+SELECT * FROM obstacles('restored', 'id');
+SELECT count(*) FROM obstacles('restored', 'n');
+
 -- Storage.
 CREATE TEMPORARY TABLE fleeting (id int);
 SELECT * FROM obstacles('fleeting', 'id');

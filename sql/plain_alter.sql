@@ -79,3 +79,25 @@ SELECT FROM create_distributed_table('typed', 'id', shard_count => 2, colocate_w
 ALTER TYPE shape RENAME ATTRIBUTE id TO code CASCADE;
 SELECT table_name, distribution_column FROM cleave_internal.distributed_table ORDER BY 2;
 SELECT count(*) FROM t;
+
+-- A grantee cannot pass by the table's rules and statement triggers through a shard.
+RESET ROLE;
+CREATE ROLE dave;
+CREATE TABLE head (id int PRIMARY KEY);
+CREATE TABLE line (id int REFERENCES head ON UPDATE CASCADE ON DELETE CASCADE, n int);
+INSERT INTO head VALUES (1), (2);
+INSERT INTO line VALUES (1, 1), (2, 2);
+GRANT ALL ON head TO dave;
+SELECT FROM create_distributed_table('head', 'id', shard_count => 2);
+SELECT FROM create_distributed_table('line', 'id');
+GRANT ALL ON ALL TABLES IN SCHEMA public TO dave;
+GRANT UPDATE (n) ON line TO dave;
+SELECT DISTINCT has_table_privilege('dave', relation, 'SELECT'),
+       has_table_privilege('dave', relation, 'DELETE, TRUNCATE, TRIGGER'),
+       has_any_column_privilege('dave', relation, 'INSERT, UPDATE')
+FROM cleave_internal.shard WHERE table_name IN ('head'::regclass, 'line'::regclass);
+SET ROLE dave;
+UPDATE head SET id = 3 WHERE id = 1;
+DELETE FROM head WHERE id = 2;
+TABLE line;
+TRUNCATE head, line;

@@ -1,5 +1,7 @@
 #include "server/ddl/access.h"
 
+#include <span>
+
 #include "server/bridge/scope.h"
 
 extern "C" {
@@ -12,6 +14,7 @@ extern "C" {
 #include "catalog/pg_class.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/syscache.h"
 }
 
@@ -33,9 +36,17 @@ Acl* grants_in(HeapTuple row, int cache, AttrNumber column) {
   return is_null ? nullptr : DatumGetAclPCopy(grants);
 }
 
+// A write to a shard would pass by the table's rules and statement triggers. The owner keeps all
+// rights, because the queries of foreign keys run as the owner.
 Acl* for_shard(Acl* grants, Owners owners) {
-  if (grants == nullptr || owners.table == owners.shard) return grants;
-  return aclnewowner(grants, owners.table, owners.shard);
+  if (grants == nullptr) return nullptr;
+  constexpr AclMode kReading = ACL_SELECT | ACL_GRANT_OPTION_FOR(ACL_SELECT);
+  Acl* kept = make_empty_acl();
+  for (AclItem item : std::span(ACL_DAT(grants), ACL_NUM(grants))) {
+    if (item.ai_grantee != owners.table) item.ai_privs &= kReading;
+    kept = aclupdate(kept, &item, ACL_MODECHG_ADD, owners.table, DROP_RESTRICT);
+  }
+  return owners.table == owners.shard ? kept : aclnewowner(kept, owners.table, owners.shard);
 }
 
 bool same(const Acl* left, const Acl* right) {
@@ -86,6 +97,7 @@ void mirror_column(Relation pg_attribute, HeapTuple model, Oid shard, Owners own
   if (row == nullptr) return;
   const Acl* before = grants_in(row, ATTNUM, Anum_pg_attribute_attacl);
   Acl* after = for_shard(grants_in(model, ATTNUM, Anum_pg_attribute_attacl), owners);
+  if (after != nullptr && ACL_NUM(after) == 0) after = nullptr;
   if (same(before, after)) return;
   CatalogTupleUpdate(pg_attribute, &row->t_self,
                      with_grants(pg_attribute, row, Anum_pg_attribute_attacl, after));

@@ -4,7 +4,7 @@
 
 namespace cleave::server {
 
-// Gives the shard the table's grants, on itself and on its columns, and the table's row-security
+// Gives the shard the table's grants of SELECT, on itself and on its columns, and its row-security
 // flags. A shard has no policies, so whoever is subject to the table's sees no row in it directly.
 // Writes only the catalog rows that differ, and makes them visible to the next command.
 void mirror_access(Oid table, Oid shard);

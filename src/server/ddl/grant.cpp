@@ -1,6 +1,7 @@
-// A shard grants what its table grants. GRANT and REVOKE lock no table by themselves.
+// Whoever may read a table may read its shards. GRANT and REVOKE lock no table by themselves.
 
 #include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/ddl/access.h"
 #include "server/ddl/job_guard.h"
@@ -25,7 +26,8 @@ void take_turn(Oid table) {
   pg_call(LockDatabaseObject, RelationRelationId, table, 0, ExclusiveLock);
 }
 
-// The statement reaches the shards by itself, because they are in their table's schema.
+// The statement reaches the shards by itself, because they are in their table's schema. It must
+// not leave them writable.
 void grant_in_schemas(const Statement& statement) {
   for (const String* name : nodes_of<String>(statement.tree<GrantStmt>()->objects)) {
     const Oid schema = pg_call(get_namespace_oid, name->sval, /*missing_ok=*/true);
@@ -34,6 +36,15 @@ void grant_in_schemas(const Statement& statement) {
     }
   }
   statement.run();
+  for (const String* name : nodes_of<String>(statement.tree<GrantStmt>()->objects)) {
+    for (const Row& row : catalog_session().query(
+             sql("SELECT table_name::oid, c.oid FROM cleave_internal.shard JOIN pg_class c ON "
+                 "c.oid = relation"
+                 " JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = {}",
+                 Text{name->sval}))) {
+      mirror_access(row.get<Oid>(0), row.get<Oid>(1));
+    }
+  }
 }
 
 void grant_on_tables(const Statement& statement) {

@@ -132,7 +132,16 @@ AS $$ BEGIN RETURN QUERY
          format('Column "%s" has type %s, which has no hash function that can choose a shard.',
                 key, format_type(atttypid, NULL)),
          'Distribute by another column, or give the type a default hash operator class with an '
-         'extended hash function.')
+         'extended hash function.'),
+        (6, EXISTS (SELECT FROM pg_partitioned_table
+                    WHERE partrelid = c.oid AND partstrat = 'h' AND partnatts = 1
+                      AND partattrs[0] = attnum)
+            AND NOT EXISTS (SELECT FROM cleave_internal.distributed_table WHERE table_name = c.oid),
+         '0A000',
+         format('"%s" is already hash-partitioned on "%s", as a distributed table is after a '
+                'restore without data.', c.relname, key),
+         'Restore the rows of cleave_internal.distributed_table and cleave_internal.shard too, or '
+         'copy the rows into a plain table and distribute that.')
     ) AS finding(place, applies, code, problem, remedy)
     WHERE c.oid = ANY (tree) AND applies
     ORDER BY c.oid <> root, place, c.relname;

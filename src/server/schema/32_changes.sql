@@ -105,6 +105,9 @@ BEGIN
          'system columns such as xmax.',
          'Find rows by their key, or by tableoid and ctid together.'),
         (was_plain,
+         'WHERE CURRENT OF fails when the cursor''s query reads only some of the shards.',
+         'Update or delete the fetched row by its key.'),
+        (was_plain,
          format('Autovacuum analyzes the shards but not "%s" itself, whose statistics are used to '
                 'plan joins.', title),
          format('Run ANALYZE %s after its contents change greatly.', root::regclass)),
