@@ -9,9 +9,9 @@ TIDY_tests := $(filter-out $(TIDY_server),$(filter tests/%,$(TIDY_FILES)))
 TIDY_core := $(filter-out $(TIDY_server) $(TIDY_tests),$(TIDY_FILES))
 TIDY_TARGETS := tidy-server tidy-tests tidy-core
 
-.PHONY: lint format check-format check-scripts $(TIDY_TARGETS)
+.PHONY: lint format check-format check-scripts check-python $(TIDY_TARGETS)
 
-lint: check-format check-scripts $(TIDY_TARGETS)
+lint: check-format check-scripts check-python $(TIDY_TARGETS)
 
 format:
 	clang-format -i $(FILES)
@@ -21,6 +21,10 @@ check-format:
 
 check-scripts:
 	shellcheck --external-sources scripts/* .ci/run
+
+check-python:
+	ruff check --no-cache --quiet tests
+	ruff format --no-cache --quiet --check --line-length 100 tests
 
 tidy-server: CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS) -DCLEAVE_BASE_PLUGIN='"pgoutput"'
 

@@ -12,6 +12,7 @@
 #include "server/ddl/relations.h"
 #include "server/ddl/source.h"
 #include "server/ddl/statement.h"
+#include "server/mirror/migration.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -156,6 +157,11 @@ void run_alter_table(Statement& statement) {
   if (drops_part_of_key(command, relation)) return;
 
   const Oid table = table_of(relation);
+  if (Migration* migration = Migration::current();
+      migration != nullptr && table != InvalidOid &&
+      statement.context != PROCESS_UTILITY_SUBCOMMAND) {
+    migration->alters(command, table);
+  }
   if (!holds_shards(table) ||
       (is_being_restored(table) &&
        std::ranges::all_of(nodes_of<AlterTableCmd>(command->cmds), is_restored_per_shard))) {

@@ -1,6 +1,7 @@
 // A partitioned table cannot remember the index on which it is clustered, so its shards do.
 
 #include "server/bridge/scope.h"
+#include "server/ddl/maintenance.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/statement.h"
 
@@ -15,18 +16,15 @@ namespace {
 
 // Null if there is none.
 char* clustered_index_name(Oid table) {
-  const OpenRelation shard(lock_shards(table, NoLock).at(0), AccessShareLock);
-  for (const Oid part : oids_of(pg_call(RelationGetIndexList, shard.get()))) {
-    if (pg_call(get_index_isclustered, part) && pg_call(get_rel_relispartition, part)) {
-      return pg_call([&] { return get_rel_name(get_partition_parent(part, false)); });
-    }
-  }
-  return nullptr;
+  const Oid part = clustered_index_of(lock_shards(table, NoLock).at(0));
+  if (part == InvalidOid || !pg_call(get_rel_relispartition, part)) return nullptr;
+  return pg_call([&] { return get_rel_name(get_partition_parent(part, false)); });
 }
 
 }  // namespace
 
 void run_cluster(Statement& statement) {
+  cluster_on_workers(statement);
   const auto* command = statement.tree<ClusterStmt>();
   const Oid table = find_own_relation(command->relation);
   if (command->indexname == nullptr && holds_shards(table)) {

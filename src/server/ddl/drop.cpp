@@ -71,6 +71,8 @@ void before_relation_is_dropped(Oid relation) {
     delete_from_catalog(CatalogTable::shard, {1, relation});
     delete_from_catalog(CatalogTable::distributed_table, {0, relation});
   }
+  if (is_reference_table(relation))
+    delete_from_catalog(CatalogTable::reference_table, {0, relation});
   if (horizon_of(relation)) delete_from_catalog(CatalogTable::horizon, {0, relation});
 }
 

@@ -9,6 +9,8 @@ namespace cleave::server {
 void install_utility_hook();
 // Sees each object that is created, altered or dropped, whichever statement led to it.
 void install_object_hook();
+// Whether a DDL statement is running, other than one that only rebuilds storage.
+bool is_changing_definitions();
 // ONLY in a query does not hide a table's shards.
 void install_only_hooks();
 

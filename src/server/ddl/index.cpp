@@ -1,12 +1,17 @@
 // CREATE and DROP INDEX. The server does neither concurrently on a partitioned table.
 
+#include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/catalog/lookup.h"
 #include "server/ddl/job_guard.h"
+#include "server/ddl/maintenance.h"
 #include "server/ddl/polite_lock.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/source.h"
 #include "server/ddl/statement.h"
+#include "server/mirror/migration.h"
+#include "server/plan/shard_names.h"
+#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/attmap.h"
@@ -60,11 +65,16 @@ IndexStmt* definition_for(const Shard& shard, Oid index) {
   const OpenRelation model(index, AccessShareLock);
   const OpenRelation target(shard.relation, ShareUpdateExclusiveLock);
   const std::string suffix = std::to_string(shard.id.value());
+  const std::string name = name_in_shard(relation_name(index), shard.id);
+  // A stub and its shard must agree on the name.
+  const bool is_fixed = shard.node != kCoordinator;
   return pg_call([&] {
     const AttrMap* columns = build_attrmap_by_name(target->rd_att, table->rd_att);
     IndexStmt* definition = generateClonedIndexStmt(nullptr, model.get(), columns, nullptr);
-    definition->idxname = ChooseRelationName(RelationGetRelationName(model.get()), nullptr,
-                                             suffix.c_str(), target->rd_rel->relnamespace, false);
+    definition->idxname =
+        is_fixed ? pstrdup(name.c_str())
+                 : ChooseRelationName(RelationGetRelationName(model.get()), nullptr, suffix.c_str(),
+                                      target->rd_rel->relnamespace, false);
     definition->concurrent = true;
     return definition;
   });
@@ -82,27 +92,72 @@ void build_part(const Shard& shard, Oid index) {
   });
 }
 
-void create_concurrently(Statement& statement, Oid table) {
-  const std::optional<Oid> index = create_invalid_index(statement, table);
-  if (!index) return;
+// Builds the parts that an invalid index lacks, and declares it valid. Workers go first, because
+// a request may name any index that a stub has.
+void finish_index(Oid table, Oid index, const std::function<void()>& mend_parts) {
   // Keeps jobs and other DDL away between the transactions. An error releases it.
   LockRelId lock{table, MyDatabaseId};
   pg_call(LockRelationIdForSession, &lock, ShareUpdateExclusiveLock);
+  start_next_transaction();
+  // Without a snapshot, so that this wait holds up neither VACUUM nor other builds.
+  pg_call(PopActiveSnapshot);
+  finish_index_on_workers(index);
+  start_next_transaction();
+  mend_parts();
   for (const Shard& shard : shards_of(table)) {
     start_next_transaction();
-    build_part(shard, *index);
+    if (index_on_shard(index, shard.relation) == InvalidOid) build_part(shard, index);
   }
   start_next_transaction();
   pg_call([&] {
     LockRelationOid(table, ShareUpdateExclusiveLock);
     UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
-    index_set_state_flags(*index, INDEX_CREATE_SET_VALID);
+    index_set_state_flags(index, INDEX_CREATE_SET_VALID);
     CacheInvalidateRelcacheByRelid(table);
     PopActiveSnapshot();
   });
 }
 
+void create_concurrently(Statement& statement, Oid table) {
+  const std::optional<Oid> index = create_invalid_index(statement, table);
+  if (!index) return;
+  if (Migration* migration = Migration::current()) migration->send();
+  finish_index(table, *index, [] {});
+}
+
+bool is_concurrent(const ReindexStmt* command) {
+  return std::ranges::any_of(nodes_of<DefElem>(command->params), [](DefElem* option) {
+    return strcmp(option->defname, "concurrently") == 0 && pg_call(defGetBoolean, option);
+  });
+}
+
 }  // namespace
+
+void run_reindex(Statement& statement) {
+  const auto* command = statement.tree<ReindexStmt>();
+  const Oid relation = find_own_relation(command->relation);
+  const Oid table = table_of(relation);
+  if (is_concurrent(command)) refuse_during_job(table);
+  if (table != relation && holds_shards(table) && !pg_call(get_index_isvalid, relation)) {
+    pg_call(PreventInTransactionBlock, statement.is_top_level(), "REINDEX INDEX");
+    pg_call(LockRelationOid, table, ShareUpdateExclusiveLock);
+    refuse_during_job(table);
+    return finish_index(table, relation, [&] {
+      // What the server allocates for the statement must outlast its commits.
+      MemoryContextSwitchTo(PortalContext);
+      statement.run();
+    });
+  }
+  reindex_on_workers(statement);
+  // A stub's indexes are empty, and the stand-ins of a concurrent rebuild exist on no worker.
+  if (is_concurrent(command) && holds_shards(table) &&
+      std::ranges::all_of(shards_of(table), [](const Shard& shard) {
+        return node_of_stub(shard.relation).has_value();
+      })) {
+    return pg_call(PreventInTransactionBlock, statement.is_top_level(), "REINDEX CONCURRENTLY");
+  }
+  statement.run();
+}
 
 void run_create_index(Statement& statement) {
   const auto* command = statement.tree<IndexStmt>();
@@ -115,7 +170,8 @@ void run_create_index(Statement& statement) {
   refuse_during_job(table);
   if (!holds_shards(table)) return statement.run();
   if (command->concurrent) return create_concurrently(statement, table);
-  if (!is_being_restored(table)) statement.edit<IndexStmt>()->relation->inh = true;
+  if (!is_being_restored(table) && !is_from_coordinator())
+    statement.edit<IndexStmt>()->relation->inh = true;
   statement.run();
 }
 

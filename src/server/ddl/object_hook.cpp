@@ -3,10 +3,13 @@
 
 #include "server/bridge/scope.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 #include "server/ddl/drop.h"
 #include "server/ddl/hooks.h"
 #include "server/ddl/job_guard.h"
+#include "server/ddl/node_guard.h"
 #include "server/ddl/source.h"
+#include "server/mirror/migration.h"
 
 extern "C" {
 #include "access/genam.h"
@@ -86,6 +89,20 @@ void guard(ObjectAccessType event, Oid catalog, Oid id, const void* argument) {
   }
 }
 
+void guard_on_worker(Oid catalog, Oid id) {
+  if (catalog != RelationRelationId) return;
+  const auto* index = read_row<FormData_pg_index>(IndexRelationId, IndexRelidIndexId, id);
+  refuse_behind_coordinator(index != nullptr ? index->indrelid : id);
+}
+
+// What the server drops for its own purposes, as when it retypes a column, a worker does too.
+void tell(Migration& migration, ObjectAccessType event, Object object, int column,
+          const void* argument) {
+  if (event != OAT_DROP) return migration.changes(object);
+  const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;
+  if ((flags & PERFORM_DELETION_INTERNAL) == 0) migration.drops(object, column);
+}
+
 void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
   if (next_hook != nullptr) next_hook(event, catalog, id, column, argument);
   const bool changes = event == OAT_POST_CREATE || event == OAT_POST_ALTER || event == OAT_DROP;
@@ -93,6 +110,9 @@ void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* ar
   pg_entry([&] {
     if (!extension_installed()) return;
     if (!tables_in_jobs().empty()) guard(event, catalog, id, argument);
+    if (is_changing_definitions() && this_node() != kCoordinator) guard_on_worker(catalog, id);
+    if (Migration* migration = Migration::current())
+      tell(*migration, event, {catalog, id}, column, argument);
     if (event == OAT_DROP && catalog == RelationRelationId && column == 0) {
       // The server's own drops are of temporary tables, and of what a rewrite leaves behind.
       const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;

@@ -5,6 +5,7 @@
 #include "server/ddl/hooks.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/statement.h"
+#include "server/mirror/migration.h"
 
 extern "C" {
 #include "optimizer/plancat.h"
@@ -33,6 +34,7 @@ void include_shards_of_target(const Query* query) {
 // The planner looks at the table that a query writes before it asks about any relation. Only the
 // top query and its WITH queries can write.
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  if (Migration* migration = Migration::current()) pg_entry([&] { migration->before_query(text); });
   include_shards_of_target(query);
   for (int at = 0; at < list_length(query->cteList); ++at) {
     include_shards_of_target(

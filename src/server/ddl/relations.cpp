@@ -9,6 +9,7 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 }
 
 namespace cleave::server {
@@ -40,6 +41,14 @@ bool holds_shards(Oid relation) {
 
 std::vector<Oid> lock_shards(Oid table, LOCKMODE lock) {
   return oids_of(pg_call(find_inheritance_children, table, lock));
+}
+
+Oid clustered_index_of(Oid table) {
+  const auto relation = OpenRelation::briefly(table, AccessShareLock);
+  for (const Oid index : oids_of(pg_call(RelationGetIndexList, relation.get()))) {
+    if (pg_call(get_index_isclustered, index)) return index;
+  }
+  return InvalidOid;
 }
 
 Oid index_on_shard(Oid index, Oid shard) {

@@ -24,6 +24,8 @@ Oid table_of(Oid relation);
 bool holds_shards(Oid relation);
 // In the order in which the server locks partitions.
 std::vector<Oid> lock_shards(Oid table, LOCKMODE lock);
+// InvalidOid if there is none.
+Oid clustered_index_of(Oid table);
 // The shard's part of an index of its table; InvalidOid while it has none.
 Oid index_on_shard(Oid index, Oid shard);
 

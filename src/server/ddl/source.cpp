@@ -1,6 +1,7 @@
 #include "server/ddl/source.h"
 
 #include "server/catalog/lookup.h"
+#include "server/cluster/nodes.h"
 
 extern "C" {
 #include "replication/origin.h"
@@ -11,6 +12,11 @@ extern "C" {
 namespace cleave::server {
 
 bool is_cleaves_own_work() { return replorigin_session_origin == DoNotReplicateId; }
+
+bool is_from_coordinator() {
+  return this_node() != kCoordinator && std::string_view{application_name}.starts_with("cleave") &&
+         pg_call(superuser_arg, GetSessionUserId());
+}
 
 bool is_dump_script() { return !check_function_bodies && !row_security; }
 

@@ -8,6 +8,9 @@ namespace cleave::server {
 
 bool is_cleaves_own_work();
 
+// On a worker: whether the session is one of the coordinator's.
+bool is_from_coordinator();
+
 // Whether the session has the settings with which every pg_dump script begins.
 bool is_dump_script();
 

@@ -50,8 +50,10 @@ void run_create_table(Statement& statement);
 void run_drop(Statement& statement);
 void run_drop_index_concurrently(Statement& statement);
 void run_grant(Statement& statement);
+void run_reindex(Statement& statement);
 void run_rename(Statement& statement);
 void run_set_schema(Statement& statement);
 void run_truncate(Statement& statement);
+void run_vacuum(Statement& statement);
 
 }  // namespace cleave::server

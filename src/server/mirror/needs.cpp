@@ -20,7 +20,12 @@ class Walk {
   explicit Walk(Object root) : root_(root), seen_{root} {}
 
   std::vector<Object> run(const std::vector<Object>& also) {
-    later_.assign(also.begin(), also.end());
+    for (const Object object : also) {
+      const Row maker = catalog_session().row(
+          sql("SELECT class::oid, object FROM cleave_internal.maker_of({}::oid, {}::oid)",
+              object.catalog, object.id));
+      later_.push_back({maker.get<Oid>(0), maker.get<Oid>(1)});
+    }
     follow(root_);
     for (; !later_.empty(); later_.pop_front()) visit(later_.front());
     return std::move(order_);

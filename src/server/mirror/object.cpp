@@ -10,14 +10,62 @@ extern "C" {
 
 namespace cleave::server {
 
+namespace {
+
+// The list has the columns class and object.
+std::map<Object, ObjectName> names_in(const Sql& list) {
+  std::map<Object, ObjectName> names;
+  for (const Row& row : catalog_session().query(
+           sql("SELECT class::oid, object, upper(o.type) || ' ' || identity,"
+               " o.type || ' ' || identity,"
+               " format('cleave_internal.locate(%L, %L, %L)', a.type, object_names, object_args)"
+               " FROM ({}) list, pg_identify_object(class, object, 0) o,"
+               " pg_identify_object_as_address(class, object, 0) a WHERE identity IS NOT NULL",
+               list))) {
+    names[{row.get<Oid>(0), row.get<Oid>(1)}] = {Sql::verbatim(row.get<std::string>(2)),
+                                                 row.get<std::string>(3),
+                                                 Sql::verbatim(row.get<std::string>(4))};
+  }
+  return names;
+}
+
+}  // namespace
+
 ObjectName name_of(Object object) {
-  const Row row = catalog_session().row(
-      sql("SELECT upper(o.type) || ' ' || identity, o.type || ' ' || identity,"
-          " format('cleave_internal.locate(%L, %L, %L)', a.type, object_names, object_args)"
-          " FROM pg_identify_object({}, {}, 0) o, pg_identify_object_as_address({}, {}, 0) a",
-          object.catalog, object.id, object.catalog, object.id));
-  return {Sql::verbatim(row.get<std::string>(0)), row.get<std::string>(1),
-          Sql::verbatim(row.get<std::string>(2))};
+  return names_in(sql("SELECT {}::oid AS class, {}::oid AS object", object.catalog, object.id))
+      .at(object);
+}
+
+std::map<Object, ObjectName> names_of_copied_objects() {
+  return names_in(sql("SELECT DISTINCT class, object FROM cleave_internal.mirrored"));
+}
+
+bool can_be_copied(Oid catalog) {
+  static const std::set<Oid> catalogs = [] {
+    const auto ids = catalog_session().values<Oid>(sql(
+        "SELECT unnest(ARRAY['pg_class', 'pg_authid', 'pg_namespace', 'pg_extension', 'pg_type',"
+        " 'pg_proc', 'pg_collation', 'pg_operator', 'pg_cast', 'pg_ts_config', 'pg_ts_dict'])"
+        "::regclass::oid"));
+    return std::set<Oid>(ids.begin(), ids.end());
+  }();
+  return catalogs.contains(catalog);
+}
+
+std::map<Object, std::vector<Copy>> all_copies(std::optional<Object> only) {
+  std::map<Object, std::vector<Copy>> copies;
+  for (const Row& row : catalog_session().query(sql(
+           R"(SELECT class::oid, object, node_id, created, class <> 'pg_class'::regclass
+                OR (object, node_id) IN (SELECT table_name, node_id FROM cleave_internal.shard)
+                OR (object, node_id) IN (SELECT table_name, node_id FROM cleave_internal.job_target)
+                OR object IN (SELECT table_name FROM cleave_internal.reference_table)
+              FROM cleave_internal.mirrored JOIN cleave_internal.node USING (node_id)
+              WHERE {} ORDER BY node_id)",
+           only ? sql("class = {}::oid AND object = {}::oid", only->catalog, only->id)
+                : sql("true")))) {
+    std::vector<Copy>& of_object = copies[{row.get<Oid>(0), row.get<Oid>(1)}];
+    if (row.get<bool>(4)) of_object.push_back({row.get<NodeId>(2), row.get<bool>(3)});
+  }
+  return copies;
 }
 
 bool node_has(NodeId node, const ObjectName& name) {

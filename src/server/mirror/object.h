@@ -35,7 +35,14 @@ struct Copy {
   bool created;
 };
 
+// Whether objects of that catalog are ever given to workers.
+bool can_be_copied(Oid catalog);
+
+// Also lists nodes that have given up their last shard of a table since.
 std::vector<Copy> copies_of(Object object);
+// The copies that exist now, of one object or of all that were ever copied.
+std::map<Object, std::vector<Copy>> all_copies(std::optional<Object> only = {});
+std::map<Object, ObjectName> names_of_copied_objects();
 void record_copy(Object object, Copy copy);
 void forget_copies(Object object);
 

@@ -7,6 +7,7 @@
 #include "server/remote/command.h"
 
 extern "C" {
+#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 }
 
@@ -23,10 +24,10 @@ struct Replica::Facet {
       return text ? std::optional{Sql::verbatim(*text)} : std::nullopt;
     };
     Facets facets;
-    for (const Row& row : session.query(
-             sql("SELECT key, make, undo, as_owner FROM cleave_internal.facets_of({}::oid, {}, {})"
-                 " WHERE key IS NOT NULL AND ({} OR key LIKE 'grant %') ORDER BY step, key",
-                 catalog, id, scope == Scope::everything, scope != Scope::grants))) {
+    for (const Row& row : session.query(sql(
+             "SELECT key, make, undo, as_owner FROM cleave_internal.facets_of({}::oid, {}, {})"
+             " WHERE key IS NOT NULL AND ({} OR key ~ '^(grant |row security)') ORDER BY step, key",
+             catalog, id, scope == Scope::everything, scope != Scope::grants))) {
       facets.push_back({row.get<std::string>(0), statement(row.maybe<std::string>(1)),
                         statement(row.maybe<std::string>(2)), row.get<bool>(3)});
     }
@@ -51,6 +52,12 @@ Replica::Facets Replica::wanted(Scope scope) const {
 Replica::Facets Replica::present(Scope scope) const {
   NodeSession session(node_, Access::read);
   return Facet::read(session, object_.catalog, name_.locator, scope);
+}
+
+bool Replica::is_table() const { return object_.catalog == RelationRelationId; }
+
+bool Replica::has(const std::string& facet) const {
+  return Facet{facet, {}, {}, false}.is_among(present(Scope::without_storage));
 }
 
 void Replica::create(const Sql& suffix) const {
@@ -92,7 +99,11 @@ void Replica::run_as_owner(const std::vector<Sql>& statements) const {
   for (const std::string& loan : loans) {
     superuser.execute(sql("GRANT {} TO {}", Sql::verbatim(loan), Identifier{owner}));
   }
-  NodeSession session(node_, owner, kSystemSearchPath);
+  // The functions of a table's checks and indexes may rely on the caller's path.
+  const std::string_view path = namespace_search_path;
+  NodeSession session(
+      node_, owner,
+      is_table() && !path.empty() ? fmt::format("pg_catalog, {}", path) : kSystemSearchPath);
   for (const Sql& statement : statements) session.execute(statement);
   for (const std::string& loan : loans) {
     superuser.execute(sql("REVOKE {} FROM {}", Sql::verbatim(loan), Identifier{owner}));

@@ -11,6 +11,8 @@ class Replica {
 
   NodeId node() const { return node_; }
   const ObjectName& name() const { return name_; }
+  bool is_table() const;
+  bool has(const std::string& facet) const;
   bool exists() const { return node_has(node_, name_); }
 
   // Creates the bare object. The suffix ends the statement.

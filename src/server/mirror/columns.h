@@ -1,0 +1,40 @@
+#pragma once
+
+// What ALTER TABLE does to the values of existing rows, which the catalog does not tell afterwards.
+
+#include "server/mirror/replica.h"
+
+struct AlterTableStmt;
+
+namespace cleave::server {
+
+class ColumnChanges {
+ public:
+  ColumnChanges() = default;
+  // Before the statement runs, with the table locked.
+  ColumnChanges(const AlterTableStmt* command, Oid table);
+
+  bool empty() const { return retyped_.empty() && added_.empty(); }
+  // The functions, operators and types in USING clauses.
+  const std::vector<Object>& uses() const { return uses_; }
+
+  // After the statement has run here: retypes and adds the columns, and gives them their values.
+  void apply(Oid table, const std::vector<Replica>& copies) const;
+
+ private:
+  struct Addition {
+    // Whether the statement goes on to change the default, so that only `raw_default` has it.
+    bool default_changes;
+    Node* raw_default;
+  };
+
+  void retype(Oid table, const std::vector<Replica>& copies) const;
+  void add(Oid table, const std::vector<Replica>& copies) const;
+
+  // By column, its USING clause or nothing.
+  std::map<std::string, Sql> retyped_;
+  std::map<std::string, Addition> added_;
+  std::vector<Object> uses_;
+};
+
+}  // namespace cleave::server

@@ -1,0 +1,19 @@
+-- A coordinator's dump holds all rows, and restores its stubs as ordinary tables. So a restored
+-- shard is on the server that it is restored to, wherever it was before.
+CREATE FUNCTION cleave_internal.restore_shard_here() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NEW.node_id NOT IN (SELECT node_id FROM cleave_internal.membership)
+       AND (NEW.node_id NOT IN (SELECT node_id FROM cleave_internal.node)
+            OR EXISTS (SELECT FROM pg_class c JOIN pg_am a ON a.oid = relam
+                       WHERE c.oid = NEW.relation AND amname = 'heap')) THEN
+        NEW.node_id := 0;
+    END IF;
+    RETURN NEW;
+END
+$$;
+
+CREATE TRIGGER restored BEFORE INSERT ON cleave_internal.shard FOR EACH ROW
+    WHEN (NEW.node_id <> 0 AND NOT pg_catalog.current_setting('check_function_bodies')::boolean)
+    EXECUTE FUNCTION cleave_internal.restore_shard_here();
+ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restored;
