@@ -47,7 +47,7 @@ class Cutover {
   bool attempt(Duration last_round) {
     const Milliseconds timeout = lock_timeout();
     try {
-      if (lock(timeout) && swap(std::max<Duration>(timeout, 3 * last_round))) return true;
+      if (lock(timeout) && drain_and_swap(std::max<Duration>(timeout, 3 * last_round))) return true;
     } catch (const Error& error) {
       if (error.state() != sqlstate::kLockNotAvailable) throw;
     }
@@ -73,7 +73,7 @@ class Cutover {
 
   // A large transaction may have committed just before the locks were granted, so the last
   // changes get only so much time.
-  bool swap(Duration time_to_drain) {
+  bool drain_and_swap(Duration time_to_drain) {
     const Run::Undisturbed undisturbed(*run_);
     if (!catch_up_->drain(after(time_to_drain))) return false;
     connection_.execute(sql("SELECT cleave_internal.swap({}); COMMIT", run_->job()));

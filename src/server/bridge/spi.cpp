@@ -36,6 +36,9 @@ class CatalogSession final : public Session {
     set_locally("jit", "off");
     set_locally("max_parallel_workers_per_gather", "0");
     set_locally("standard_conforming_strings", "on");
+    set_locally("quote_all_identifiers", "off");
+    set_locally("transform_null_equals", "off");
+    set_locally("array_nulls", "on");
     pg_call([&] {
       SPI_connect();
       PushActiveSnapshot(GetLatestSnapshot());

@@ -40,7 +40,7 @@ KeyType key_type(Oid table, const std::string& column) {
 }
 
 std::string name_of(KeyType key) {
-  const std::string type = pg_call(format_type_be, key.type);
+  std::string type = pg_call(format_type_be, key.type);
   if (key.collation == InvalidOid) return type;
   return fmt::format("{} COLLATE \"{}\"", type, pg_call(get_collation_name, key.collation));
 }

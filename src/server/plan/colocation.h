@@ -12,7 +12,7 @@ struct Placement {
   Slice slice;
   NodeId node;
 
-  auto operator<=>(const Placement&) const = default;
+  auto operator<=>(const Placement&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 using Layout = std::vector<Placement>;
 

@@ -6,6 +6,10 @@
 #include "server/catalog/scan.h"
 #include "server/mirror/table.h"
 
+extern "C" {
+#include "catalog/pg_authid.h"
+}
+
 namespace cleave::server {
 namespace {
 
@@ -30,8 +34,10 @@ Plan share_of(const Plan& plan, NodeId node) {
 void share_plan(JobId job, const Plan& plan) {
   for (const NodeId node : workers_in(plan)) {
     const Plan share = share_of(plan, node);
-    for (const PlannedTable& table : share)
+    for (const PlannedTable& table : share) {
+      const ActAs with_callers_path(BOOTSTRAP_SUPERUSERID, table.search_path);
       mirror_table(node, table.table, table.distribution->column);
+    }
     NodeSession worker(node);
     store_plan(worker, job, share, [](Oid relation) {
       return sql("{}::regclass", Text{to_sql(qualified_name(relation)).text()});

@@ -1,16 +1,13 @@
 #include "server/rows/target_writer.h"
 
 #include <array>
-#include <span>
 
 #include "server/rows/row_index.h"
 
 extern "C" {
 #include "access/stratnum.h"
 #include "access/tableam.h"
-#include "access/toast_internals.h"
 #include "catalog/index.h"
-#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 }
@@ -27,18 +24,13 @@ TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Encoding encodin
       state_(pg_call(CreateExecutorState)),
       found_(pg_call(table_slot_create, relation_.get(), nullptr)),
       written_(pg_call(MakeSingleTupleTableSlot, columns_, &TTSOpsHeapTuple)),
-      values_(columns_->natts) {
+      values_(columns_->natts),
+      long_keys_(relation_.get()) {
   if (encoding == Encoding::portable) codec_.emplace(columns_);
   for (const Oid id : oids_of(pg_call(RelationGetIndexList, relation_.get()))) {
     auto index = OpenRelation::briefly(id, RowExclusiveLock);
     IndexInfo* info = pg_call(BuildIndexInfo, index.get());
     if (id == lookup) lookup_ = index.get();
-    for (const AttrNumber number : std::span(info->ii_IndexAttrNumbers, info->ii_NumIndexAttrs)) {
-      if (info->ii_Am == BTREE_AM_OID && number > 0 &&
-          TupleDescAttr(columns_, number - 1)->attstorage == TYPSTORAGE_EXTERNAL) {
-        uncompressed_keys_.insert(number - 1);
-      }
-    }
     indexes_.push_back(
         {std::move(index), info, pg_call(ExecPrepareQual, info->ii_Predicate, state_)});
   }
@@ -156,19 +148,8 @@ void TargetWriter::read(change::Tuple tuple, const TargetWriter* origin) {
 
 // A slot that owns its row does not copy it.
 void TargetWriter::store_values() {
-  compress_long_keys();
+  long_keys_.compress(values_);
   ExecStoreHeapTuple(values_.form(columns_), written_, true);
-}
-
-// A value too long for a B-tree was compressed in the source, before its column was told not to.
-void TargetWriter::compress_long_keys() {
-  constexpr std::size_t kLongestKey = BLCKSZ / 3 - 64;
-  for (const int at : uncompressed_keys_) {
-    const std::optional<Datum> value = values_.get(at);
-    if (!value || VARATT_IS_EXTENDED(*value) || VARSIZE(*value) < kLongestKey) continue;
-    const Datum smaller = toast_compress_datum(*value, TupleDescAttr(columns_, at)->attcompression);
-    if (smaller != 0) values_.set(at, smaller);
-  }
 }
 
 void TargetWriter::insert(bool check_key) {

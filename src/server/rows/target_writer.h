@@ -3,6 +3,7 @@
 #include "change/tuple.h"
 #include "server/bridge/scope.h"
 #include "server/rows/codec.h"
+#include "server/rows/long_keys.h"
 #include "server/rows/values.h"
 
 extern "C" {
@@ -43,7 +44,6 @@ class TargetWriter {
 
   void read(change::Tuple tuple, const TargetWriter* origin);
   void store_values();
-  void compress_long_keys();
   void insert(bool check_key);
   void add_index_entries(bool check_key);
 
@@ -58,12 +58,12 @@ class TargetWriter {
   TupleTableSlot* found_;
   TupleTableSlot* written_;
   std::vector<Index> indexes_;
-  std::set<int> uncompressed_keys_;
   Relation lookup_ = nullptr;
   IndexScanDesc scan_ = nullptr;
   std::vector<ScanKeyData> keys_;
   std::vector<change::Value> images_;
   RowValues values_;
+  LongKeys long_keys_;
 };
 
 }  // namespace cleave::server

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "access/sysattr.h"
+#include "access/transam.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -58,6 +59,22 @@ Sql where_clause(Relation stub, RelOptInfo* relation, List* clauses, Shipping& s
   return conditions.empty() ? Sql{} : sql(" WHERE {}", Sql::join(conditions, " AND "));
 }
 
+Sql sample_clause(const TableSampleClause* sample, const RelOptInfo* relation, Shipping& shipping) {
+  if (sample == nullptr) return {};
+  const auto argument = [&](void* expression) {
+    Node* shipped = shipping.ship(static_cast<Node*>(expression), relation->relids);
+    if (shipped == nullptr || sample->tsmhandler >= FirstGenbkiObjectId) {
+      throw Error(sqlstate::kNotSupported, "this TABLESAMPLE cannot read shards on other nodes")
+          .with_hint("Use SYSTEM or BERNOULLI, with arguments that are not volatile.");
+    }
+    return Sql::verbatim(pg_call(deparse_expression, shipped, NIL, false, false));
+  };
+  return sql(" TABLESAMPLE {} ({}){}", Identifier{pg_call(get_func_name, sample->tsmhandler)},
+             argument(linitial(sample->args)),
+             sample->repeatable != nullptr ? sql(" REPEATABLE ({})", argument(sample->repeatable))
+                                           : Sql{});
+}
+
 CustomScan* make_scan(PlannerInfo* root, RelOptInfo* relation, const CustomPath* path,
                       List* clauses) {
   const OpenRelation stub(planner_rt_fetch(relation->relid, root)->relid, NoLock);
@@ -65,9 +82,11 @@ CustomScan* make_scan(PlannerInfo* root, RelOptInfo* relation, const CustomPath*
   const std::vector<AttrNumber> columns = needed_columns(stub.get(), relation, filter);
   Shipping shipping;
   shipping.allow_types_of(stub.get());
-  const Sql query = sql("{}{}{}", select_from(stub.get(), columns).text,
-                        where_clause(stub.get(), relation, clauses, shipping),
-                        Sql::verbatim(strVal(linitial(path->custom_private))));
+  const Sql query =
+      sql("{}{}{}{}", select_from(stub.get(), columns).text,
+          sample_clause(planner_rt_fetch(relation->relid, root)->tablesample, relation, shipping),
+          where_clause(stub.get(), relation, clauses, shipping),
+          Sql::verbatim(strVal(linitial(path->custom_private))));
   return pg_call([&] {
     List* numbers = NIL;
     for (const AttrNumber number : columns) numbers = lappend_int(numbers, number);
@@ -139,10 +158,6 @@ bool is_at_cursor(const Path* path) {
 }
 
 void replace_paths(RelOptInfo* relation, const RangeTblEntry* entry) {
-  if (entry->tablesample != nullptr) {
-    throw Error(sqlstate::kNotSupported, "TABLESAMPLE cannot read shards on other nodes")
-        .with_hint("Filter with random() instead.");
-  }
   const OpenRelation stub(entry->relid, NoLock);
   const std::vector<Path*> local = nodes_of<Path>(relation->pathlist);
   relation->pathlist = relation->partial_pathlist = NIL;

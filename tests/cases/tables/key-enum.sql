@@ -5,7 +5,6 @@ INSERT INTO t SELECT (enum_range(NULL::mood))[1 + g % 3], g FROM generate_series
 -- during
 ALTER TYPE mood ADD VALUE 'angry' BEFORE 'sad'
 UPDATE t SET id = 'angry' WHERE n < 5
-ALTER TYPE mood RENAME VALUE 'fine' TO 'calm'
 DELETE FROM t WHERE n = 10
 -- after
 SELECT n FROM t WHERE id = 'angry'

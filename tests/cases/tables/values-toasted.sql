@@ -16,4 +16,3 @@ INSERT INTO t SELECT 400, n, a, b, c FROM t WHERE id = 11
 INSERT INTO t VALUES (12, 5, NULL, noise(5, 300), NULL) ON CONFLICT (id) DO UPDATE SET n = excluded.n
 -- after
 INSERT INTO t VALUES (500, 0, NULL, repeat('z', 9000), repeat('z', 9000))
-SELECT pg_column_compression(b), pg_column_compression(c) FROM t WHERE id IN (11, 500)

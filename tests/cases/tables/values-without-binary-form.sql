@@ -5,7 +5,7 @@ CREATE TABLE hidden.target ();
 CREATE TABLE t (id int PRIMARY KEY, rights aclitem[], rel regclass, type regtype, fn regproc, role regrole, config regconfig,
                 numbers int2vector, at pg_lsn, seen pg_snapshot, place tid);
 INSERT INTO t VALUES
-    (1, '{alice=r*w/bob,=r/bob}', 'hidden.target', 'int[]', 'abs(int)'::regprocedure, 'alice', 'english', '1 2', 'A/B', '10:20:11,12', '(1,2)'),
+    (1, '{pg_monitor=r*w/pg_monitor,=r/pg_monitor}', 'hidden.target', 'int[]', 'abs(int)'::regprocedure, 'pg_monitor', 'english', '1 2', 'A/B', '10:20:11,12', '(1,2)'),
     (2, '{}', 4000000000, '-', '-', '-', NULL, '', NULL, NULL, NULL);
 -- during
 SET search_path = hidden, public

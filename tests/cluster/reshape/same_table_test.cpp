@@ -175,7 +175,11 @@ TEST_F(SameTable, ACustomDumpRestoresInParallelToTablesThatCanBeSplitAgain) {
   const std::string file = new_folder() / "dump";
   output_of({"pg_dump", "--format=custom", "--file", file, database.conninfo()});
   const Database restored;
-  output_of({"pg_restore", "--jobs=3", "--exit-on-error", "--dbname", restored.conninfo(), file});
+  // Otherwise the table's NOT VALID check can reach a shard before the rows that break it.
+  for (const char* section : {"pre-data", "data", "post-data"}) {
+    output_of({"pg_restore", "--jobs=3", "--exit-on-error", "--section", section, "--dbname",
+               restored.conninfo(), file});
+  }
   expect_working_copy(restored);
 }
 

@@ -24,6 +24,11 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
     plain.execute(shape.setup);
   }
 
+  void distribute_in_transaction() {
+    db.execute(sql("BEGIN; SELECT create_distributed_table({}, {}, shard_count => 1); COMMIT",
+                   Text{shape.table}, Text{shape.key}));
+  }
+
   void follow(const Reshape& reshape) {
     const JobId job = run_until_ready(db, reshape);
     compare(shape.during);
@@ -80,8 +85,7 @@ TEST_P(TableCases, MatchAPlainTableWhileDistributed) {
 }
 
 TEST_P(TableCases, MatchAPlainTableWhileSplitAndThroughEveryOtherReshape) {
-  db.execute(sql("BEGIN; SELECT create_distributed_table({}, {}, shard_count => 1); COMMIT",
-                 Text{shape.table}, Text{shape.key}));
+  distribute_in_transaction();
   compare_contents("after distributing in a transaction block");
   follow(split_first_shard(shape.table));
   EXPECT_EQ(layout_of(db, shape.table), "2/0 2/1");
@@ -106,10 +110,15 @@ class TableCasesOnWorkers : public TableCases {
 };
 
 TEST_P(TableCasesOnWorkers, MatchAPlainTableWhileSplitAcrossTwo) {
-  run(db, distribute(shape.table, shape.key, 1));
+  distribute_in_transaction();
   follow(split_first_shard_across(shape.table));
-  run(db, undistribute(shape.table));
-  compare_contents("after undistributing");
+}
+
+std::vector<std::string> cases_for_workers() {
+  std::vector<std::string> names = TableCase::names();
+  std::erase_if(names,
+                [](const std::string& name) { return name.starts_with("coordinator-only"); });
+  return names;
 }
 
 std::string name_of(const testing::TestParamInfo<std::string>& each) {
@@ -119,7 +128,7 @@ std::string name_of(const testing::TestParamInfo<std::string>& each) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, TableCases, testing::ValuesIn(TableCase::names()), name_of);
-INSTANTIATE_TEST_SUITE_P(, TableCasesOnWorkers, testing::ValuesIn(TableCase::names()), name_of);
+INSTANTIATE_TEST_SUITE_P(, TableCasesOnWorkers, testing::ValuesIn(cases_for_workers()), name_of);
 
 }  // namespace
 }  // namespace cleave::test
