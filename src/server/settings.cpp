@@ -14,6 +14,7 @@ namespace {
 
 int shard_count = 32;
 int max_workers = 2;
+bool require_slots = true;
 int max_copy_rate_kb = 0;
 int cutover_lock_timeout_ms = 30;
 int max_cutover_lock_timeout_ms = 500;
@@ -27,6 +28,9 @@ void define(const char* name, const char* description, int& value, int least, in
 }  // namespace
 
 void define_settings() {
+  pg_call(DefineCustomBoolVariable, "cleave.require_slots",
+          "Keeps a published table's shards off nodes that no subscriber reads.", nullptr,
+          &require_slots, require_slots, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   define("cleave.shard_count", "The number of shards of a newly distributed table.", shard_count, 1,
          kMaxShards);
   define("cleave.max_workers", "How many connections of a job copy rows or build indexes at once.",
@@ -42,6 +46,8 @@ void define_settings() {
 }
 
 int default_shard_count() { return shard_count; }
+
+bool slots_are_required() { return require_slots; }
 
 job::PinnedSettings session_settings() {
   const auto own = catalog_session().values<std::string>(

@@ -8,6 +8,7 @@ namespace cleave::server {
 void define_settings();
 
 int default_shard_count();
+bool slots_are_required();
 // Those of the job settings that this session, or its role, has set for itself.
 job::PinnedSettings session_settings();
 move::Settings job_settings(const job::PinnedSettings& pinned);

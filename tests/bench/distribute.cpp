@@ -1,23 +1,14 @@
 // How long distributing takes under write load, and what the writers notice.
 
+#include "bench/loaded_run.h"
 #include "bench/orders_database.h"
 #include "bench/scenarios.h"
 
 namespace cleave::test {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
 constexpr Target kTimeTarget{.limit = 1.25, .relative = true};
 constexpr Target kWriteTarget{.limit = 100};
-
-double milliseconds(Duration time) { return Seconds{time}.count() * 1000; }
-
-Duration time_of(Session& db, const Sql& statement) {
-  const Deadline began = Clock::now();
-  db.execute(statement);
-  return Clock::now() - began;
-}
 
 // What one does without cleave, with the application stopped.
 Duration copy_offline(Session& db, int shards) {
@@ -31,21 +22,6 @@ Duration copy_offline(Session& db, int shards) {
                                         "CREATE INDEX ON copied (customer)"));
   db.execute(sql("DROP TABLE copied; CHECKPOINT"));
   return time;
-}
-
-struct LoadedRun {
-  Duration time;
-  LoadReport writes;
-  double writes_per_second;
-};
-
-LoadedRun run_under_load(const pq::Address& address, const LoadOptions& options,
-                         const Sql& statement) {
-  pq::Connection db(address);
-  WriteLoad load(address, options);
-  const Duration time = time_of(db, statement);
-  const LoadReport writes = stop_and_verify(load, db);
-  return {time, writes, static_cast<double>(writes.writes()) / Seconds{time}.count()};
 }
 
 std::vector<Figure> distribute(const Server& server, const LoadOptions& load, int shards,

@@ -1,4 +1,5 @@
-// Shards a table while it is written to and subscribed to, and checks that neither noticed.
+// Shards a table while it is written to and subscribed to, and checks that neither noticed. Then
+// spreads one over two workers, and splits and moves its shards, under the same load.
 
 #include <fmt/core.h>
 
@@ -19,6 +20,18 @@ class Checks {
     passed_ = passed_ && holds;
   }
 
+  void add_rows(Session& session, const WriteLoad& load, std::string_view claim) {
+    const std::int64_t wrong = load.wrong_rows(session);
+    add(wrong == 0, claim, fmt::format("{} rows differ from the writers' own record", wrong));
+  }
+
+  void add_writes(Session& db, const WriteLoad& load, const LoadReport& report) {
+    add(report.failures == 0, "no write failed",
+        fmt::format("{} of {} failed{}{}", report.failures, report.writes() + report.failures,
+                    report.failures > 0 ? ": " : "", report.first_failure));
+    add_rows(db, load, "no write was lost");
+  }
+
   bool passed() const { return passed_; }
 
  private:
@@ -29,9 +42,12 @@ double milliseconds(Duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
 }
 
-void distribute(pq::Connection& db) {
-  const Sql call = sql(
-      "SELECT create_distributed_table_concurrently('orders', 'id', shard_count => {})", kShards);
+Sql distribute_into(int shards) {
+  return sql("SELECT create_distributed_table_concurrently('orders', 'id', shard_count => {})",
+             shards);
+}
+
+void run(pq::Connection& db, const Sql& call) {
   fmt::print("\n=> {};\n", call.text());
   db.on_notice([](std::string_view message) { fmt::print("NOTICE:  {}\n", message); });
   const Deadline began = Clock::now();
@@ -39,8 +55,8 @@ void distribute(pq::Connection& db) {
   fmt::print("Time: {:.0f} ms\n", milliseconds(Clock::now() - began));
 }
 
-void show(const Server& server, const std::string& query) {
-  fmt::print("=> {};\n{}", query, output_of({"psql", "-X", "-c", query, server.conninfo()}));
+void show(const std::string& conninfo, const std::string& query) {
+  fmt::print("=> {};\n{}", query, output_of({"psql", "-X", "-c", query, conninfo}));
 }
 
 bool check(Session& db, Subscriber& subscriber, const WriteLoad& load, const LoadReport& report) {
@@ -48,18 +64,9 @@ bool check(Session& db, Subscriber& subscriber, const WriteLoad& load, const Loa
   const int shards =
       db.value<int>(sql("SELECT count(*) FROM pg_partition_tree('orders') WHERE level = 1"));
   checks.add(shards == kShards, "the table is sharded", fmt::format("{} shards", shards));
-  checks.add(report.failures == 0, "no write failed",
-             fmt::format("{} of {} failed{}{}", report.failures, report.writes() + report.failures,
-                         report.failures > 0 ? ": " : "", report.first_failure));
-
-  const auto compare = [&](Session& session, std::string_view claim) {
-    const std::int64_t wrong = load.wrong_rows(session);
-    checks.add(wrong == 0, claim,
-               fmt::format("{} rows differ from the writers' own record", wrong));
-  };
-  compare(db, "no write was lost");
+  checks.add_writes(db, load, report);
   subscriber.catch_up();
-  compare(subscriber.session(), "the subscriber has the same rows");
+  checks.add_rows(subscriber.session(), load, "the subscriber has the same rows");
 
   const std::int64_t inserts = subscriber.received("INSERT");
   checks.add(inserts == report.inserts, "it saw no copied row twice",
@@ -70,7 +77,13 @@ bool check(Session& db, Subscriber& subscriber, const WriteLoad& load, const Loa
   return checks.passed();
 }
 
-bool demonstrate(const Server& server) {
+void print_pauses(Session& db, const LoadReport& report) {
+  fmt::print(
+      "\nThe longest write took {:.1f} ms. The longest cutover paused writes for {:.1f} ms.\n",
+      milliseconds(report.longest), db.value<double>(sql("SELECT max(pause_ms) FROM cleave.jobs")));
+}
+
+bool on_one_server(const Server& server) {
   pq::Connection db = server.connect();
   db.execute(sql("CREATE EXTENSION cleave"));
   fmt::print("Filling the table orders with {} rows.\n", kLoad.rows);
@@ -82,20 +95,49 @@ bool demonstrate(const Server& server) {
 
   WriteLoad load(server.address(), kLoad);
   load.wait_for_writes(kLoad.writes_per_second);
-  distribute(db);
+  run(db, distribute_into(kShards));
   load.wait_for_writes(kLoad.writes_per_second);
   const LoadReport report = load.stop();
 
   fmt::print("\n");
-  show(server,
+  show(server.conninfo(),
        "SELECT shard_name, modulus, remainder, pg_size_pretty(size) AS size"
        " FROM cleave.shards ORDER BY remainder");
   const bool passed = check(db, subscriber, load, report);
-  fmt::print("\nThe longest write took {:.1f} ms. The cutover paused writes for {:.1f} ms.\n",
-             milliseconds(report.longest),
-             db.value<double>(sql("SELECT pause_ms FROM cleave.jobs")));
+  print_pauses(db, report);
   return passed;
 }
+
+bool on_three_servers(const Server& coordinator) {
+  fmt::print("\nStarting two workers, and filling orders again in a new database.\n");
+  const Server first;
+  const Server second;
+  coordinator.connect().execute(sql("CREATE DATABASE shop"));
+  pq::Connection db = coordinator.connect("shop");
+  db.execute(sql("CREATE EXTENSION cleave"));
+  create_orders(db, kLoad.rows);
+
+  WriteLoad load(coordinator.address("shop"), kLoad);
+  for (const Server* worker : {&first, &second})
+    run(db, sql("SELECT cleave.add_node('127.0.0.1', {})", worker->port()));
+  run(db, distribute_into(4));
+  const auto shards = db.values<ShardId>(sql("SELECT shard_id FROM cleave.shards ORDER BY 1"));
+  run(db, sql("SELECT cleave.split_shard({}, 2, ARRAY[1, 2])", shards.at(0)));
+  run(db, sql("SELECT cleave.move_shard({}, 1)", shards.at(1)));
+  load.wait_for_writes(kLoad.writes_per_second);
+  const LoadReport report = load.stop();
+
+  fmt::print("\n");
+  show(coordinator.conninfo("shop"),
+       "SELECT shard_name, node_id, modulus, remainder, pg_size_pretty(size) AS size FROM "
+       "cleave.shards ORDER BY shard_id");
+  Checks checks;
+  checks.add_writes(db, load, report);
+  print_pauses(db, report);
+  return checks.passed();
+}
+
+bool demonstrate(const Server& server) { return on_one_server(server) && on_three_servers(server); }
 
 }  // namespace
 }  // namespace cleave::test

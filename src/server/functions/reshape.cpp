@@ -104,6 +104,7 @@ Request request_for(JobKind kind, Oid table) {
   request.table = table;
   request.role = GetUserId();
   request.default_shard_count = default_shard_count();
+  request.require_slots = slots_are_required();
   request.search_path = namespace_search_path;
   return request;
 }

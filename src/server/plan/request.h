@@ -36,6 +36,7 @@ struct RequestOptions {
   int parts = 0;
   // Gets weight zero when the job is recorded.
   std::optional<NodeId> drained_node;
+  bool require_slots = false;
   bool manual_cutover = false;
   job::PinnedSettings settings;
 };

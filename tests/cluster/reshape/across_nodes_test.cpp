@@ -89,6 +89,25 @@ TEST_F(AcrossNodes, ACancelledJobOrRolledBackMigrationLeavesTheWorkersAsTheyWere
   expect_nothing_left();
 }
 
+TEST_F(AcrossNodes, APublishedTableStaysOffNodesThatNoSubscriberReads) {
+  db.execute(sql("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t"));
+  db.execute(
+      sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput', temporary => true)"));
+  EXPECT_THAT(error_of(db, distribute("t", "id", 1).call()).detail(),
+              HasSubstr("node 1 has no replication slot"));
+
+  pq::Connection first = worker(1);
+  first.execute(
+      sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput', temporary => true)"));
+  run(db, distribute("t", "id", 1));
+  EXPECT_EQ(error_of(db, move_first_shard("t", 2).call()).state(), sqlstate::kWrongState);
+  db.execute(sql("SET cleave.require_slots = off"));
+  run(db, move_first_shard("t", 2));
+  EXPECT_EQ(nodes_of("t"), "2");
+  for (Session* session : {&db, &first})
+    session->execute(sql("SELECT pg_drop_replication_slot('reader')"));
+}
+
 TEST_F(AcrossNodes, NoWriteIsLostWhileATableGoesThroughEveryReshape) {
   constexpr std::int64_t kRows = 20'000;
   create_orders(db, kRows);
