@@ -9,6 +9,7 @@
 #include "server/catalog/lookup.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/relations.h"
+#include "server/mirror/replica.h"
 #include "server/remote/command.h"
 #include "server/stub/stub.h"
 
@@ -39,8 +40,8 @@ void carry_out(const Work& work, bool by_itself) {
   std::vector<std::pair<pq::Connection, std::vector<Sql>>> workers;
   for (const auto& [node, commands] : work) {
     workers.emplace_back(connect_to(find_node(node), "cleave maintenance"), commands)
-        .first.execute(
-            sql("SET lock_timeout = {}; SET search_path = pg_catalog, public", LockTimeout));
+        .first.execute(sql("SET lock_timeout = {}; SELECT set_config('search_path', {}, false)",
+                           LockTimeout, Text{path_for_table_functions()}));
   }
   for (std::size_t round = 0; !workers.empty(); ++round) {
     for (auto& [connection, commands] : workers) connection.send(commands[round]);

@@ -2,10 +2,14 @@
 
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/catalog/lookup.h"
 #include "server/remote/command.h"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "storage/lmgr.h"
+#include "utils/syscache.h"
 }
 
 namespace cleave::server {
@@ -66,6 +70,20 @@ std::map<Object, std::vector<Copy>> all_copies(std::optional<Object> only) {
     if (row.get<bool>(4)) of_object.push_back({row.get<NodeId>(2), row.get<bool>(3)});
   }
   return copies;
+}
+
+const FormData_pg_constraint* find_constraint(Oid id) {
+  HeapTuple row = pg_call([&] { return SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(id)); });
+  return row == nullptr ? nullptr : reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row));
+}
+
+Object holder_of(const FormData_pg_constraint& constraint) {
+  return constraint.contypid != InvalidOid ? Object{TypeRelationId, constraint.contypid}
+                                           : Object{RelationRelationId, constraint.conrelid};
+}
+
+bool may_be_on_workers(Oid table) {
+  return find_distributed_table(table) || is_reference_table(table) || job_using(table);
 }
 
 bool node_has(NodeId node, const ObjectName& name) {

@@ -6,6 +6,10 @@
 #include "base/sql.h"
 #include "server/bridge/guard.h"
 
+extern "C" {
+#include "catalog/pg_constraint.h"
+}
+
 namespace cleave::server {
 
 struct Object {
@@ -15,6 +19,13 @@ struct Object {
 
   auto operator<=>(const Object&) const = default;  // NOLINT(modernize-use-nullptr)
 };
+
+// Null if there is none.
+const FormData_pg_constraint* find_constraint(Oid id);
+// The table or domain.
+Object holder_of(const FormData_pg_constraint& constraint);
+// A quick test, which runs no query.
+bool may_be_on_workers(Oid table);
 
 // How any server calls an object.
 struct ObjectName {

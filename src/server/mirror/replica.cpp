@@ -54,6 +54,11 @@ Replica::Facets Replica::present(Scope scope) const {
   return Facet::read(session, object_.catalog, name_.locator, scope);
 }
 
+std::string path_for_table_functions() {
+  const std::string_view path = namespace_search_path;
+  return path.empty() ? kSystemSearchPath : fmt::format("pg_catalog, {}", path);
+}
+
 bool Replica::is_table() const { return object_.catalog == RelationRelationId; }
 
 bool Replica::has(const std::string& facet) const {
@@ -99,11 +104,7 @@ void Replica::run_as_owner(const std::vector<Sql>& statements) const {
   for (const std::string& loan : loans) {
     superuser.execute(sql("GRANT {} TO {}", Sql::verbatim(loan), Identifier{owner}));
   }
-  // The functions of a table's checks and indexes may rely on the caller's path.
-  const std::string_view path = namespace_search_path;
-  NodeSession session(
-      node_, owner,
-      is_table() && !path.empty() ? fmt::format("pg_catalog, {}", path) : kSystemSearchPath);
+  NodeSession session(node_, owner, is_table() ? path_for_table_functions() : kSystemSearchPath);
   for (const Sql& statement : statements) session.execute(statement);
   for (const std::string& loan : loans) {
     superuser.execute(sql("REVOKE {} FROM {}", Sql::verbatim(loan), Identifier{owner}));

@@ -4,6 +4,9 @@
 
 namespace cleave::server {
 
+// The caller's search_path, on which the functions of a table's checks and indexes may rely.
+std::string path_for_table_functions();
+
 // One worker's copy of an object.
 class Replica {
  public:

@@ -192,6 +192,9 @@ BEGIN
         SELECT 100, extversion, format('ALTER %s UPDATE TO %L', target, extversion), NULL, false
         FROM pg_extension WHERE oid = object;
     WHEN 'pg_authid' THEN
+        -- Its functions must not gain a superuser's rights by running on a worker.
+        RETURN QUERY SELECT 4000, 'not a superuser', NULL, NULL, false
+                     FROM pg_roles WHERE oid = object AND NOT rolsuper;
         RETURN QUERY
         SELECT 100, 'member of ' || roleid::regrole,
                format('GRANT %s TO %s', roleid::regrole, named.identity), NULL, false

@@ -6,6 +6,7 @@
 #include "support/process.h"
 #include "support/results.h"
 #include "support/sandbox.h"
+#include "support/wait.h"
 
 namespace cleave::test {
 namespace {
@@ -274,6 +275,69 @@ TEST_F(Migrations, PartitionsFollowTheirParentAndADumpRestoresOnOneServer) {
   EXPECT_EQ(text_of(copy, sql("TABLE t ORDER BY 1")), text_of(plain, sql("TABLE t ORDER BY 1")));
   EXPECT_EQ(text_of(copy, sql("SELECT count(relation), max(node_id) FROM cleave_internal.shard")),
             "4|0");
+}
+
+TEST_F(Migrations, AnOrdinaryOwnerMigratesBesideJobsAndItsFunctionsGetNoOtherRights) {
+  db.execute(sql("CREATE ROLE owner LOGIN; CREATE ROLE reader; CREATE SCHEMA AUTHORIZATION owner"));
+  pq::Connection owner = cluster.connect("owner");
+  owner.execute(sql(R"(
+      CREATE FUNCTION same(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+        BEGIN ASSERT current_user = 'owner', current_user; RETURN n; END $$;
+      CREATE DOMAIN whole AS int CHECK (same(VALUE) >= 0);
+      CREATE TABLE a (id int PRIMARY KEY, n whole CHECK (n <> ALL ('{99}'::whole[])),
+                      g int GENERATED ALWAYS AS (same(1)) STORED);
+      CREATE INDEX ON a ((n + same(1)));
+      INSERT INTO a SELECT g, g FROM generate_series(1, 9) g;
+      CREATE TABLE b (LIKE a INCLUDING ALL))"));
+  // Both jobs need the same role, schema, function and domain.
+  const auto jobs = owner.values<JobId>(
+      sql("SELECT create_distributed_table(name, 'id', colocate_with => 'none', shard_count => 2,"
+          " wait => false, cutover => 'manual') FROM unnest(ARRAY['a', 'b']) name"));
+  for (const JobId job : jobs) {
+    ASSERT_EQ(text_of(owner, sql("SELECT cleave.wait({})", job)), "ready");
+  }
+  owner.execute(sql("GRANT SELECT ON a TO reader; ALTER TABLE b ENABLE ROW LEVEL SECURITY"));
+  for (const JobId job : jobs)
+    owner.execute(sql("SELECT cleave.cutover({}), cleave.wait({})", job, job));
+  expect_workers_to_agree();
+
+  // One shard here and one on a worker.
+  db.execute(
+      sql("SELECT cleave.move_shard(min(shard_id), 0) FROM cleave_internal.shard"
+          " WHERE table_name = 'owner.a'::regclass"));
+  for (const char* statement : {
+           "ALTER TABLE a ADD m whole DEFAULT same(3), ADD s bigserial, ADD CHECK (same(id) > 0)",
+           "ALTER TABLE a ALTER m TYPE bigint USING same(m) + id",
+           "ALTER TABLE a DROP CONSTRAINT a_n_check; ALTER TABLE b DROP CONSTRAINT a_n_check",
+           "ALTER DOMAIN whole ADD CHECK (same(VALUE) < 50)",
+           "CREATE INDEX CONCURRENTLY ON a (same(id))",
+           "REINDEX TABLE CONCURRENTLY a",
+           "VACUUM (FULL, ANALYZE) a",
+       }) {
+    owner.execute(Sql::verbatim(statement));
+    expect_workers_to_agree();
+  }
+  EXPECT_EQ(text_of(owner, sql("SELECT sum(m), count(DISTINCT s), max(s) FROM a")), "72|9|9");
+
+  first.execute(sql("CREATE ROLE boss SUPERUSER"));
+  second.execute(sql("CREATE ROLE boss SUPERUSER"));
+  EXPECT_THAT(error_of(db, sql("CREATE ROLE boss; ALTER TABLE owner.a OWNER TO boss")).detail(),
+              HasSubstr("not a superuser"));
+}
+
+TEST_F(Migrations, AConcurrentIndexBuildLetsWritersThrough) {
+  create_t();
+  // The build waits for this snapshot on the first worker.
+  first.execute(sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT"));
+  pq::Connection builder = cluster.connect();
+  builder.send(sql("CREATE UNIQUE INDEX CONCURRENTLY one ON t (id, n)"));
+  pq::Connection watcher = worker(1);
+  wait_until(watcher, sql("SELECT count(*) > 0 FROM pg_stat_progress_create_index"
+                          " WHERE phase = 'waiting for old snapshots'"));
+  both("INSERT INTO t SELECT g, g FROM generate_series(10, 20) g ON CONFLICT DO NOTHING");
+  first.execute(sql("COMMIT"));
+  builder.finish();
+  migrate({"UPDATE t SET n = 0"});
 }
 
 TEST_F(Migrations, WhatCannotReachTheWorkersIsRefused) {
