@@ -7,6 +7,8 @@
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
 #include "server/publication/hooks.h"
+#include "server/reference/changes.h"
+#include "server/reference/ddl.h"
 #include "server/settings.h"
 #include "server/snapshot/guard.h"
 #include "server/stub/stub.h"
@@ -43,6 +45,8 @@ void load() {
   reserve_node_waits();
   extend_transactions_to_nodes();
   install_stub_hooks();
+  watch_reference_changes();
+  install_reference_hook();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

@@ -6,6 +6,7 @@
 #include "server/bridge/system_row.h"
 #include "server/cluster/admission.h"
 #include "server/cluster/maintenance.h"
+#include "server/reference/table.h"
 #include "server/remote/command.h"
 
 extern "C" {
@@ -107,12 +108,14 @@ void hold_node_list() {
 NodeId add_node(ClusterNode node) {
   check_address(node);
   const Text weight = checked_weight(node.weight);
+  const InternalWrites internal;
   begin_change("add_node()");
   for (const ClusterNode& known : worker_nodes()) {
     if (known.host == node.host && known.port == node.port) return known.id;
   }
   admit(node);
   ask_for_maintenance();
+  const std::vector<Oid> reference_tables = lock_reference_tables();
 
   Session& catalog = catalog_session();
   write(
@@ -133,32 +136,41 @@ NodeId add_node(ClusterNode node) {
       "INSERT INTO cleave_internal.membership VALUES ({}, {})",
       Text{catalog.value<std::string>(sql("SELECT cluster_id FROM cleave_internal.membership"))},
       node.id));
+  drop_reference_copies(node.id);
+  give_reference_tables(node.id, reference_tables);
   return node.id;
 }
 
 void remove_node(NodeId id) {
+  const InternalWrites internal;
   begin_change("remove_node()");
   const ClusterNode node = find_worker(id);
   require_empty(node);
+  const bool is_up = can_be_told(node);
+  lock_reference_tables();
   // Waits for a transaction that is placing shards, and keeps the next one from doing so.
   catalog_session().execute(
       sql("LOCK cleave_internal.job_target, cleave_internal.shard IN SHARE MODE"));
   require_empty(node);
-  if (can_be_told(node)) {
+  if (is_up) {
+    drop_reference_copies(id);
     NodeSession(id).execute(sql("DELETE FROM cleave_internal.membership"));
   }
   write(sql("DELETE FROM cleave_internal.commit_record WHERE node_id = {}", id));
+  write(sql("DELETE FROM cleave_internal.mirrored WHERE node_id = {}", id));
   write(sql("DELETE FROM cleave_internal.node WHERE node_id = {}", id));
 }
 
 void set_node_weight(NodeId id, float weight) {
   const Text value = checked_weight(weight);
+  const InternalWrites internal;
   begin_change("set_node_weight()");
   write(sql("UPDATE cleave_internal.node SET weight = {} WHERE node_id = {}", value,
             find_worker(id).id));
 }
 
 void set_node_address(NodeId id, const std::string& host, int port) {
+  const InternalWrites internal;
   begin_change("set_node_address()");
   const ClusterNode node{id, host, port, find_worker(id).weight};
   check_address(node);

@@ -26,10 +26,12 @@ void refuse_to_drop_extension_in_use() {
                    busy.job.value());
   }
   std::set<std::string> tables;
-  scan_catalog(CatalogTable::distributed_table, std::nullopt, [&](const CatalogRow& row) {
-    const char* name = pg_call(get_rel_name, DatumGetObjectId(row[0].value()));
-    if (name != nullptr) tables.insert(name);
-  });
+  for (const CatalogTable list : {CatalogTable::distributed_table, CatalogTable::reference_table}) {
+    scan_catalog(list, std::nullopt, [&](const CatalogRow& row) {
+      const char* name = pg_call(get_rel_name, DatumGetObjectId(row[0].value()));
+      if (name != nullptr) tables.insert(name);
+    });
+  }
   if (tables.empty()) return;
   throw Error(sqlstate::kDependentObjects, "cannot drop extension cleave while it has tables")
       .with_detail("\"{}\" is distributed.", *tables.begin())

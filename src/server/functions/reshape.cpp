@@ -3,7 +3,9 @@
 #include "server/functions/reshape.h"
 
 #include "server/bridge/names.h"
+#include "server/catalog/lookup.h"
 #include "server/cluster/nodes.h"
+#include "server/functions/reference.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/planner.h"
 #include "server/reshape/in_transaction.h"
@@ -131,6 +133,7 @@ CLEAVE_FUNCTION(cleave_alter_distributed_table) {
 CLEAVE_FUNCTION(cleave_undistribute_table) {
   Request request = request_for(JobKind::undistribute, call.oid(0));
   request.cascade = call.boolean(1);
+  if (is_reference_table(request.table)) return run_reference_change(call, request);
   return run(call, request, InBlock::in_open_block);
 }
 

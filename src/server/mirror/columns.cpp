@@ -5,6 +5,7 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/mirror/backfill.h"
+#include "server/reference/changes.h"
 
 extern "C" {
 #include "catalog/heap.h"
@@ -189,14 +190,11 @@ void ColumnChanges::add(Oid table, const std::vector<Replica>& copies) const {
     statements.push_back(sql("{} DEFAULT {}; ALTER {} ALTER {} DROP DEFAULT", add,
                              text ? to_sql(Text{*text}) : sql("NULL"), target, Identifier{name}));
   }
-  if (!per_row.empty() && is_reference_table(table)) {
-    refuse_volatile_default(table, "Each copy of a reference table would get other values.");
-  }
-  if (!per_row.empty() && generates) {
+  if (!per_row.empty() && generates && !is_reference_table(table)) {
     refuse_volatile_default(table, "The statement's generated column would be computed too early.");
   }
   for (const Replica& copy : copies) copy.run_as_owner(statements);
-  if (!per_row.empty()) backfill(table, per_row);
+  if (!per_row.empty()) is_reference_table(table) ? refill_copies(table) : backfill(table, per_row);
 }
 
 }  // namespace cleave::server

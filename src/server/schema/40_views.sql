@@ -23,7 +23,10 @@ CREATE VIEW cleave.tables AS
            (SELECT count(*)::int FROM cleave_internal.shard s
             WHERE s.table_name = t.table_name) AS shard_count,
            (SELECT sum(s.size)::bigint FROM cleave.shards s WHERE s.table_name = t.table_name) AS size
-    FROM cleave_internal.distributed_table t;
+    FROM cleave_internal.distributed_table t
+  UNION ALL
+    SELECT table_name, 'reference', NULL, NULL, 0, pg_total_relation_size(table_name)
+    FROM cleave_internal.reference_table;
 
 CREATE FUNCTION cleave_internal.may_control(who oid, submitted_by oid, table_name oid)
     RETURNS boolean LANGUAGE sql STABLE

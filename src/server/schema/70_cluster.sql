@@ -14,14 +14,27 @@ CREATE FUNCTION cleave.set_node_address(node_id int, host text, port int) RETURN
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_set_node_address';
 COMMENT ON FUNCTION cleave.set_node_address IS 'follows a worker that has moved or failed over';
 
-REVOKE EXECUTE ON FUNCTION cleave.add_node, cleave.remove_node, cleave.set_node_weight,
-                           cleave.set_node_address FROM PUBLIC;
+CREATE FUNCTION cleave.rebalance_plan()
+    RETURNS TABLE (table_name regclass, shard_id bigint, size bigint, from_node int, to_node int)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_rebalance_plan';
+COMMENT ON FUNCTION cleave.rebalance_plan IS 'lists the moves that rebalance() would make';
 
--- The first row is this server. It gets new shards only while there are no workers.
+CREATE FUNCTION cleave.rebalance(wait boolean DEFAULT true, cutover text DEFAULT 'auto')
+    RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_rebalance';
+COMMENT ON FUNCTION cleave.rebalance IS 'moves shards until each node has its share of the data';
+
+CREATE FUNCTION cleave.drain_node(node_id int, wait boolean DEFAULT true, cutover text DEFAULT 'auto')
+    RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_drain_node';
+COMMENT ON FUNCTION cleave.drain_node IS 'gives a node weight zero, and moves its shards away';
+
+REVOKE EXECUTE ON FUNCTION cleave.add_node, cleave.remove_node, cleave.set_node_weight,
+                           cleave.set_node_address, cleave.rebalance, cleave.drain_node FROM PUBLIC;
+
+-- The first row is this server. It gets new shards only while no worker does.
 CREATE VIEW cleave.nodes AS
     SELECT coalesce((SELECT node_id FROM cleave_internal.membership), 0) AS node_id,
            'localhost' AS host, current_setting('port')::int AS port,
-           (NOT EXISTS (SELECT FROM cleave_internal.node))::int::real AS weight
+           (NOT EXISTS (SELECT FROM cleave_internal.node WHERE weight > 0))::int::real AS weight
   UNION ALL
     SELECT node_id, host, port, weight FROM cleave_internal.node
     ORDER BY node_id;

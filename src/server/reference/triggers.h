@@ -1,0 +1,17 @@
+#pragma once
+
+// The internal triggers of a reference table. On the coordinator they report each change, and on a
+// worker they keep applications from writing to the copy. pg_dump leaves them out.
+
+#include "server/bridge/guard.h"
+
+namespace cleave::server {
+
+// Gives the table its catalog row and its triggers, or takes them away.
+void mark_as_reference(Oid table);
+void unmark_as_reference(Oid table);
+
+// ALTER TABLE … DISABLE TRIGGER ALL reaches internal triggers too.
+void keep_reference_triggers_enabled(Oid table);
+
+}  // namespace cleave::server
