@@ -46,12 +46,18 @@ class Cutover {
   // Whether the new shards are in place. If not, nothing has changed and no lock is held.
   bool attempt(Duration last_round) {
     const Milliseconds timeout = lock_timeout();
+    std::string cause = "a table is in use";
     try {
-      if (lock(timeout) && drain_and_swap(std::max<Duration>(timeout, 3 * last_round))) return true;
+      if (lock(timeout)) {
+        if (drain_and_swap(std::max<Duration>(timeout, 3 * last_round))) return true;
+        cause = "the last changes took too long";
+      }
     } catch (const Error& error) {
       if (error.state() != sqlstate::kLockNotAvailable) throw;
+      cause = "a new shard or a catalog is in use";
     }
     connection_.execute(sql("ROLLBACK"));
+    run_->log(fmt::format("puts its cutover off, because {}", cause));
     return false;
   }
 

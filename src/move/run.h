@@ -23,6 +23,7 @@ class Run final : public pq::Waiter {
   const job::Record& record() const { return record_; }
   Session& home() { return host_->home(); }
   Settings settings() { return host_->settings(status_.pinned); }
+  void log(const std::string& message) { host_->log(message); }
   // Statements there run one by one, outside the job's transactions.
   Session& session_on(NodeId node);
   std::string slot_on(NodeId node);

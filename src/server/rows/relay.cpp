@@ -18,8 +18,11 @@ using change::Tuple;
 
 class TableRouter {
  public:
+  // The table itself is locked during the last batch.
   explicit TableRouter(const PlannedTable& table)
-      : TableRouter(table, OpenRelation::briefly(table.table, AccessShareLock)->rd_att) {}
+      : TableRouter(
+            table, OpenRelation::briefly(table.targets.front().relation, AccessShareLock)->rd_att) {
+  }
 
   const Target& target_of(Tuple tuple) const {
     arena_.reset();

@@ -108,6 +108,24 @@ TEST_F(AcrossNodes, APublishedTableStaysOffNodesThatNoSubscriberReads) {
     session->execute(sql("SELECT pg_drop_replication_slot('reader')"));
 }
 
+TEST_F(AcrossNodes, TheLastChangesAreAppliedWhileTheTableIsLocked) {
+  db.execute(sql("CREATE TABLE t AS SELECT 1 AS id; SET cleave.cutover_lock_timeout = '1min'"));
+  db.execute(sql("ALTER DATABASE {} SET deadlock_timeout = '10min'", Identifier{database.name()}));
+  const JobId job = run_until_ready(db, distribute("t", "id", 2));
+  pq::Connection writer = cluster.connect();
+  pq::Connection observer = cluster.connect();
+  writer.execute(sql("BEGIN; UPDATE t SET id = 2"));
+  db.send(sql("SELECT cleave.cutover({})", job));
+  wait_until(
+      observer,
+      sql("SELECT count(*) > 0 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted"));
+  writer.execute(sql("COMMIT"));
+  db.finish();
+  EXPECT_EQ(wait_for(db, job), "done");
+  EXPECT_EQ(text_of(db, sql("TABLE t")), "2");
+  EXPECT_THAT(database.log(), testing::Not(HasSubstr("the last changes took too long")));
+}
+
 TEST_F(AcrossNodes, NoWriteIsLostWhileATableGoesThroughEveryReshape) {
   constexpr std::int64_t kRows = 20'000;
   create_orders(db, kRows);
