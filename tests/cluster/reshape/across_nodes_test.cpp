@@ -91,14 +91,12 @@ TEST_F(AcrossNodes, ACancelledJobOrRolledBackMigrationLeavesTheWorkersAsTheyWere
 
 TEST_F(AcrossNodes, APublishedTableStaysOffNodesThatNoSubscriberReads) {
   db.execute(sql("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t"));
-  db.execute(
-      sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput', temporary => true)"));
+  db.execute(sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput')"));
   EXPECT_THAT(error_of(db, distribute("t", "id", 1).call()).detail(),
               HasSubstr("node 1 has no replication slot"));
 
   pq::Connection first = worker(1);
-  first.execute(
-      sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput', temporary => true)"));
+  first.execute(sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput')"));
   run(db, distribute("t", "id", 1));
   EXPECT_EQ(error_of(db, move_first_shard("t", 2).call()).state(), sqlstate::kWrongState);
   db.execute(sql("SET cleave.require_slots = off"));
