@@ -3,6 +3,7 @@
 #include <list>
 
 #include "server/bridge/names.h"
+#include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
 #include "server/remote/command.h"
 #include "server/rows/codec.h"
@@ -10,7 +11,11 @@
 extern "C" {
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/trigger.h"
+#include "storage/sinval.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/snapmgr.h"
 }
 
@@ -34,6 +39,29 @@ struct RowBatch {
 };
 
 std::list<RowBatch> row_batches;
+std::set<Oid> changed_tables;
+bool plans_avoid_copies = false;
+
+// Only this session's.
+void drop_plans_using(Oid table) {
+  SharedInvalidationMessage message{};
+  message.rc = {SHAREDINVALRELCACHE_ID, MyDatabaseId, table};
+  pg_call(LocalExecuteInvalidationMessage, &message);
+}
+
+bool is_newer_than_snapshot(Oid table) {
+  if (!IsolationUsesXactSnapshot()) return false;
+  const Oid list = pg_call([] {
+    return get_relname_relid("reference_table", get_namespace_oid("cleave_internal", false));
+  });
+  return std::ranges::any_of(
+      SystemRow::matching(list, InvalidOid, {{1, table}}), [](const SystemRow& row) {
+        return pg_call([&] {
+          return XidInMVCCSnapshot(HeapTupleHeaderGetXmin(row.tuple()->t_data),
+                                   GetTransactionSnapshot());
+        });
+      });
+}
 
 std::vector<NodeId> all_workers() {
   std::vector<NodeId> ids;
@@ -137,7 +165,11 @@ void follow_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTrans
 
 void follow_transaction(XactEvent event, void* /*unused*/) {
   if (event == XACT_EVENT_PRE_COMMIT) pg_entry(send_reference_changes);
-  if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT) row_batches.clear();
+  if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+    return;
+  row_batches.clear();
+  changed_tables.clear();
+  if (std::exchange(plans_avoid_copies, false)) ResetPlanCache();
 }
 
 }  // namespace
@@ -149,6 +181,7 @@ void watch_reference_changes() {
 }
 
 void note_reference_change(Relation table, HeapTuple lost, HeapTuple gained) {
+  if (changed_tables.insert(table->rd_id).second) drop_plans_using(table->rd_id);
   if (lost != nullptr) {
     const bool is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(lost->t_data));
     note_row(table, lost, is_own ? RowFate::gained_and_lost : RowFate::lost);
@@ -166,6 +199,12 @@ void send_reference_changes() {
     }
   }
   forget_sent_batches();
+}
+
+bool may_read_copies(Oid table) {
+  const bool may = !changed_tables.contains(table) && !is_newer_than_snapshot(table);
+  plans_avoid_copies |= !may;
+  return may;
 }
 
 void fill_copies(Oid table, const std::vector<NodeId>& nodes) {

@@ -17,6 +17,10 @@ void note_reference_change(Relation table, HeapTuple lost, HeapTuple gained);
 // Leaves out the tables that a running statement is still changing.
 void send_reference_changes();
 
+// Whether a plan may read the copies in place of the table. Not once the transaction has changed
+// it, nor under a snapshot that is older than they are. Cached plans are dropped as this changes.
+bool may_read_copies(Oid table);
+
 // Fills empty copies. The caller has locked out other writers.
 void fill_copies(Oid table, const std::vector<NodeId>& nodes);
 // Empties all copies first.

@@ -60,6 +60,24 @@ TEST_F(NodeLocks, ADeadlockAcrossNodesFailsTheYoungerTransaction) {
   EXPECT_THAT(database.log(), HasSubstr("On node 2, process"));
 }
 
+TEST_F(NodeLocks, ADeadlockThroughAPreparedPartFailsTheJob) {
+  pq::Connection job = cluster.connect();
+  pq::Connection application = cluster.connect();
+  job.execute(sql("SET application_name = 'cleave job 1'; BEGIN; {}", credit(0)));
+  application.execute(sql("BEGIN; {}", credit(2)));
+  // The job's part on node 1 is made by hand, under a name that the resolver leaves alone.
+  const Text name{
+      job.value<std::string>(sql("SELECT format('cleave_%s_1_held', pg_current_xact_id())"))};
+  pq::Connection first = worker(1);
+  first.execute(sql("BEGIN; SELECT FROM account FOR UPDATE; PREPARE TRANSACTION {}", name));
+  application.send(credit(1));
+  EXPECT_EQ(error_of(job, credit(2)).state(), sqlstate::kDeadlock);
+  first.execute(sql("ROLLBACK PREPARED {}", name));
+  application.finish();
+  application.execute(sql("COMMIT"));
+  EXPECT_EQ(balances(), "1\n1");
+}
+
 TEST_F(NodeLocks, ALongWaitIsNoDeadlockAndACancelEndsItOnTheWorker) {
   pq::Connection holder = cluster.connect();
   holder.execute(sql("BEGIN; {}", credit(1)));

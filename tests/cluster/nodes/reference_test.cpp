@@ -113,6 +113,20 @@ TEST_F(LateWorker, GetsTheReferenceTablesAndForeignKeysHold) {
           "SELECT create_distributed_table('d', 'id', shard_count => 2);"
           "INSERT INTO d SELECT id, 1 + id % 2 FROM generate_series(1, 10) id"));
   EXPECT_EQ(error_of(owner, sql("INSERT INTO d VALUES (1, 9)")).state(), SqlState{"23503"});
+
+  // A join sees the transaction's own writes, which the copies do not have yet.
+  owner.execute(
+      sql("PREPARE glad AS SELECT count(*) FROM d JOIN r ON r.id = d.r WHERE m = 'glad'"));
+  EXPECT_EQ(text_of(owner, sql("EXECUTE glad")), "5");
+  EXPECT_EQ(text_of(owner, sql("BEGIN; UPDATE r SET m = 'glad'; EXECUTE glad")), "10");
+  EXPECT_EQ(text_of(owner, sql("ROLLBACK; EXECUTE glad")), "5");
+  // Nor does a snapshot from before the copies were filled find them empty.
+  db.execute(sql("CREATE TABLE late AS SELECT 1 AS id; GRANT SELECT ON late TO owner"));
+  owner.execute(sql("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE d"));
+  db.execute(sql("SELECT create_reference_table('late')"));
+  EXPECT_EQ(text_of(owner, sql("SELECT count(*) FROM d JOIN late ON late.id = d.r")), "5");
+  owner.execute(sql("COMMIT"));
+
   pq::Connection copy = worker(1);
   copy.execute(
       sql("SELECT pg_create_logical_replication_slot(current_database(), 'wal2json', true)"));
