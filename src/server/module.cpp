@@ -9,6 +9,7 @@
 #include "server/publication/hooks.h"
 #include "server/reference/changes.h"
 #include "server/reference/ddl.h"
+#include "server/route/route.h"
 #include "server/settings.h"
 #include "server/snapshot/guard.h"
 #include "server/stub/stub.h"
@@ -47,6 +48,7 @@ void load() {
   install_stub_hooks();
   watch_reference_changes();
   install_reference_hook();
+  install_routing();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

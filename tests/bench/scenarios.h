@@ -15,9 +15,10 @@ using Scenario = std::vector<Figure> (*)(const Server& server, const LoadOptions
 std::vector<Figure> distribute_into_8(const Server& server, const LoadOptions& load);
 std::vector<Figure> distribute_into_32(const Server& server, const LoadOptions& load);
 std::vector<Figure> move_shard(const Server& server, const LoadOptions& load);
+std::vector<Figure> remote_updates(const Server& server, const LoadOptions& load);
 std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
 
 inline constexpr Scenario kScenarios[] = {distribute_into_8, distribute_into_32, move_shard,
-                                          job_memory};
+                                          remote_updates, job_memory};
 
 }  // namespace cleave::test

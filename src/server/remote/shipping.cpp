@@ -4,6 +4,7 @@ extern "C" {
 #include "access/sysattr.h"
 #include "access/transam.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
@@ -22,6 +23,9 @@ bool depends_on_row(Node* node, const Bitmapset* rows) {
   if (node == nullptr) return false;
   if (IsA(node, Var)) {
     return castNode(Var, node)->varlevelsup == 0 && bms_is_member(castNode(Var, node)->varno, rows);
+  }
+  if (IsA(node, ArrayCoerceExpr)) {
+    return depends_on_row(reinterpret_cast<Node*>(castNode(ArrayCoerceExpr, node)->arg), rows);
   }
   if (IsA(node, CaseTestExpr) || IsA(node, Aggref) || IsA(node, SubLink) || IsA(node, SubPlan) ||
       IsA(node, AlternativeSubPlan) || IsA(node, CurrentOfExpr) || IsA(node, PlaceHolderVar)) {
@@ -42,6 +46,13 @@ bool is_alias_of_oid(Oid type) {
 bool is_stock_configuration(const Node* node) {
   return IsA(node, Const) && castNode(Const, node)->consttype == REGCONFIGOID &&
          castNode(Const, node)->constvalue < FirstNormalObjectId;
+}
+
+bool is_cast_of_constant(Node* node) {
+  if (!IsA(node, FuncExpr)) return false;
+  const auto* call = castNode(FuncExpr, node);
+  return call->funcid < FirstGenbkiObjectId && call->funcformat == COERCE_IMPLICIT_CAST &&
+         IsA(linitial(call->args), Const) && !contain_mutable_functions(node);
 }
 
 struct CollationSearch {
@@ -91,27 +102,59 @@ Node* Shipping::ship(Node* expression, const Bitmapset* rows) {
   refused_ = false;
   Node* shipped = pg_call([&] {
     Node* rewritten = rewrite(expression, this);
+    if (hoists_constants_ && IsA(rewritten, Const)) rewritten = hoist(rewritten);
     return refused_ || contain_mutable_functions(rewritten) ? nullptr : rewritten;
   });
   if (shipped == nullptr) parameters_ = list_truncate(parameters_, kept);
   return shipped;
 }
 
+bool Shipping::keeps_collation(Node* expression, const Bitmapset* rows) {
+  return pg_call([&] { return derives_collation(expression, exprCollation(expression), rows); });
+}
+
+int Shipping::add_parameter(Node* expression) {
+  parameters_ = pg_call(lappend, parameters_, expression);
+  return list_length(parameters_);
+}
+
 Node* Shipping::rewrite(Node* node, Shipping* self) {
   if (node == nullptr || self->refused_) return node;
-  const bool is_expression = !IsA(node, List) && !IsA(node, CaseWhen);
-  if (is_expression && self->is_hoisted(node)) {
-    self->refused_ = !self->allows_type(exprType(node)) || exprType(node) == REGCONFIGOID;
-    self->parameters_ = lappend(self->parameters_, node);
-    Param* parameter = makeNode(Param);
-    parameter->paramkind = PARAM_EXTERN;
-    parameter->paramid = list_length(self->parameters_);
-    parameter->paramtype = exprType(node);
-    parameter->paramtypmod = -1;
-    return reinterpret_cast<Node*>(parameter);
+  if (IsA(node, List) || IsA(node, CaseWhen) || IsA(node, TargetEntry) ||
+      IsA(node, SortGroupClause)) {
+    return expression_tree_mutator(node, as_callback(rewrite), self);
   }
-  self->refused_ = is_expression && !self->allows(node);
-  return self->refused_ ? node : expression_tree_mutator(node, as_callback(rewrite), self);
+  if (is_cast_of_constant(node)) node = eval_const_expressions(nullptr, node);
+  if (self->is_hoisted(node)) return self->hoist(node);
+  self->refused_ = !self->allows(node);
+  if (self->refused_) return node;
+  Node* copy = expression_tree_mutator(node, as_callback(rewrite), self);
+  if (IsA(copy, Var)) {
+    // Or it would be written as the column of a join.
+    castNode(Var, copy)->varnosyn = castNode(Var, copy)->varno;
+    castNode(Var, copy)->varattnosyn = castNode(Var, copy)->varattno;
+  } else if (IsA(copy, OpExpr) && self->hoists_constants_) {
+    const List* operands = castNode(OpExpr, copy)->args;
+    for (int at = 0; at < list_length(operands); ++at) {
+      void*& operand = list_nth_cell(operands, at)->ptr_value;
+      if (IsA(operand, Const)) operand = self->hoist(static_cast<Node*>(operand));
+    }
+  }
+  return copy;
+}
+
+// Equal parts share a parameter, so that a worker recognises what is grouped by.
+Node* Shipping::hoist(Node* node) {
+  refused_ |= !allows_type(exprType(node)) || exprType(node) == REGCONFIGOID;
+  int at = 0;
+  while (at < list_length(parameters_) && !equal(list_nth(parameters_, at), node)) ++at;
+  if (at == list_length(parameters_)) parameters_ = lappend(parameters_, node);
+  Param* parameter = makeNode(Param);
+  parameter->paramkind = PARAM_EXTERN;
+  parameter->paramid = at + 1;
+  parameter->paramtype = exprType(node);
+  parameter->paramtypmod = -1;
+  return reinterpret_cast<Node*>(parameter);
 }
 
 // Constants stay in the text where they can, because the worker plans better with them.
@@ -127,6 +170,25 @@ bool Shipping::is_hoisted(Node* node) const {
 bool Shipping::allows_object(Oid catalog, Oid object) const {
   return object < FirstGenbkiObjectId ||
          extensions_.contains(getExtensionOfObject(catalog, object));
+}
+
+bool Shipping::allows_aggregate(const Aggref* aggregate) const {
+  // Some of these are marked immutable, yet write times in the session's zone.
+  const std::string_view name = get_func_name(aggregate->aggfnoid);
+  if (aggregate->agglevelsup != 0 || aggregate->aggkind != AGGKIND_NORMAL ||
+      aggregate->aggfnoid >= FirstGenbkiObjectId || name.starts_with("json") ||
+      name.starts_with("xml")) {
+    return false;
+  }
+  for (int at = 0; at < list_length(aggregate->aggorder); ++at) {
+    const Oid order = list_nth_node(SortGroupClause, aggregate->aggorder, at)->sortop;
+    if (!allows_object(OperatorRelationId, order)) return false;
+  }
+  for (int at = 0; at < list_length(aggregate->args); ++at) {
+    auto* value = reinterpret_cast<Node*>(list_nth_node(TargetEntry, aggregate->args, at)->expr);
+    if (!derives_collation(value, exprCollation(value), rows_)) return false;
+  }
+  return true;
 }
 
 bool Shipping::allows(Node* node) const {
@@ -166,6 +228,12 @@ bool Shipping::allows(Node* node) const {
       }
       break;
     }
+    case T_Aggref:
+      if (!allows_aggregate(castNode(Aggref, node))) return false;
+      break;
+    case T_SubscriptingRef:
+      if (castNode(SubscriptingRef, node)->refassgnexpr != nullptr) return false;
+      break;
     case T_Const:
     case T_BoolExpr:
     case T_NullTest:
@@ -176,7 +244,6 @@ bool Shipping::allows(Node* node) const {
     case T_CaseExpr:
     case T_CaseTestExpr:
     case T_ArrayExpr:
-    case T_SubscriptingRef:
       break;
     default:
       return false;

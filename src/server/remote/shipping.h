@@ -21,19 +21,29 @@ class Shipping {
   // Only Vars of the current query level whose varno is in `rows` are the worker's.
   Node* ship(Node* expression, const Bitmapset* rows);
 
+  // Whether a worker gives the expression's value the same collation.
+  static bool keeps_collation(Node* expression, const Bitmapset* rows);
+
+  // From now on constant operands and values travel as parameters too.
+  void hoist_constants() { hoists_constants_ = true; }
+  // Returns its number.
+  int add_parameter(Node* expression);
   // What $1, $2 and so on stand for.
   List* parameters() const { return parameters_; }
 
  private:
   static Node* rewrite(Node* node, Shipping* self);
+  Node* hoist(Node* node);
   bool is_hoisted(Node* node) const;
   bool allows(Node* node) const;
+  bool allows_aggregate(const Aggref* aggregate) const;
   bool allows_object(Oid catalog, Oid object) const;
 
   std::set<Oid> types_;
   std::set<Oid> extensions_;
   List* parameters_ = NIL;
   const Bitmapset* rows_ = nullptr;
+  bool hoists_constants_ = false;
   bool refused_ = false;
 };
 

@@ -142,6 +142,10 @@ void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
 
 }  // namespace
 
+void require_snapshot_after_cutover(Oid shard, Snapshot snapshot) {
+  if (misses_rows(shard, RELKIND_RELATION, snapshot)) throw too_old(shard);
+}
+
 void note_own_cutover() { after_own_cutover = GetCurrentCommandId(false); }
 
 void guard_old_snapshots() {

@@ -1,0 +1,39 @@
+#include "server/route/placement.h"
+
+#include "server/catalog/scan.h"
+#include "server/stub/stub.h"
+
+namespace cleave::server {
+namespace {
+
+std::shared_ptr<const Placement> read_placement(Oid table) {
+  std::vector<Shard> shards = shards_of(table);
+  const auto is_remote = [](const Shard& shard) {
+    return node_of_stub(shard.relation).has_value();
+  };
+  if (shards.empty() || !std::ranges::all_of(shards, is_remote)) return nullptr;
+  std::ranges::sort(shards, {}, &Shard::slice);
+  std::vector<Slice> slices(shards.size());
+  std::ranges::transform(shards, slices.begin(), &Shard::slice);
+  return std::make_shared<const Placement>(Placement{std::move(shards), SliceIndex{slices}});
+}
+
+}  // namespace
+
+bool Placement::matches(const Placement& other) const {
+  return std::ranges::equal(shards, other.shards, [](const Shard& own, const Shard& others) {
+    return own.slice == others.slice && own.node == others.node;
+  });
+}
+
+std::shared_ptr<const Placement> remote_placement(Oid table) {
+  static std::unordered_map<Oid, std::shared_ptr<const Placement>> known;
+  static std::uint64_t known_version = 0;
+  const std::uint64_t version = catalog_version();
+  if (std::exchange(known_version, version) != version) known.clear();
+  if (const auto found = known.find(table); found != known.end()) return found->second;
+  if (!find_distributed_table(table)) return nullptr;
+  return known[table] = read_placement(table);
+}
+
+}  // namespace cleave::server

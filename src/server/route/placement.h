@@ -1,0 +1,20 @@
+#pragma once
+
+#include "server/catalog/lookup.h"
+#include "shard/layout.h"
+
+namespace cleave::server {
+
+// Where the shards of a table are.
+struct Placement {
+  // In the order of their slices, so that colocated shards have the same position.
+  std::vector<Shard> shards;
+  SliceIndex index;
+
+  bool matches(const Placement& other) const;
+};
+
+// Null unless the table's own partitions are shards, all of them on workers. Cached.
+std::shared_ptr<const Placement> remote_placement(Oid table);
+
+}  // namespace cleave::server
