@@ -88,14 +88,13 @@ void Migration::drops(Object object, int column) {
     if (constraint != nullptr && constraint->contype != CONSTRAINT_FOREIGN) {
       loses(holder_of(*constraint), "constraint", NameStr(constraint->conname));
     }
-  } else if (object.catalog != RelationRelationId) {
-    dropped_.push_back(object);
-  } else if (column != 0) {
+  } else if (object.catalog == RelationRelationId && column != 0) {
     const char* name = pg_call(get_attname, object.id, column, false);
     loses(object, "column", name);
     dropped_facets_[{TypeRelationId, describe(object.id).reltype}].insert(
         facet_key("column", name));
-  } else if (const Oid table = pg_call(IndexGetRelation, object.id, true); table != InvalidOid) {
+  } else if (const Oid table = pg_call(IndexGetRelation, object.id, true);
+             object.catalog == RelationRelationId && table != InvalidOid) {
     loses({RelationRelationId, table}, "index", relation_name(object.id).c_str());
   } else {
     dropped_.push_back(object);

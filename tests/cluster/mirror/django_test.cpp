@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support/cluster.h"
 #include "support/process.h"
 #include "support/results.h"

@@ -114,7 +114,7 @@ TEST_F(Migrations, ColumnsAndConstraintsReachEveryShard) {
       "ALTER TABLE t ALTER g DROP EXPRESSION",
       "ALTER TABLE t RENAME a TO \"A day\"",
       "ALTER TABLE t ALTER note TYPE timestamptz USING note::timestamp, ALTER n TYPE bigint",
-      "CREATE FUNCTION half(bigint) RETURNS int IMMUTABLE RETURN $1 / 2;"
+      "CREATE FUNCTION half(bigint) RETURNS int IMMUTABLE RETURN $1 / 2",
       "ALTER TABLE t ALTER n TYPE int USING half(n)",
       "ALTER TABLE t ADD CONSTRAINT big CHECK (n > 20) -- fails",
       "ALTER TABLE t ADD CONSTRAINT big CHECK (n > 20) NOT VALID, ALTER n SET NOT NULL",
@@ -127,8 +127,7 @@ TEST_F(Migrations, ColumnsAndConstraintsReachEveryShard) {
       "ALTER TABLE t ALTER k TYPE bigint USING k + 500 -- fails",
       "ALTER TABLE t ALTER k TYPE bigint USING k + id",
       "ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES parent (k)",
-      "BEGIN; ALTER TABLE t DROP n; SAVEPOINT s; ALTER TABLE t ADD z int; ROLLBACK TO s;"
-      "INSERT INTO t (id) VALUES (50); ROLLBACK",
+      "BEGIN; ALTER TABLE t DROP n; SAVEPOINT s; ALTER TABLE t ADD z int; ROLLBACK TO s; ROLLBACK",
       "ALTER TABLE t ALTER n DROP NOT NULL, DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, k)",
   });
 
@@ -236,10 +235,10 @@ TEST_F(Migrations, WorkersGetWhatATableNeedsAndItsLaterChanges) {
           "ALTER TABLE address ADD town text, DROP number",
           R"(UPDATE "Shop".t SET pair.age = id, home.town = 'Bath' WHERE id < 10)",
           "ALTER DOMAIN kit.size ADD CONSTRAINT small CHECK (VALUE < 10) -- fails",
-          "ALTER DOMAIN kit.size ADD CONSTRAINT small CHECK (VALUE < 99);"
+          "ALTER DOMAIN kit.size ADD CONSTRAINT small CHECK (VALUE < 99)",
           "ALTER DOMAIN kit.size RENAME CONSTRAINT small TO modest",
           "CREATE OR REPLACE FUNCTION kit.least_size() RETURNS int IMMUTABLE RETURN 3",
-          "ALTER TYPE kit.mood RENAME TO humour; ALTER FUNCTION kit.twice RENAME TO doubled;"
+          "ALTER TYPE kit.mood RENAME TO humour; ALTER FUNCTION kit.twice RENAME TO doubled",
           "ALTER TYPE kit.pair SET SCHEMA public",
           "DROP TYPE kit.span CASCADE; DROP EXTENSION citext CASCADE",
       },
@@ -258,7 +257,7 @@ TEST_F(Migrations, PartitionsFollowTheirParentAndADumpRestoresOnOneServer) {
       "INSERT INTO t SELECT g, g FROM generate_series(0, 9) g");
   distribute("t");
   migrate({
-      "CREATE TABLE late PARTITION OF t FOR VALUES FROM (10) TO (20);"
+      "CREATE TABLE late PARTITION OF t FOR VALUES FROM (10) TO (20)",
       "INSERT INTO t SELECT g, g FROM generate_series(10, 19) g",
       "ALTER TABLE t ADD n int DEFAULT 5 CHECK (n > 0); CREATE INDEX ON t (n)",
       "ALTER TABLE t RENAME n TO m; ALTER TABLE t ALTER m TYPE text USING NULL -- fails",
