@@ -101,3 +101,15 @@ UPDATE head SET id = 3 WHERE id = 1;
 DELETE FROM head WHERE id = 2;
 TABLE line;
 TRUNCATE head, line;
+RESET ROLE;
+
+-- DROP ROLE and REASSIGN OWNED still find a table's owner and grantees after each conversion.
+CREATE TABLE kept (id int);
+ALTER TABLE kept OWNER TO dave;
+GRANT UPDATE (id) ON kept TO carol;
+CREATE VIEW kept_roles AS SELECT refobjid::regrole, deptype FROM pg_shdepend
+    WHERE classid = 'pg_class'::regclass AND objid = 'kept'::regclass ORDER BY refobjid;
+SELECT FROM create_distributed_table('kept', 'id', shard_count => 2);
+TABLE kept_roles;
+SELECT FROM undistribute_table('kept');
+TABLE kept_roles;

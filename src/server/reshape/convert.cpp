@@ -18,6 +18,7 @@ extern "C" {
 #include "catalog/pg_collation.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_opclass.h"
+#include "catalog/pg_shdepend.h"
 #include "catalog/storage.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
@@ -36,7 +37,23 @@ void drop_files(Oid id) {
   pg_call(CheckTableForSerializableConflictIn, relation.get());
   pg_call(RelationDropStorage, relation.get());
   // Only a relation without files records that it needs its tablespace.
-  pg_call(changeDependencyOnTablespace, RelationRelationId, id, relation->rd_rel->reltablespace);
+  if (const Oid tablespace = relation->rd_rel->reltablespace; tablespace != InvalidOid) {
+    pg_call(recordDependencyOnTablespace, RelationRelationId, id, tablespace);
+  }
+}
+
+// changeDependencyOnTablespace() would also forget the relation's owner and grantees.
+void forget_tablespace(Oid id) {
+  const OpenRelation pg_shdepend(SharedDependRelationId, RowExclusiveLock);
+  for (const SystemRow& row :
+       SystemRow::matching(SharedDependRelationId, SharedDependDependerIndexId,
+                           {{Anum_pg_shdepend_dbid, MyDatabaseId},
+                            {Anum_pg_shdepend_classid, RelationRelationId},
+                            {Anum_pg_shdepend_objid, id}})) {
+    if (row.as<FormData_pg_shdepend>().deptype == SHARED_DEPENDENCY_TABLESPACE) {
+      pg_call(CatalogTupleDelete, pg_shdepend.get(), &row.tuple()->t_self);
+    }
+  }
 }
 
 // A partitioned table's foreign keys are inherited; a plain table's are not.
@@ -94,7 +111,7 @@ void adopt_files(Oid heir, Oid donor, char kind, std::vector<RelFileNode>& kept)
   const FormData_pg_class storage = describe(donor);
   kept.push_back(OpenRelation(donor, AccessExclusiveLock)->rd_node);
   pg_call(LockRelationOid, heir, AccessExclusiveLock);
-  pg_call(changeDependencyOnTablespace, RelationRelationId, heir, InvalidOid);
+  forget_tablespace(heir);
   edit_class(heir, [&](SystemRow&, FormData_pg_class& form) {
     form.relkind = kind;
     form.relhassubclass = false;
