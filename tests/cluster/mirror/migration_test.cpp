@@ -339,6 +339,30 @@ TEST_F(Migrations, AConcurrentIndexBuildLetsWritersThrough) {
   migrate({"UPDATE t SET n = 0"});
 }
 
+TEST_F(Migrations, EveryCopyOfAReferenceTableFollows) {
+  both("CREATE TABLE t AS SELECT g AS id, g AS n FROM generate_series(1, 5) g");
+  both("ALTER TABLE t ADD PRIMARY KEY (id)");
+  db.execute(sql("SELECT create_reference_table('t')"));
+  for (const char* statement : {
+           "UPDATE t SET n = n + 1; ALTER TABLE t ADD note text NOT NULL DEFAULT 'x'",
+           "ALTER TABLE t ALTER n TYPE text USING n * 2, SET (fillfactor = 50)",
+           "CREATE UNIQUE INDEX CONCURRENTLY one ON t (n)",
+           "ALTER TABLE t ADD CONSTRAINT sole UNIQUE USING INDEX one",
+           "ALTER TABLE t RENAME note TO remark; INSERT INTO t VALUES (6, '6b')",
+           "BEGIN; CLUSTER t USING sole; REINDEX TABLE t; COMMIT",
+           "VACUUM FULL t",
+           "ALTER TABLE t DROP n; DELETE FROM t WHERE id = 2",
+       }) {
+    both(statement);
+    for (const Sql& query : {shape_of(sql("'t'::regclass")), sql("TABLE t ORDER BY id")}) {
+      const std::string expected = text_of(plain, query);
+      EXPECT_EQ(on_workers(query), fmt::format("{0},{0}", expected)) << statement;
+    }
+  }
+  db.execute(sql("DROP TABLE t"));
+  EXPECT_EQ(on_workers(sql("SELECT to_regclass('t')")), "NULL,NULL");
+}
+
 TEST_F(Migrations, WhatCannotReachTheWorkersIsRefused) {
   create_t();
   const Identifier shard{
