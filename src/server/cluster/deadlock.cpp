@@ -1,5 +1,7 @@
 #include "server/cluster/deadlock.h"
 
+#include <tuple>
+
 #include "server/bridge/spi.h"
 #include "server/cluster/node_wait.h"
 #include "server/worker/process.h"
@@ -21,7 +23,8 @@ struct LockWait {
   // When the waiter's statement and the holder's transaction began.
   std::string occasion;
 
-  auto operator<=>(const LockWait&) const = default;
+  auto fields() const { return std::tie(node, waiter, holder, occasion); }
+  bool operator<(const LockWait& other) const { return fields() < other.fields(); }
 };
 using LockWaits = std::set<LockWait>;
 
