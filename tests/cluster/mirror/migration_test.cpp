@@ -230,8 +230,8 @@ TEST_F(Migrations, WorkersGetWhatATableNeedsAndItsLaterChanges) {
           "ALTER TYPE kit.mood ADD VALUE 'calm' BEFORE 'glad'",
           "ALTER TYPE kit.mood RENAME VALUE 'sad' TO 'blue'",
           R"(UPDATE "Shop".t SET moods = moods || '{calm}' WHERE id > 8)",
-          "ALTER TYPE kit.pair ADD ATTRIBUTE age int; ALTER TYPE kit.pair RENAME ATTRIBUTE name TO "
-          "nick",
+          "ALTER TYPE kit.pair ADD ATTRIBUTE age int",
+          "ALTER TYPE kit.pair RENAME ATTRIBUTE name TO nick",
           "ALTER TABLE address ADD town text, DROP number",
           R"(UPDATE "Shop".t SET pair.age = id, home.town = 'Bath' WHERE id < 10)",
           "ALTER DOMAIN kit.size ADD CONSTRAINT small CHECK (VALUE < 10) -- fails",
