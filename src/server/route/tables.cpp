@@ -1,5 +1,7 @@
 #include "server/route/tables.h"
 
+#include "server/reference/changes.h"
+
 extern "C" {
 #include "access/hash.h"
 #include "catalog/pg_inherits.h"
@@ -40,7 +42,7 @@ std::optional<Tables::Groups> Tables::add_table(int position, bool preserved) {
   }
   positions_.push_back(position);
   if (entry->relkind == RELKIND_RELATION && is_reference_table(entry->relid) &&
-      !pg_call(has_subclass, entry->relid)) {
+      may_read_copies(entry->relid) && !pg_call(has_subclass, entry->relid)) {
     return Groups{};
   }
   const std::shared_ptr<const Placement> placement = remote_placement(entry->relid);
