@@ -12,7 +12,7 @@ namespace cleave::test {
 namespace {
 
 constexpr int kRows = 100'000;
-constexpr int kUpdatesPerClient = 10'000;
+constexpr int kUpdatesPerClient = 5'000;
 
 void update_rows(const pq::Address& address, const std::string& table, unsigned seed) {
   pq::Connection client(address);

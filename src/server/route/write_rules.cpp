@@ -3,6 +3,7 @@
 #include <array>
 
 extern "C" {
+#include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -67,6 +68,19 @@ bool hashes_alike_everywhere(Oid type) {
          (get_typtype(base) == TYPTYPE_BASE && get_element_type(base) == InvalidOid);
 }
 
+// Its trigger is only on the shards.
+bool has_deferrable_key(Relation table) {
+  const List* indexes = RelationGetIndexList(table);
+  for (int at = 0; at < list_length(indexes); ++at) {
+    HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, at)));
+    if (row == nullptr) return true;
+    const bool immediate = reinterpret_cast<Form_pg_index>(GETSTRUCT(row))->indimmediate;
+    ReleaseSysCache(row);
+    if (!immediate) return true;
+  }
+  return false;
+}
+
 bool completes_rows_alike(Relation table) {
   const TupleConstr* rules = table->rd_att->constr;
   if (rules == nullptr) return true;
@@ -99,6 +113,7 @@ bool worker_can_write(const Query* query, Relation table, const Tables& tables) 
     // The bound of a partition is only on the coordinator.
     return query->commandType == CMD_DELETE ||
            (!table->rd_rel->relispartition && completes_rows_alike(table) &&
+            !has_deferrable_key(table) &&
             hashes_alike_everywhere(TupleDescAttr(table->rd_att, key - 1)->atttypid));
   });
 }

@@ -318,7 +318,15 @@ TEST_F(Routing, PrivilegesPoliciesAndTriggersHold) {
     compare(each.statement);
   }
   on_both(
-      "PREPARE u AS UPDATE accounts SET rank = 2 WHERE id = 2; EXECUTE u;"
+      "ALTER TABLE words ADD m int, ADD UNIQUE (word, m) DEFERRABLE, DISABLE ROW LEVEL SECURITY;"
+      "ALTER TABLE accounts ADD CHECK (kind < 2) NOT VALID");
+  for (const Case& each : {Case{kStubs, "UPDATE words SET m = 1 WHERE word = 'a'"},
+                           {kOne, "UPDATE accounts SET kind = 9 WHERE id = 4"}}) {
+    expect_path(each);
+    compare(each.statement);
+  }
+  on_both(
+      "PREPARE u AS UPDATE accounts SET rank = 2 WHERE id = 4; EXECUTE u;"
       "CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql AS"
       " 'BEGIN NEW.name = ''marked''; RETURN NEW; END';"
       "CREATE TRIGGER mark BEFORE UPDATE ON accounts FOR EACH ROW EXECUTE FUNCTION mark();"
