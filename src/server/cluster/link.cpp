@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "server/cluster/node_wait.h"
 #include "server/cluster/remote_error.h"
 
 namespace cleave::server {
@@ -98,7 +97,7 @@ void Link::await(const Reply::State& state) {
   while (!state.complete) {
     if (!connection_ || waiting_.empty()) lose();
     const std::shared_ptr<Reply::State> oldest = waiting_.front();
-    NodeWait wait;
+    NodeWait wait(answer_);
     receive_one(kNever, wait);
     if (oldest->failed()) raise_remote_error(node_, oldest->result.get());
   }
@@ -131,6 +130,7 @@ void Link::cancel() {
 }
 
 void Link::close() {
+  answer_ = {};
   connection_.reset();
   waiting_.clear();
 }

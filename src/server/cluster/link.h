@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "server/cluster/node_wait.h"
 #include "server/cluster/nodes.h"
 
 struct pg_result;
@@ -63,6 +64,7 @@ class Link {
 
   ClusterNode node_;
   std::optional<pq::Connection> connection_;
+  AnswerEvents answer_;
   std::deque<std::shared_ptr<Reply::State>> waiting_;
 };
 

@@ -10,6 +10,7 @@ extern "C" {
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "storage/shmem.h"
+#include "utils/wait_event.h"
 }
 
 namespace cleave::server {
@@ -48,6 +49,25 @@ void reserve_node_waits() {
   next_wait_startup = std::exchange(shmem_startup_hook, lay_out_wait_slots);
 }
 
+void AnswerEvents::wait(int socket) {
+  if (!events_) {
+    const std::shared_ptr<WaitEventSet> events(pg_call(CreateWaitEventSet, TopMemoryContext, 3),
+                                               FreeWaitEventSet);
+    pg_call([&] {
+      AddWaitEventToSet(events.get(), WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, nullptr);
+      AddWaitEventToSet(events.get(), WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, nullptr, nullptr);
+      AddWaitEventToSet(events.get(), WL_SOCKET_READABLE, socket, nullptr, nullptr);
+    });
+    events_ = events;
+  }
+  pg_call([&] {
+    WaitEvent event;
+    WaitEventSetWait(events_.get(), -1, &event, 1, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  });
+}
+
 NodeWait::~NodeWait() {
   if (since_) wait_slots[MyProc->pgprocno].pid = 0;
 }
@@ -58,7 +78,11 @@ void NodeWait::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
     slot.since = since_.emplace(Clock::now());
     slot.pid = MyProcPid;
   }
-  latch_waiter().wait(sockets, deadline);
+  if (deadline == kNever && sockets.size() == 1 && !sockets[0].for_writing && !IsBackgroundWorker) {
+    answer_.wait(sockets[0].socket);
+  } else {
+    latch_waiter().wait(sockets, deadline);
+  }
   if (slot.broken.load() != *since_) return;
   throw Error(sqlstate::kDeadlock, "deadlock detected")
       .with_detail("Transactions were waiting for each other's locks on several nodes.")

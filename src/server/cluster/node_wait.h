@@ -6,15 +6,27 @@
 #include "pq/waiter.h"
 #include "server/bridge/guard.h"
 
+struct WaitEventSet;
+
 namespace cleave::server {
 
 // Call while the library is preloaded.
 void reserve_node_waits();
 
+// Waits until one connection can be read, or the latch is set. The kernel's side of this is kept
+// between waits, because setting it up costs more than the wait. Replace it with the connection.
+class AnswerEvents {
+ public:
+  void wait(int socket);
+
+ private:
+  std::shared_ptr<WaitEventSet> events_;
+};
+
 // One wait for a worker's answer. It throws a deadlock error once break_wait() is called for it.
 class NodeWait final : public pq::Waiter {
  public:
-  NodeWait() = default;
+  explicit NodeWait(AnswerEvents& answer) : answer_(answer) {}
   NodeWait(const NodeWait&) = delete;
   NodeWait& operator=(const NodeWait&) = delete;
   ~NodeWait() override;
@@ -22,6 +34,7 @@ class NodeWait final : public pq::Waiter {
   void wait(std::span<const pq::Watch> sockets, Deadline deadline) override;
 
  private:
+  AnswerEvents& answer_;
   std::optional<Deadline> since_;
 };
 
