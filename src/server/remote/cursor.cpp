@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
@@ -26,6 +27,7 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
       handle_(new_handle()),
       transaction_(transaction_serial()),
       owner_(query.owner),
+      ahead_level_(query.may_run_ahead ? GetCurrentTransactionNestLevel() : 0),
       results_(query.result_types) {
   Link* lone = commit == Commit::at_once ? link_for_lone_request(node) : nullptr;
   NodeRequest request(node, remote::Operation::open, query.owner);
@@ -60,7 +62,9 @@ void RemoteCursor::open_batch() {
   more_ = remote::get<bool>(batch);
   processed_ = remote::get<std::uint64_t>(batch);
   rows_ = batch;
-  if (!std::exchange(is_first_, false) && more_) ahead_ = fetch();
+  // Rolling back a later savepoint would cancel the fetch, and with it the cursor.
+  if (!std::exchange(is_first_, false) && more_ && GetCurrentTransactionNestLevel() <= ahead_level_)
+    ahead_ = fetch();
 }
 
 }  // namespace cleave::server

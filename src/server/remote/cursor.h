@@ -17,6 +17,9 @@ struct RemoteQuery {
   // Stands in for the current role on a node that does not have it.
   Oid owner = InvalidOid;
   Access access = Access::read;
+  // Whether no row can make it fail. Otherwise only what is asked for is fetched, because an error
+  // in rows that nobody reads would still abort the transaction on the worker.
+  bool may_run_ahead = false;
 };
 
 // A query's rows, fetched in batches of bounded size. Several can be open on a node at once.
@@ -48,6 +51,8 @@ class RemoteCursor {
   remote::Handle handle_;
   std::uint64_t transaction_;
   Oid owner_;
+  // The subtransaction level at which batches are fetched ahead; zero for none.
+  int ahead_level_;
   RowCodec results_;
   std::optional<Reply> current_;
   std::optional<Reply> ahead_;

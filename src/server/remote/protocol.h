@@ -29,7 +29,7 @@ enum class Operation : std::uint8_t {
 };
 
 // Names a snapshot or a cursor that the worker keeps.
-enum class Handle : std::uint64_t { none };
+enum class Handle : std::uint64_t { none, last_probe = UINT64_MAX };
 
 // Which version of a row `read` asks for.
 enum class Version : std::uint8_t { any, visible, live, live_in_chain, latest_visible };

@@ -128,7 +128,10 @@ Node* Shipping::rewrite(Node* node, Shipping* self) {
   if (self->is_hoisted(node)) return self->hoist(node);
   self->refused_ = !self->allows(node);
   if (self->refused_) return node;
+  const bool outer = self->is_conditional_;
+  self->is_conditional_ = outer || IsA(node, CaseExpr) || IsA(node, CoalesceExpr);
   Node* copy = expression_tree_mutator(node, as_callback(rewrite), self);
+  self->is_conditional_ = outer;
   if (IsA(copy, Var)) {
     // Or it would be written as the column of a join.
     castNode(Var, copy)->varnosyn = castNode(Var, copy)->varno;
@@ -163,6 +166,8 @@ bool Shipping::is_hoisted(Node* node) const {
     const Oid type = castNode(Const, node)->consttype;
     return type >= FirstGenbkiObjectId || (is_alias_of_oid(type) && !is_stock_configuration(node));
   }
+  // What a CASE may skip must not be evaluated beforehand.
+  if (is_conditional_ && !IsA(node, Param) && !IsA(node, Var)) return false;
   return !depends_on_row(node, rows_) && !contain_volatile_functions(node) &&
          !expression_returns_set(node);
 }

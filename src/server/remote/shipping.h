@@ -45,6 +45,7 @@ class Shipping {
   const Bitmapset* rows_ = nullptr;
   bool hoists_constants_ = false;
   bool refused_ = false;
+  bool is_conditional_ = false;
 };
 
 }  // namespace cleave::server

@@ -107,11 +107,12 @@ class ShardAccess {
     });
     put(out_, !conflict);
     put(out_, slot_->tts_tid);
+    put(out_, GetCurrentTransactionIdIfAny());
     write_indexes(doubtful);
   }
 
   void update() {
-    ItemPointerData place = get_place(in_);
+    ItemPointerData place = read_stored_place();
     Snapshot crosscheck = read_crosscheck();
     const bool wait = get<bool>(in_);
     read_row(slot_);
@@ -129,7 +130,7 @@ class ShardAccess {
   }
 
   void erase() {
-    ItemPointerData place = get_place(in_);
+    ItemPointerData place = read_stored_place();
     Snapshot crosscheck = read_crosscheck();
     const bool wait = get<bool>(in_);
     const bool moves = get<bool>(in_);
@@ -141,7 +142,7 @@ class ShardAccess {
   }
 
   void lock() {
-    ItemPointerData place = get_place(in_);
+    ItemPointerData place = read_stored_place();
     const auto mode = get<LockTupleMode>(in_);
     const auto policy = get<LockWaitPolicy>(in_);
     const auto flags = get<std::uint8_t>(in_);
@@ -182,6 +183,10 @@ class ShardAccess {
   void probe() {
     const OpenRelation index(read_index(), RowExclusiveLock);
     std::vector<ScanKeyData> keys = read_keys(index.get());
+    // The coordinator will come back to lock the row, so its version must not be pruned meanwhile.
+    exchange_.header.snapshot = remote::Handle::last_probe;
+    release_snapshot(remote::Handle::last_probe);
+    exchange_.snapshot();
     SnapshotData dirty{};
     InitDirtySnapshot(dirty);
     write_row(pg_call([&] {
@@ -222,6 +227,14 @@ class ShardAccess {
 
  private:
   void open_indexes(bool speculative) { pg_call(ExecOpenIndices, &info_, speculative); }
+
+  // The heap takes an invalid block number for a request to grow.
+  ItemPointerData read_stored_place() {
+    const ItemPointerData place = get_place(in_);
+    if (!ItemPointerIsValid(&place))
+      throw Error(sqlstate::kInternal, "a row to change has no place");
+    return place;
+  }
 
   Oid read_index() {
     const std::string_view name = in_.text();
@@ -274,6 +287,7 @@ class ShardAccess {
 
   void write_placement(TupleTableSlot* slot, bool index, bool updated) {
     put(out_, slot->tts_tid);
+    put(out_, GetCurrentTransactionIdIfAny());
     write_indexes(
         index && info_.ri_NumIndices > 0
             ? pg_call(ExecInsertIndexTuples, &info_, slot, state_, updated, false, nullptr, nullptr)

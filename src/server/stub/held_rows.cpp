@@ -95,7 +95,7 @@ bool hold_row(Relation stub, TupleTableSlot* row, CommandId command) {
   const std::size_t before = body.size();
   heap.write_row(row, body);
   holder.bytes += body.size() - before;
-  mark_as_written(row, stub->rd_id, {{0, 0}, FirstOffsetNumber});
+  mark_as_written(row, stub->rd_id, {{0, 0}, FirstOffsetNumber}, InvalidTransactionId);
 
   if (body.size() >= kBatchBytes) holder.send(stub->rd_id);
   const bool over = holder.bytes >= kMostBytes;

@@ -6,8 +6,9 @@
 #include "server/stub/stub.h"
 
 extern "C" {
-#include "utils/snapmgr.h"
+#include "access/xact.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 }
 
 namespace cleave::server {
@@ -51,7 +52,8 @@ TM_Result read_outcome(ByteReader& in, CommandId command, TM_FailureData& failur
   const auto result = get<TM_Result>(in);
   failure.ctid = remote::get_place(in);
   failure.traversed = get<bool>(in);
-  failure.xmax = InvalidTransactionId;
+  failure.xmax =
+      result == TM_SelfModified ? pg_call(GetCurrentTransactionId) : InvalidTransactionId;
   // The executor asks only whether it was this very command that changed the row.
   failure.cmax = get<bool>(in) ? command : InvalidCommandId;
   return result;
@@ -193,7 +195,8 @@ std::optional<ItemPointerData> RemoteHeap::read_row(ByteReader& in, TupleTableSl
 }
 
 void RemoteHeap::read_placement(ByteReader& in, TupleTableSlot* row) const {
-  mark_as_written(row, stub_->rd_id, remote::get_place(in));
+  const ItemPointerData place = remote::get_place(in);
+  mark_as_written(row, stub_->rd_id, place, get<TransactionId>(in));
   for (auto left = get<std::uint16_t>(in); left > 0; --left) {
     notes().doubts.insert(doubt(in.text(), row->tts_tid));
   }

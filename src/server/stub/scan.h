@@ -15,8 +15,8 @@ namespace cleave::server {
 // Call while the library is preloaded.
 void install_remote_scan();
 
-// A plan's custom_private is the query's text and the numbers of the columns that it returns.
-// Its custom_exprs are the query's parameters.
+// A plan's custom_private is the query's text, the numbers of the columns that it returns, and
+// whether its filter can fail. Its custom_exprs are the query's parameters.
 const CustomScanMethods* remote_scan_methods();
 
 }  // namespace cleave::server

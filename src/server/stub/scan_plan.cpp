@@ -7,6 +7,7 @@ extern "C" {
 #include "access/sysattr.h"
 #include "access/transam.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -42,7 +43,8 @@ std::vector<AttrNumber> needed_columns(Relation stub, const RelOptInfo* relation
   return columns;
 }
 
-Sql where_clause(Relation stub, RelOptInfo* relation, List* clauses, Shipping& shipping) {
+Sql where_clause(Relation stub, RelOptInfo* relation, List* clauses, Shipping& shipping,
+                 bool& can_fail) {
   const PortableFormats formats(PortableFormats::Forms::text_too);
   List* names = pg_call(deparse_context_for, RelationGetRelationName(stub), stub->rd_id);
   std::vector<Sql> conditions;
@@ -51,6 +53,7 @@ Sql where_clause(Relation stub, RelOptInfo* relation, List* clauses, Shipping& s
     if (clause->pseudoconstant || !restriction_is_securely_promotable(clause, relation)) continue;
     Node* shipped = shipping.ship(reinterpret_cast<Node*>(clause->clause), relation->relids);
     if (shipped == nullptr) continue;
+    can_fail |= pg_call(contain_leaked_vars, shipped);
     conditions.push_back(Sql::verbatim(pg_call([&] {
       ChangeVarNodes(shipped, static_cast<int>(relation->relid), 1, 0);
       return deparse_expression(shipped, names, false, false);
@@ -82,10 +85,11 @@ CustomScan* make_scan(PlannerInfo* root, RelOptInfo* relation, const CustomPath*
   const std::vector<AttrNumber> columns = needed_columns(stub.get(), relation, filter);
   Shipping shipping;
   shipping.allow_types_of(stub.get());
+  bool can_fail = false;
   const Sql query =
       sql("{}{}{}{}", select_from(stub.get(), columns).text,
           sample_clause(planner_rt_fetch(relation->relid, root)->tablesample, relation, shipping),
-          where_clause(stub.get(), relation, clauses, shipping),
+          where_clause(stub.get(), relation, clauses, shipping, can_fail),
           Sql::verbatim(strVal(linitial(path->custom_private))));
   return pg_call([&] {
     List* numbers = NIL;
@@ -97,6 +101,7 @@ CustomScan* make_scan(PlannerInfo* root, RelOptInfo* relation, const CustomPath*
     scan->custom_exprs = static_cast<List*>(copyObjectImpl(shipping.parameters()));
     scan->custom_private =
         lappend(lappend(NIL, makeString(pstrdup(query.text().c_str()))), numbers);
+    scan->custom_private = lappend(scan->custom_private, makeBoolean(can_fail));
     return scan;
   });
 }

@@ -37,9 +37,12 @@ class Run {
             nodes_of<ExprState>(pg_call(ExecInitExprList, plan->custom_exprs, &state->ss.ps))),
         rows_(stub, columns_of(plan)) {
     query_.text = Sql::verbatim(strVal(linitial(plan->custom_private)));
+    query_.may_run_ahead = !boolVal(lthird(plan->custom_private));
     for (Node* parameter : nodes_of<Node>(plan->custom_exprs))
       query_.parameter_types.push_back(pg_call(exprType, parameter));
   }
+
+  bool may_start_early() const { return query_.may_run_ahead; }
 
   void start() {
     ExprContext* context = state_->ss.ps.ps_ExprContext;
@@ -96,6 +99,7 @@ void begin(CustomScanState* state, EState* query, int flags) {
     reinterpret_cast<State*>(state)->run = run;
     // Scans that wait for no value start together, so that the nodes work side by side.
     if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && query->es_epq_active == nullptr &&
+        run->may_start_early() &&
         !waits_for_value(reinterpret_cast<Node*>(plan->custom_exprs), nullptr)) {
       run->start();
     }

@@ -31,6 +31,7 @@ Datum system_column(TupleTableSlot* slot, int column, bool* is_null) {
 void copy_slot(TupleTableSlot* to, TupleTableSlot* from) {
   TTSOpsVirtual.copyslot(to, from);
   const bool is_stored = from->tts_ops == to->tts_ops;
+  if (is_stored) to->tts_tid = from->tts_tid;
   extended(to).creator = is_stored ? extended(from).creator : InvalidTransactionId;
   extended(to).is_own = !is_stored || extended(from).is_own;
 }
@@ -63,10 +64,13 @@ void store_row(TupleTableSlot* slot, const RowValues& values, Oid stub,
   extended(slot).is_own = stamp.is_own;
 }
 
-void mark_as_written(TupleTableSlot* slot, Oid stub, ItemPointerData place) {
+void mark_as_written(TupleTableSlot* slot, Oid stub, ItemPointerData place, TransactionId creator) {
   slot->tts_tid = place;
   slot->tts_tableOid = stub;
-  if (slot->tts_ops == stub_slot_operations()) extended(slot).is_own = true;
+  if (slot->tts_ops != stub_slot_operations()) return;
+  // Only RETURNING asks for the xmin of a new row, and must get what a later query will.
+  extended(slot).creator = creator;
+  extended(slot).is_own = false;
 }
 
 }  // namespace cleave::server

@@ -17,6 +17,6 @@ void store_row(TupleTableSlot* slot, const RowValues& values, Oid stub,
                const remote::RowStamp& stamp);
 
 // For a row that the current transaction has just written there.
-void mark_as_written(TupleTableSlot* slot, Oid stub, ItemPointerData place);
+void mark_as_written(TupleTableSlot* slot, Oid stub, ItemPointerData place, TransactionId creator);
 
 }  // namespace cleave::server

@@ -75,6 +75,10 @@ void end(TableScanDesc scan) {
 
 bool next_row(TableScanDesc scan, ScanDirection /*direction*/, TupleTableSlot* slot) {
   ExecClearTuple(slot);
+  // A dirty snapshot reports whom to wait for. The scan sees only committed rows.
+  if (scan->rs_snapshot != nullptr && scan->rs_snapshot->snapshot_type == SNAPSHOT_DIRTY) {
+    scan->rs_snapshot->xmin = scan->rs_snapshot->xmax = InvalidTransactionId;
+  }
   return pg_entry([&] { return scan_of(scan).next(slot); });
 }
 
@@ -136,6 +140,7 @@ void add_scan_functions(TableAmRoutine& routine) {
 
 RemoteQuery select_from(Relation stub, const std::vector<AttrNumber>& columns) {
   RemoteQuery query{{}, {}, {}, stub->rd_rel->relowner};
+  query.may_run_ahead = true;
   std::vector<Identifier> names;
   for (const AttrNumber number : columns) {
     names.push_back({NameStr(column_of(stub, number).attname)});

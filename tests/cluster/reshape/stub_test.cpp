@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "cluster/reshape/inspection.h"
 #include "cluster/reshape/job_control.h"
 #include "support/cluster.h"
@@ -89,6 +91,71 @@ TEST_F(Stubs, StatementsSavepointsAndCursorsActAsOnAPlainTable) {
        "UPDATE t SET note = chr(955) WHERE id + 0 = 7",
        "SELECT ascii(note) FROM t WHERE id = 7",
        "RESET client_encoding"});
+}
+
+TEST_F(Stubs, WhatAPlainTableWouldNotEvaluateFailsNothing) {
+  compare({"INSERT INTO t SELECT g, g FROM generate_series(501, 9000) g", "BEGIN",
+           "DELETE FROM t WHERE id < 9",
+           "SELECT CASE WHEN (SELECT count(*) > 0 FROM t) THEN 1 ELSE (SELECT max(n + 0 * "
+           "random()) FROM t WHERE 1 / (id - 10) > 0) END",
+           "DECLARE c CURSOR FOR SELECT id FROM t WHERE length(md5(repeat(id::text, 900))) > 0 "
+           "ORDER BY id",
+           "SAVEPOINT a", "FETCH 600 c", "ROLLBACK TO a", "FETCH ALL c", "COMMIT",
+           "SET plan_cache_mode = force_generic_plan",
+           "PREPARE guarded (int) AS SELECT id FROM t WHERE CASE WHEN id < 0 THEN n > 10 / $1 ELSE "
+           "id = 9 END",
+           "EXECUTE guarded (0)",
+           "MERGE INTO t USING (VALUES (20), (20)) v(key) ON id = key WHEN MATCHED THEN UPDATE SET "
+           "n = 1"});
+  const std::string written =
+      text_of(db, sql("UPDATE t SET n = 0 * random() WHERE id = 30 RETURNING xmin"));
+  EXPECT_EQ(text_of(db, sql("SELECT xmin FROM t WHERE id = 30")), written);
+}
+
+// Wide rows make the worker prune its pages all the time.
+TEST_F(Stubs, ConcurrentUpsertsOfOneRowAllCount) {
+  constexpr int kWriters = 8;
+  constexpr int kUpserts = 150;
+  db.execute(
+      sql("CREATE TABLE hot (id int PRIMARY KEY, n int, pad text); ALTER TABLE hot ALTER pad SET "
+          "STORAGE PLAIN"));
+  run(db, distribute("hot", "id", 1));
+  std::vector<std::jthread> writers;
+  writers.reserve(kWriters);
+  for (int writer = 0; writer < kWriters; ++writer) {
+    writers.emplace_back([this] {
+      pq::Connection session = cluster.connect();
+      // The SELECT keeps it off the fast path.
+      const Sql upsert =
+          sql("INSERT INTO hot SELECT g, 1, repeat('x', 1200) FROM generate_series(1, 1) g "
+              "ON CONFLICT (id) DO UPDATE SET n = hot.n + 1");
+      for (int left = kUpserts; left > 0; --left) ASSERT_EQ(outcome_of(session, upsert), "");
+    });
+  }
+  writers.clear();
+  EXPECT_EQ(db.value<int>(sql("SELECT n FROM hot")), kWriters * kUpserts);
+}
+
+TEST_F(Stubs, ASubscriptionFindsRowsWithAndWithoutAKey) {
+  const Server publisher;
+  pq::Connection source = publisher.connect();
+  const Sql create =
+      sql("CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (id int, n int);"
+          "ALTER TABLE keyless REPLICA IDENTITY FULL");
+  source.execute(sql("{}; CREATE PUBLICATION p FOR ALL TABLES", create));
+  db.execute(create);
+  for (const char* table : {"keyed", "keyless"}) run(db, distribute(table, "id", 2));
+  db.execute(sql("CREATE SUBSCRIPTION s CONNECTION {} PUBLICATION p WITH (copy_data = false)",
+                 Text{publisher.conninfo()}));
+  for (const char* name : {"keyed", "keyless"}) {
+    const Identifier table{name};
+    source.execute(
+        sql("INSERT INTO {} SELECT g, 0 FROM generate_series(1, 5) g; UPDATE {} SET n = id; DELETE "
+            "FROM {} WHERE id = 1",
+            table, table, table));
+    wait_until(db, sql("SELECT coalesce(sum(n) = 14, false) FROM {}", table));
+  }
+  db.execute(sql("DROP SUBSCRIPTION s"));
 }
 
 TEST_F(Stubs, AWriterThatWaitedForARowGoesOnFromItsNewVersion) {
