@@ -72,10 +72,10 @@ class Write {
     const KeyColumn& key = draft_.tables().keys().front();
     std::vector<Identifier> names;
     std::vector<Sql> values;
-    for (AttrNumber number = 1; number <= table_->rd_att->natts; ++number) {
+    for (int number = 1; number <= table_->rd_att->natts; ++number) {
       if (column(number).attisdropped) continue;
       // Defaults are in the list already.
-      const TargetEntry* given = get_tle_by_resno(query_->targetList, number);
+      const TargetEntry* given = get_tle_by_resno(query_->targetList, column(number).attnum);
       if (given == nullptr && is_domain(number)) return std::nullopt;
       names.push_back(name_of(number));
       values.push_back(given != nullptr ? draft_.parameter(reinterpret_cast<Node*>(given->expr))

@@ -266,6 +266,22 @@ TEST_F(Routing, AWriteCommitsOnlyWithItsTransaction) {
   EXPECT_EQ(outcome_of(PQgetResult(pipeline.native())), "22012");
   compare_tables();
 
+  // Alone in its transaction, in either protocol, it needs no COMMIT on the worker.
+  for (const bool extended : {false, true}) {
+    pq::Connection client = cluster.connect();
+    const char* lone = "UPDATE accounts SET kind = 0 WHERE id = 1";
+    EXPECT_EQ(outcome_of(extended ? PQexecParams(client.native(), lone, 0, nullptr, nullptr,
+                                                 nullptr, nullptr, 0)
+                                  : PQexec(client.native(), lone)),
+              "UPDATE 1");
+    const Sql last =
+        sql("SELECT query FROM pg_stat_activity WHERE application_name = 'cleave ' || {}",
+            client.backend());
+    std::string seen;
+    for (const int node : {1, 2}) seen += text_of(worker(node).query(last));
+    EXPECT_THAT(seen, HasSubstr("cleave_internal.serve"));
+  }
+
   // The second of two writers waits, and builds on the first.
   pq::Connection other = cluster.connect();
   db.execute(sql("BEGIN; UPDATE accounts SET rank = rank + 10 WHERE id = 1"));
