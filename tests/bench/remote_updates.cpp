@@ -27,6 +27,10 @@ void update_rows(const pq::Address& address, const std::string& table, unsigned 
 }
 
 double microseconds_per_update(const pq::Address& address, const std::string& table, int clients) {
+  const auto total = [&] {
+    return pq::Connection(address).value<int>(sql("SELECT sum(n) FROM {}", Identifier{table}));
+  };
+  const int before = total();
   const auto start = Clock::now();
   std::vector<std::future<void>> running(clients);
   for (int client = 0; client < clients; ++client) {
@@ -35,8 +39,7 @@ double microseconds_per_update(const pq::Address& address, const std::string& ta
   for (std::future<void>& client : running) client.get();
   const std::chrono::duration<double, std::micro> taken = Clock::now() - start;
   const int updates = clients * kUpdatesPerClient;
-  const auto sum =
-      pq::Connection(address).value<int>(sql("SELECT sum(n) FROM {}", Identifier{table}));
+  const int sum = total() - before;
   if (sum != updates) {
     throw Error(sqlstate::kDataCorrupted, "{} updates of {} are in the table", sum, updates);
   }
@@ -61,11 +64,19 @@ std::vector<Figure> remote_updates(const Server& server, const LoadOptions& load
   db.execute(sql("SELECT create_distributed_table('remote', 'id', shard_count => 32)"));
   for (const Server* node : {&server, &first, &second}) node->connect().execute(sql("CHECKPOINT"));
 
-  const double plain = microseconds_per_update(address, "plain", load.writers);
-  const double remote = microseconds_per_update(address, "remote", load.writers);
+  std::vector<Figure> figures;
+  // The disk hides the cost of the extra round trip, so it is also measured without.
+  for (const char* durability : {"on", "off"}) {
+    pq::Address client = address;
+    client["options"] = fmt::format("-c synchronous_commit={}", durability);
+    const double plain = microseconds_per_update(client, "plain", load.writers);
+    figures.push_back(
+        {fmt::format("prepared update on workers, synchronous_commit {}: 1 / rate", durability),
+         "us", microseconds_per_update(client, "remote", load.writers), "a plain local table",
+         plain, Target{.limit = 2.5, .relative = true}});
+  }
   server.connect().execute(sql("DROP DATABASE bench (FORCE)"));
-  return {{"prepared update on workers: 1 / rate", "us", remote, "a plain local table", plain,
-           Target{.limit = 2.5, .relative = true}}};
+  return figures;
 }
 
 }  // namespace cleave::test

@@ -12,7 +12,7 @@ CREATE TABLE cleave_internal.mirrored (
 );
 
 CREATE FUNCTION cleave_internal.locate(kind text, names text[], arguments text[]) RETURNS oid
-    LANGUAGE plpgsql AS $$
+    LANGUAGE plpgsql STABLE AS $$
 BEGIN
     -- The server's own address of a prefix operator is not one that it can read.
     IF kind = 'operator' AND cardinality(arguments) = 1 THEN
