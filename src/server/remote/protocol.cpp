@@ -8,6 +8,7 @@ void Header::write(std::string& out) const {
   put(out, internal);
   put(out, role);
   put(out, spare_role);
+  put(out, search_path);
   put(out, lock_timeout_ms);
   put(out, synchronous_commit);
   put(out, writes_as);
@@ -23,17 +24,10 @@ Header Header::read(ByteReader& in) {
     throw Error(sqlstate::kProtocolViolation, "the coordinator runs another release of cleave")
         .with_hint("Install the same release on every node, and restart them.");
   }
-  Header header{get<Operation>(in),
-                get<bool>(in),
-                std::string{in.text()},
-                std::string{in.text()},
-                get<std::uint32_t>(in),
-                get<std::uint8_t>(in),
-                get<CommandId>(in),
-                get<CommandId>(in),
-                get<Handle>(in),
-                get<bool>(in),
-                {}};
+  Header header{get<Operation>(in),     get<bool>(in),          std::string{in.text()},
+                std::string{in.text()}, std::string{in.text()}, get<std::uint32_t>(in),
+                get<std::uint8_t>(in),  get<CommandId>(in),     get<CommandId>(in),
+                get<Handle>(in),        get<bool>(in),          {}};
   for (auto left = get<std::uint32_t>(in); left > 0; --left)
     header.released.push_back(get<Handle>(in));
   return header;

@@ -42,6 +42,8 @@ struct Header {
   std::string role;
   // Used if the worker has no such role.
   std::string spare_role;
+  // The caller's, for the functions of indexes, checks and generated columns.
+  std::string search_path;
   std::uint32_t lock_timeout_ms = 0;
   std::uint8_t synchronous_commit = 0;
   // The coordinator's command ids: that of its writes, and that below which it sees its own.

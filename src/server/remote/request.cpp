@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "nodes/execnodes.h"
 #include "replication/origin.h"
 #include "storage/proc.h"
@@ -76,6 +77,7 @@ NodeRequest::NodeRequest(NodeId node, remote::Operation operation, Oid owner) : 
   header.internal = replorigin_session_origin == DoNotReplicateId;
   if (owner != InvalidOid) {
     header.role = pg_call(GetUserNameFromId, GetUserId(), false);
+    header.search_path = namespace_search_path;
     header.spare_role = pg_call(GetUserNameFromId, owner, false);
   }
   header.lock_timeout_ms = LockTimeout;

@@ -2,6 +2,7 @@
 
 // What a worker keeps for its coordinator during a transaction.
 
+#include "server/bridge/scope.h"
 #include "server/remote/protocol.h"
 
 extern "C" {
@@ -18,6 +19,7 @@ struct Exchange {
 
   // The role to run as.
   Oid role() const;
+  ActAs act_as_caller() const { return ActAs(role(), header.search_path); }
   // Rows are stamped, and seen, by the coordinator's command ids, so a statement that comes as
   // many requests sees exactly what it would on one server.
   CommandId writes_as() const;

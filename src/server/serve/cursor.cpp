@@ -43,12 +43,12 @@ void release_resources(ResourceOwner owner, bool clean) {
 
 class Cursor {
  public:
-  void start(Exchange& exchange, std::string_view text, const std::vector<Oid>& types, Oid role) {
+  void start(Exchange& exchange, std::string_view text, const std::vector<Oid>& types) {
     owner_ = pg_call(ResourceOwnerCreate, TopTransactionResourceOwner, "cleave cursor");
     const OwnResources resources(owner_);
     const AllocateIn in_arena(arena_);
-    served_ = served_plan(text, types, role);
-    const RunAs caller(role);
+    served_ = served_plan(text, types, exchange);
+    const ActAs caller = exchange.act_as_caller();
     ParamListInfo parameters = read_parameters(exchange, types);
     // After the locks, as for any statement.
     Snapshot snapshot = exchange.snapshot();
@@ -74,7 +74,7 @@ class Cursor {
   bool write_batch(Exchange& exchange, std::size_t most_rows) {
     running_ = true;
     const OwnResources resources(owner_);
-    const RunAs caller(exchange.role());
+    const ActAs caller = exchange.act_as_caller();
     std::string rows;
     out_ = &rows;
     rows_left_ = most_rows;
@@ -176,7 +176,7 @@ void serve_open(Exchange& exchange) {
   const std::vector<Oid> types = read_types(exchange.in);
   Cursor& cursor = cursors()[handle];
   if (handle == remote::Handle::none) cursor.run_whole();
-  cursor.start(exchange, text, types, exchange.role());
+  cursor.start(exchange, text, types);
   if (!cursor.write_batch(exchange, kFirstBatchRows)) close_cursor(handle);
 }
 

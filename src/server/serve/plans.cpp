@@ -6,7 +6,6 @@ extern "C" {
 #include "parser/analyze.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 }
@@ -49,7 +48,7 @@ bool waive_checks(Node* node, void* context) {
   return query_tree_walker(castNode(Query, node), walker, context, QTW_EXAMINE_RTES_BEFORE);
 }
 
-std::shared_ptr<ServedPlan> make_plan(const Key& key, Oid role) {
+std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange) {
   const char* text = key.first.c_str();
   auto served = std::make_shared<ServedPlan>();
   const Arena scratch;
@@ -62,7 +61,7 @@ std::shared_ptr<ServedPlan> make_plan(const Key& key, Oid role) {
     return linitial_node(Query, pg_rewrite_query(parsed));
   });
   // The planner runs the functions of indexes and checks.
-  const RunAs caller(role);
+  const ActAs caller = exchange.act_as_caller();
   PlannedStmt* plan = pg_call(pg_plan_query, query, text, 0, nullptr);
   const AllocateIn with_plan(served->arena);
   served->plan = static_cast<PlannedStmt*>(pg_call(copyObjectImpl, plan));
@@ -81,7 +80,8 @@ void lock_relations(const PlannedStmt* plan) {
 }  // namespace
 
 std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
-                                              std::vector<Oid> parameter_types, Oid role) {
+                                              std::vector<Oid> parameter_types,
+                                              const Exchange& exchange) {
   static bool listening = false;
   if (!std::exchange(listening, true)) {
     pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
@@ -97,21 +97,10 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
   }
   if (plans().size() >= kMostPlans) plans().clear();
   const std::uint64_t seen = invalidations;
-  std::shared_ptr<ServedPlan> served = make_plan(key, role);
+  std::shared_ptr<ServedPlan> served = make_plan(key, exchange);
   // It is right for now, because its relations are locked.
   served->valid = seen == invalidations && !served->plan->transientPlan;
   return plans()[key] = served;
-}
-
-RunAs::RunAs(Oid role) : settings_level_(NewGUCNestLevel()) {
-  GetUserIdAndSecContext(&previous_role_, &previous_context_);
-  SetUserIdAndSecContext(
-      role, previous_context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-}
-
-RunAs::~RunAs() {
-  AtEOXact_GUC(/*isCommit=*/false, settings_level_);
-  SetUserIdAndSecContext(previous_role_, previous_context_);
 }
 
 }  // namespace cleave::server

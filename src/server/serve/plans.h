@@ -1,6 +1,7 @@
 #pragma once
 
 #include "server/bridge/scope.h"
+#include "server/serve/context.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
@@ -16,20 +17,7 @@ struct ServedPlan {
 
 // The plan of a RemoteQuery, with its relations locked. It checks no privilege and no policy.
 std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
-                                              std::vector<Oid> parameter_types, Oid role);
-
-// Acts as a role, with the session's search_path. Cheaper than ActAs, for the path of each row.
-class RunAs {
- public:
-  explicit RunAs(Oid role);
-  RunAs(const RunAs&) = delete;
-  RunAs& operator=(const RunAs&) = delete;
-  ~RunAs();
-
- private:
-  Oid previous_role_ = InvalidOid;
-  int previous_context_ = 0;
-  int settings_level_;
-};
+                                              std::vector<Oid> parameter_types,
+                                              const Exchange& exchange);
 
 }  // namespace cleave::server

@@ -7,7 +7,6 @@
 #include "server/rows/codec.h"
 #include "server/rows/row_index.h"
 #include "server/serve/operations.h"
-#include "server/serve/plans.h"
 
 extern "C" {
 #include "access/genam.h"
@@ -51,7 +50,7 @@ class ShardAccess {
         in_(exchange.in),
         out_(exchange.out),
         shard_(lock_shard(exchange), NoLock),
-        caller_(exchange.role()),
+        caller_(exchange.act_as_caller()),
         codec_(shard_->rd_att),
         values_(shard_->rd_att->natts),
         state_(pg_call(CreateExecutorState)),
@@ -305,7 +304,7 @@ class ShardAccess {
   ByteReader& in_;
   std::string& out_;
   OpenRelation shard_;
-  RunAs caller_;
+  ActAs caller_;
   RowCodec codec_;
   RowValues values_;
   EState* state_;

@@ -10,13 +10,13 @@
 #include "server/stub/table_scan.h"
 
 extern "C" {
-#include "utils/snapmgr.h"
 #include "access/multixact.h"
 #include "catalog/pg_am.h"
 #include "catalog/storage.h"
 #include "optimizer/plancat.h"
 #include "pgstat.h"
 #include "storage/smgr.h"
+#include "utils/snapmgr.h"
 }
 
 namespace cleave::server {
