@@ -133,14 +133,13 @@ class Copier {
     std::int64_t copied = 0;
     for (bool more = true; more; buffers_.flush()) {
       const AllocateIn for_row(row_arena_);
-      pg_call([&] {
-        while (!buffers_.full()) {
+      more = pg_call([&] {
+        for (; !buffers_.full(); ++copied) {
           HeapTuple row = next();
-          more = row != nullptr;
-          if (!more) return;
+          if (row == nullptr) return false;
           add(row);
-          ++copied;
         }
+        return true;
       });
     }
     buffers_.finish();

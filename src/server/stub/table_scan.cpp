@@ -152,7 +152,7 @@ RemoteQuery select_from(Relation stub, const std::vector<AttrNumber>& columns) {
 
 std::vector<AttrNumber> all_columns(Relation stub) {
   std::vector<AttrNumber> numbers{SelfItemPointerAttributeNumber};
-  for (AttrNumber number = 1; number <= stub->rd_att->natts; ++number) {
+  for (AttrNumber number = 1; number <= stub->rd_rel->relnatts; ++number) {
     if (!column_of(stub, number).attisdropped) numbers.push_back(number);
   }
   return numbers;

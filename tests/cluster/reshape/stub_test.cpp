@@ -55,16 +55,15 @@ TEST_F(Stubs, StatementsSavepointsAndCursorsActAsOnAPlainTable) {
        "INSERT INTO t SELECT id + 1000, n FROM t",
        "INSERT INTO t VALUES (3000, 1), (1, 1)",
        "INSERT INTO t SELECT g + 4000, try_insert(g) FROM generate_series(495, 505) g",
-       "INSERT INTO t VALUES (1, 9), (5000, 9) ON CONFLICT (id) DO UPDATE SET n = t.n + 100 "
-       "RETURNING id, n",
+       "INSERT INTO t VALUES (1), (5000) ON CONFLICT (id) DO UPDATE SET n = -t.n RETURNING id, n",
        "INSERT INTO t VALUES (2, 9), (2, 8) ON CONFLICT (id) DO UPDATE SET n = 0",
        "INSERT INTO t VALUES (2, 9), (5001, 9), (5001, 8) ON CONFLICT DO NOTHING RETURNING id, n",
        "UPDATE t SET id = id + 10000 WHERE n = 3 RETURNING id",
        "UPDATE t SET n = 50 FROM generate_series(1, 3) g WHERE id = 4",
        "WITH gone AS (DELETE FROM t WHERE n = 5 RETURNING id) SELECT count(*), (SELECT count(*) "
        "FROM t) FROM gone",
-       "MERGE INTO t USING generate_series(1, 12) g ON id = g WHEN MATCHED AND g < 3 THEN DELETE "
-       "WHEN MATCHED THEN UPDATE SET note = 'merged' WHEN NOT MATCHED THEN INSERT VALUES (g, 0)",
+       R"(MERGE INTO t USING generate_series(1, 12) g ON id = g WHEN MATCHED AND g < 3 THEN DELETE
+          WHEN MATCHED THEN UPDATE SET note = 'merged' WHEN NOT MATCHED THEN INSERT VALUES (g, 0))",
        "BEGIN",
        "DECLARE c CURSOR FOR SELECT id, n FROM t ORDER BY id",
        "UPDATE t SET n = n + 1",
@@ -96,17 +95,17 @@ TEST_F(Stubs, StatementsSavepointsAndCursorsActAsOnAPlainTable) {
 TEST_F(Stubs, WhatAPlainTableWouldNotEvaluateFailsNothing) {
   compare({"INSERT INTO t SELECT g, g FROM generate_series(501, 9000) g", "BEGIN",
            "DELETE FROM t WHERE id < 9",
-           "SELECT CASE WHEN (SELECT count(*) > 0 FROM t) THEN 1 ELSE (SELECT max(n + 0 * "
-           "random()) FROM t WHERE 1 / (id - 10) > 0) END",
-           "DECLARE c CURSOR FOR SELECT id FROM t WHERE length(md5(repeat(id::text, 900))) > 0 "
-           "ORDER BY id",
+           R"(SELECT CASE WHEN (SELECT count(*) > 0 FROM t) THEN 1 ELSE (SELECT max(n + 0 *
+          random()) FROM t WHERE 1 / (id - 10) > 0) END)",
+           R"(DECLARE c CURSOR FOR SELECT id FROM t WHERE length(md5(repeat(id::text, 900))) > 0
+          ORDER BY id)",
            "SAVEPOINT a", "FETCH 600 c", "ROLLBACK TO a", "FETCH ALL c", "COMMIT",
            "SET plan_cache_mode = force_generic_plan",
-           "PREPARE guarded (int) AS SELECT id FROM t WHERE CASE WHEN id < 0 THEN n > 10 / $1 ELSE "
-           "id = 9 END",
+           R"(PREPARE guarded (int) AS SELECT id FROM t WHERE CASE WHEN id < 0 THEN n > 10 / $1 ELSE
+          id = 9 END)",
            "EXECUTE guarded (0)",
-           "MERGE INTO t USING (VALUES (20), (20)) v(key) ON id = key WHEN MATCHED THEN UPDATE SET "
-           "n = 1"});
+           R"(MERGE INTO t USING (VALUES (20), (20)) v(key) ON id = key WHEN MATCHED THEN UPDATE SET
+          n = 1)"});
   const std::string written =
       text_of(db, sql("UPDATE t SET n = 0 * random() WHERE id = 30 RETURNING xmin"));
   EXPECT_EQ(text_of(db, sql("SELECT xmin FROM t WHERE id = 30")), written);
