@@ -9,6 +9,10 @@ void discard_scratch(Run& run) {
         "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {}",
         Text{run.slot_on(node)}));
   }
+  for (const NodeId node : run.record().followed_nodes()) {
+    if (node != kCoordinator)
+      run.session_on(node).execute(sql("SELECT cleave_internal.drop_retired({})", run.job()));
+  }
   while (run.home().value<bool>(sql("SELECT cleave_internal.discard_scratch({})", run.job()))) {
   }
 }

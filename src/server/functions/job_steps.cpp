@@ -10,6 +10,7 @@
 #include "server/plan/claims.h"
 #include "server/reshape/cutover.h"
 #include "server/reshape/indexes.h"
+#include "server/reshape/retired.h"
 #include "server/reshape/scratch.h"
 #include "server/rows/apply.h"
 #include "server/rows/copy.h"
@@ -146,6 +147,11 @@ CLEAVE_FUNCTION(cleave_swap) {
 
 CLEAVE_FUNCTION(cleave_last_pause_ms) {
   return Float8GetDatum(std::chrono::duration<double, std::milli>(last_pause()).count());
+}
+
+CLEAVE_FUNCTION(cleave_drop_retired) {
+  drop_retired_shards(job_of(call));
+  return kVoid;
 }
 
 CLEAVE_FUNCTION(cleave_discard_scratch) { return BoolGetDatum(discard_scratch(job_of(call))); }

@@ -9,7 +9,7 @@ namespace cleave::server {
 namespace {
 
 // The server locks extensions with a sub-id of zero only.
-enum class Claim : std::uint16_t { table = 0xC1EA, group, job, stream };
+enum class Claim : std::uint16_t { table = 0xC1EA, group, job, stream, retired };
 
 void take(Claim claim, Oid object, LOCKMODE mode) {
   pg_call(LockDatabaseObject, ExtensionRelationId, object, static_cast<std::uint16_t>(claim), mode);
@@ -28,5 +28,7 @@ void claim_to_apply(JobId job, NodeId from) {
 }
 
 void claim_to_swap(JobId job) { take(Claim::job, job.value(), ExclusiveLock); }
+
+void claim_retired_shards() { take(Claim::retired, InvalidOid, ExclusiveLock); }
 
 }  // namespace cleave::server

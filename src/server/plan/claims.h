@@ -17,5 +17,7 @@ void claim_to_reshape(ColocationId group);
 // and these make its successors wait: the next batch from the same node, and the cutover.
 void claim_to_apply(JobId job, NodeId from);
 void claim_to_swap(JobId job);
+// One job at a time drops them.
+void claim_retired_shards();
 
 }  // namespace cleave::server

@@ -14,6 +14,7 @@
 extern "C" {
 #include "access/xact.h"
 #include "utils/inval.h"
+#include "utils/resowner.h"
 }
 
 namespace cleave::server {
@@ -37,9 +38,11 @@ void on_relation_change(Datum /*unused*/, Oid relation) {
   rehearsal.outdated |= relation == InvalidOid || rehearsal.watched.contains(relation);
 }
 
-// The locks are released next. Removing the old files comes after that.
-void on_transaction_event(XactEvent event, void* /*unused*/) {
-  if (event != XACT_EVENT_COMMIT || pause_start == Deadline{}) return;
+// Workers have committed by now, and the locks are released next. The old files go after that.
+void on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void* /*unused*/) {
+  if (phase != RESOURCE_RELEASE_BEFORE_LOCKS || !is_commit || !is_top_level ||
+      pause_start == Deadline{})
+    return;
   pause_length = Clock::now() - std::exchange(pause_start, {});
 }
 
@@ -47,7 +50,7 @@ void listen() {
   static bool listening = false;
   if (std::exchange(listening, true)) return;
   pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
-  pg_call(RegisterXactCallback, on_transaction_event, nullptr);
+  pg_call(RegisterResourceReleaseCallback, on_release, nullptr);
 }
 
 void rehearse_here(JobId job) {

@@ -61,6 +61,7 @@ JobId carry_out(const Request& request, const Plan& planned) {
     if (table.moves_rows()) rows += fill_targets(table);
   }
   put_targets_in_place(record.id(), *plan);
+  OnWorkers(*plan, sql("SELECT cleave_internal.drop_retired({})", record.id())).finish();
   record.report({rows, rows, {}, {}});
   record.succeed();
   record.end();

@@ -25,17 +25,6 @@ namespace {
 
 constexpr std::size_t kTargetsPerTransaction = 32;
 
-void join_extension(ObjectAddress object) {
-  const ObjectAddress extension =
-      address_of(ExtensionRelationId, pg_call(get_extension_oid, "cleave", false));
-  pg_call(recordDependencyOn, &object, &extension, DEPENDENCY_EXTENSION);
-}
-
-void leave_extension(ObjectAddress object) {
-  pg_call(deleteDependencyRecordsForClass, object.classId, object.objectId, ExtensionRelationId,
-          DEPENDENCY_EXTENSION);
-}
-
 Oid publication_of(JobId job) {
   const std::string name = job::publication_name(job);
   const Oid id = pg_call(get_publication_oid, name.c_str(), /*missing_ok=*/true);
@@ -90,6 +79,17 @@ void record_target(const Target& target, std::optional<Oid> relation) {
 }
 
 }  // namespace
+
+void join_extension(ObjectAddress object) {
+  const ObjectAddress extension =
+      address_of(ExtensionRelationId, pg_call(get_extension_oid, "cleave", false));
+  pg_call(recordDependencyOn, &object, &extension, DEPENDENCY_EXTENSION);
+}
+
+void leave_extension(ObjectAddress object) {
+  pg_call(deleteDependencyRecordsForClass, object.classId, object.objectId, ExtensionRelationId,
+          DEPENDENCY_EXTENSION);
+}
 
 void prepare_job(JobId job) {
   const ActAs superuser = ActAs::superuser();

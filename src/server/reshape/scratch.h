@@ -3,9 +3,13 @@
 // What a job adds to the database while it runs. Its targets and its publication are members of
 // the extension, which keeps them out of dumps.
 
+#include "server/bridge/system_row.h"
 #include "server/plan/plan.h"
 
 namespace cleave::server {
+
+void join_extension(ObjectAddress object);
+void leave_extension(ObjectAddress object);
 
 // Records the tables' definitions and keys, makes the WAL quote those keys, and creates the
 // publication through which the split decoder sends the targets' changes, if all are local.

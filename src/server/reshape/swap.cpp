@@ -9,6 +9,7 @@
 #include "server/reshape/attach.h"
 #include "server/reshape/convert.h"
 #include "server/reshape/indexes.h"
+#include "server/reshape/retired.h"
 #include "server/reshape/workers.h"
 #include "server/snapshot/guard.h"
 
@@ -68,6 +69,8 @@ void swap_table(PlannedTable table) {
   restore_options(table);
   if (table.is_plain()) {
     give_up_storage(table);
+  } else if (this_node() != kCoordinator) {
+    for (const Source& source : table.sources) retire_shard(table.table, source.relation);
   } else {
     for (const Source& source : table.sources) drop_shard(source.relation);
   }

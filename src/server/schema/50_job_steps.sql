@@ -22,6 +22,7 @@ BEGIN
         ('lock_for_cutover(job bigint, timeout_ms int, first oid[])', 'oid'),
         ('swap(job bigint)', 'void'),
         ('last_pause_ms()', 'float8'),
+        ('drop_retired(job bigint)', 'void'),
         ('discard_scratch(job bigint)', 'boolean')
     LOOP
         EXECUTE format('CREATE FUNCTION cleave_internal.%s RETURNS %s LANGUAGE c AS %L, %L',
