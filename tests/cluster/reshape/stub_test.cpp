@@ -60,8 +60,8 @@ TEST_F(Stubs, StatementsSavepointsAndCursorsActAsOnAPlainTable) {
        "INSERT INTO t VALUES (2, 9), (5001, 9), (5001, 8) ON CONFLICT DO NOTHING RETURNING id, n",
        "UPDATE t SET id = id + 10000 WHERE n = 3 RETURNING id",
        "UPDATE t SET n = 50 FROM generate_series(1, 3) g WHERE id = 4",
-       "WITH gone AS (DELETE FROM t WHERE n = 5 RETURNING id) SELECT count(*), (SELECT count(*) "
-       "FROM t) FROM gone",
+       R"(WITH gone AS (DELETE FROM t WHERE n = 5 RETURNING id)
+          SELECT count(*), (SELECT count(*) FROM t) FROM gone)",
        R"(MERGE INTO t USING generate_series(1, 12) g ON id = g WHEN MATCHED AND g < 3 THEN DELETE
           WHEN MATCHED THEN UPDATE SET note = 'merged' WHEN NOT MATCHED THEN INSERT VALUES (g, 0))",
        "BEGIN",
