@@ -86,6 +86,16 @@ std::string Cluster::logs() const {
   return text;
 }
 
+void ClusterTest::wait_until_blocked_on_a_worker() const {
+  pq::Connection first = worker(1);
+  pq::Connection second = worker(2);
+  const Sql waits =
+      sql("SELECT count(*) > 0 FROM pg_stat_activity"
+          " WHERE wait_event_type = 'Lock' AND datname = current_database()");
+  wait_until("a backend waits for a lock on a worker",
+             [&] { return first.value<bool>(waits) || second.value<bool>(waits); });
+}
+
 ClusterTest::~ClusterTest() {
   if (HasFailure()) std::cout << cluster.logs();
 }

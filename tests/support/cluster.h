@@ -69,6 +69,9 @@ class ClusterTest : public testing::Test {
   // A new connection of the superuser's to a worker.
   pq::Connection worker(int id) const { return cluster.node(id).connect(); }
 
+  // Returns once a backend of the test's database waits for a lock on worker 1 or 2.
+  void wait_until_blocked_on_a_worker() const;
+
   Cluster cluster;
   const NodeDatabase& database = cluster.coordinator();
   // The superuser's connection to the coordinator.

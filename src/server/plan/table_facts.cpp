@@ -4,6 +4,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
+#include "server/ddl/relations.h"
 #include "server/rows/row_index.h"
 
 extern "C" {
@@ -26,12 +27,9 @@ std::vector<std::string> options_of(Oid relation) {
 }
 
 std::optional<std::string> clustering_index(const PlannedTable& table) {
-  const auto model = OpenRelation::briefly(table.model(), AccessShareLock);
-  for (const Oid index : oids_of(pg_call(RelationGetIndexList, model.get()))) {
-    if (!index_row(index).as<FormData_pg_index>().indisclustered) continue;
-    return relation_name(table.is_plain() ? index : pg_call(get_partition_parent, index, false));
-  }
-  return std::nullopt;
+  const Oid index = clustered_index_of(table.model());
+  if (index == InvalidOid) return std::nullopt;
+  return relation_name(table.is_plain() ? index : pg_call(get_partition_parent, index, false));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace cleave::server {
 namespace {
 
 int latest_scopes = 0;
-void (*flush_held_rows)(NodeId) = nullptr;
+void (*flush_held_rows)() = nullptr;
 
 std::map<NodeId, std::vector<remote::Handle>>& released_handles() {
   static std::map<NodeId, std::vector<remote::Handle>> handles;
@@ -88,7 +88,7 @@ NodeRequest::NodeRequest(NodeId node, remote::Operation operation, Oid owner) : 
 }
 
 Reply NodeRequest::send(Access access) {
-  if (flush_held_rows != nullptr) flush_held_rows(node_);
+  if (flush_held_rows != nullptr) flush_held_rows();
   // So that the next command has another id, and sees what this one wrote.
   if (access == Access::write) pg_call(GetCurrentCommandId, true);
   return send_through(join(node_, access));
@@ -111,6 +111,6 @@ void release_handle(NodeId node, remote::Handle handle, std::uint64_t transactio
   if (transaction == transaction_serial()) released_handles()[node].push_back(handle);
 }
 
-void before_each_request(void (*flush)(NodeId)) { flush_held_rows = flush; }
+void before_each_request(void (*flush)()) { flush_held_rows = flush; }
 
 }  // namespace cleave::server

@@ -66,6 +66,6 @@ remote::Handle new_handle();
 void release_handle(NodeId node, remote::Handle handle, std::uint64_t transaction);
 
 // Runs before any request is sent, so that rows which were held back go first.
-void before_each_request(void (*flush)(NodeId));
+void before_each_request(void (*flush)());
 
 }  // namespace cleave::server

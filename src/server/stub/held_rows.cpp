@@ -48,7 +48,7 @@ ExecutorRun_hook_type next_run = nullptr;
 // The innermost is last.
 std::deque<Holder> holders;
 
-void send_held_rows(NodeId /*node*/) {
+void send_held_rows() {
   for (Holder& holder : holders) holder.send_all();
 }
 
@@ -59,7 +59,7 @@ void run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool on
     return next(query, direction, count, once);
   }
   pg_entry([&] {
-    send_held_rows({});
+    send_held_rows();
     holders.push_back({query->estate->es_output_cid});
     const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
                                                          [](Holder*) { holders.pop_back(); });

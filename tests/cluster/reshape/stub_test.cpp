@@ -164,13 +164,7 @@ TEST_F(Stubs, AWriterThatWaitedForARowGoesOnFromItsNewVersion) {
         "SELECT n + 1 FROM t WHERE id + 0 = 7 FOR UPDATE"}) {
     other.execute(sql("BEGIN; UPDATE t SET n = 40 WHERE id = 7"));
     db.send(Sql::verbatim(statement));
-    pq::Connection observer = worker(1);
-    pq::Connection second = worker(2);
-    const Sql waits =
-        sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND "
-            "wait_event_type = 'Lock'");
-    wait_until("the writer waits",
-               [&] { return observer.value<int>(waits) + second.value<int>(waits) > 0; });
+    wait_until_blocked_on_a_worker();
     other.execute(sql("COMMIT"));
     EXPECT_EQ(text_of(db.finish()), "41") << statement;
   }

@@ -286,13 +286,7 @@ TEST_F(Routing, AWriteCommitsOnlyWithItsTransaction) {
   pq::Connection other = cluster.connect();
   db.execute(sql("BEGIN; UPDATE accounts SET rank = rank + 10 WHERE id = 1"));
   other.send(sql("UPDATE accounts SET rank = rank + 100 WHERE id = 1 RETURNING rank"));
-  pq::Connection first = worker(1);
-  pq::Connection second = worker(2);
-  const Sql waits =
-      sql("SELECT count(*) > 0 FROM pg_stat_activity"
-          " WHERE wait_event_type = 'Lock' AND datname = current_database()");
-  wait_until("the second writer to wait",
-             [&] { return first.value<bool>(waits) || second.value<bool>(waits); });
+  wait_until_blocked_on_a_worker();
   db.execute(sql("COMMIT"));
   EXPECT_EQ(text_of(other.finish()), "111");
 
