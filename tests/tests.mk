@@ -80,7 +80,7 @@ run-demo: all $(DEMO)
 	+scripts/in-sandbox $(DEMO)
 
 run-bench: all $(BENCH)
-	+scripts/in-sandbox $(BENCH) $(RUNS) $(ROWS) $(WRITES_PER_SECOND)
+	+scripts/in-sandbox $(BENCH) $(RUNS) $(ROWS) $(WRITES_PER_SECOND) $(ONLY)
 
 server-start: all
 	+scripts/scratch-server start $(BUILD)/server.env
