@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "server/bridge/invalidation.h"
 #include "server/bridge/scope.h"
 
 extern "C" {
@@ -63,7 +64,7 @@ Oid find_schema() {
 const Location& locate() {
   static bool listening = false;
   if (!listening) {
-    pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+    listen_to_relation_changes(on_relation_change);
     pg_call(CacheRegisterSyscacheCallback, NAMESPACEOID, on_schema_change, Datum{0});
     listening = true;
   }

@@ -70,11 +70,11 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
       pg_call(decoder.base.*send, context, transaction, relation, row);
       return;
     }
-    const OpenRelation table = OpenRelation::unlocked(route.shown_as->table);
+    const ShownAsPlain plain(route.shown_as->table);
+    Relation table = plain.relation();
     ReorderBufferChange* reformatted =
         decoder.reformatter.reformat(row, relation->rd_att, table->rd_att, route.shown_as->order);
-    const ShownAsPlain plain(route.shown_as->table);
-    pg_call(decoder.base.*send, context, transaction, table.get(), reformatted);
+    pg_call(decoder.base.*send, context, transaction, table, reformatted);
     plain.confirm();
   });
 }

@@ -1,13 +1,10 @@
 #include "server/decode/cdc_routes.h"
 
+#include "server/bridge/invalidation.h"
 #include "server/bridge/scope.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/decode/dropped_catalog.h"
-
-extern "C" {
-#include "utils/inval.h"
-}
 
 namespace cleave::server {
 namespace {
@@ -43,7 +40,7 @@ const CdcRoute& cdc_route_of(Relation relation) {
   static std::unordered_map<Oid, CdcRoute> routes;
   static bool listening = false;
   if (!listening) {
-    pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+    listen_to_relation_changes(on_relation_change);
     listening = true;
   }
   if (std::exchange(stale, false)) routes.clear();

@@ -1,5 +1,7 @@
 #include "server/decode/keepalive.h"
 
+#include <ctime>
+
 #include "base/clock.h"
 
 // libpq.h includes libpq-be.h only for this type, and that needs Kerberos's headers, which the
@@ -18,6 +20,17 @@ namespace cleave::server {
 namespace {
 
 constexpr Milliseconds kPeriod{100};
+
+// This runs twice for each row. The coarse clock is a few milliseconds off, and much cheaper.
+bool period_has_passed() {
+  static std::chrono::nanoseconds next{};
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  const auto now = std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+  if (now < next) return false;
+  next = now + kPeriod;
+  return true;
+}
 
 // A walsender also decodes while it creates a slot or runs a SQL function. Its client then expects
 // a query's result, and would take a keepalive for a protocol error.
@@ -39,8 +52,7 @@ void send_keepalive() {
 }  // namespace
 
 void keep_alive_while_skipping(LogicalDecodingContext* context) {
-  static Ticker ticker(kPeriod);
-  if (!ticker.due() || !streams_to_client()) return;
+  if (!period_has_passed() || !streams_to_client()) return;
   pg_call([&] {
     // This reads the client's replies, which keeps the sender's own timeout away. It sends nothing
     // until half of wal_sender_timeout has passed, and a receiver may have given up by then.

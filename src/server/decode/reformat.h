@@ -19,12 +19,21 @@ class ColumnOrder {
 
   // Whether a row of the one, with all its columns stored, is a row of the other as it is.
   bool same_layout() const { return same_layout_; }
+  // Whether the columns come in the same sequence, so that only dropped ones make a difference.
+  bool same_sequence() const { return same_sequence_; }
+  // The dropped and other columns of `from` that `to` has no place for.
+  const std::vector<int>& left_out() const { return left_out_; }
+  // The null bitmap in `to` of a row that has no nulls in `from`.
+  const std::vector<bits8>& live_columns() const { return live_columns_; }
   // Counted from zero; empty for a dropped column.
   std::optional<int> source_of(int column) const { return sources_[column]; }
 
  private:
   std::vector<std::optional<int>> sources_;
+  std::vector<int> left_out_;
+  std::vector<bits8> live_columns_;
   bool same_layout_;
+  bool same_sequence_ = true;
 };
 
 // Rewrites decoded changes for another relation, in buffers that it uses again for each change.
@@ -40,6 +49,9 @@ class Reformatter {
     ReorderBufferTupleBuf row{};
     // Of Datum, for its alignment.
     std::vector<Datum> storage;
+
+    // Makes room, and returns a header in which every column is null.
+    HeapTupleHeader start(int columns, Size data_size);
   };
   struct Values {
     std::array<Datum, MaxTupleAttributeNumber> datums;
@@ -48,6 +60,10 @@ class Reformatter {
 
   ReorderBufferTupleBuf* rewrite(ReorderBufferTupleBuf* row, TupleDesc from, TupleDesc to,
                                  const ColumnOrder& order, Image& image);
+  // These give the image its header and data.
+  static void copy_data(HeapTuple row, int columns, const ColumnOrder& order, Image& image);
+  void copy_values(HeapTuple row, TupleDesc from, TupleDesc to, const ColumnOrder& order,
+                   Image& image);
 
   ReorderBufferChange change_{};
   Image old_;

@@ -1,14 +1,19 @@
 #include "server/decode/shown_as_plain.h"
 
-#include <exception>
+#include <array>
 #include <utility>
+
+#include "server/bridge/invalidation.h"
+#include "server/bridge/scope.h"
 
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
+#include "common/hashfn.h"
 #include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner_private.h"
 #include "utils/syscache.h"
 }
 
@@ -18,8 +23,64 @@ namespace {
 // More than one only for a TRUNCATE of several tables.
 std::vector<ShownAsPlain*> in_scope;
 
-char& kind_in(CatCTup* entry) {
-  return reinterpret_cast<Form_pg_class>(GETSTRUCT(&entry->tuple))->relkind;
+FormData_pg_class& row_in(CatCTup* entry) {
+  return *reinterpret_cast<Form_pg_class>(GETSTRUCT(&entry->tuple));
+}
+
+// Owns pins that outlast transactions.
+class UnderLastingOwner {
+ public:
+  UnderLastingOwner() {
+    static ResourceOwner owner = pg_call(ResourceOwnerCreate, nullptr, "cleave decoder");
+    CurrentResourceOwner = owner;
+  }
+  UnderLastingOwner(const UnderLastingOwner&) = delete;
+  UnderLastingOwner& operator=(const UnderLastingOwner&) = delete;
+  ~UnderLastingOwner() { CurrentResourceOwner = previous_; }
+
+ private:
+  ResourceOwner previous_ = CurrentResourceOwner;
+};
+
+// A table's entries in the server's caches, remembered to save two lookups for each change.
+struct Recent {
+  // Pinned: the cache then never frees it, and marks it as dead when it is out of date.
+  CatCTup* entry = nullptr;
+  // Not held open, which would get in the way of the session's own DDL. The server frees it only
+  // as it invalidates the relation, or resets all caches, which first marks `entry` as dead.
+  Relation relation = nullptr;
+
+  bool knows(Oid table) const {
+    return relation != nullptr && !entry->dead && row_in(entry).oid == table;
+  }
+};
+
+std::array<Recent, 64> recent_tables;
+
+Recent& place_of(Oid table) { return recent_tables[murmurhash32(table) % recent_tables.size()]; }
+
+void forget_relation(Datum /*argument*/, Oid relation) {
+  if (relation == InvalidOid) {
+    for (Recent& recent : recent_tables) recent.relation = nullptr;
+  } else {
+    place_of(relation).relation = nullptr;
+  }
+}
+
+void look_up(Relation table, Recent& recent) {
+  const Oid id = RelationGetRelid(table);
+  HeapTuple row = pg_call(SearchSysCache1, RELOID, ObjectIdGetDatum(id));
+  if (row == nullptr) throw Error(sqlstate::kUndefinedTable, "relation {} does not exist", id);
+  {
+    const UnderLastingOwner lasting;
+    pg_call(ResourceOwnerEnlargeCatCacheRefs, CurrentResourceOwner);
+    if (recent.entry != nullptr) ReleaseSysCache(&recent.entry->tuple);
+    recent = {reinterpret_cast<CatCTup*>(reinterpret_cast<char*>(row) - offsetof(CatCTup, tuple)),
+              table};
+    ++recent.entry->refcount;
+    ResourceOwnerRememberCatCacheRef(CurrentResourceOwner, row);
+  }
+  ReleaseSysCache(row);
 }
 
 }  // namespace
@@ -28,21 +89,27 @@ ShownAsPlain::ShownAsPlain(Oid table) : table_(table) {
   static bool listening = false;
   if (!listening) {
     pg_call(CacheRegisterSyscacheCallback, RELOID, on_invalidation, Datum{0});
+    listen_to_relation_changes(forget_relation);
     listening = true;
   }
-  HeapTuple row = pg_call(SearchSysCache1, RELOID, ObjectIdGetDatum(table));
-  if (row == nullptr) throw Error(sqlstate::kUndefinedTable, "relation {} does not exist", table);
-  entry_ = reinterpret_cast<CatCTup*>(reinterpret_cast<char*>(row) - offsetof(CatCTup, tuple));
+  Recent& recent = place_of(table);
+  std::optional<OpenRelation> opened;
+  if (!recent.knows(table)) look_up(opened.emplace(OpenRelation::unlocked(table)).get(), recent);
   in_scope.push_back(this);
-  true_kind_ = std::exchange(kind_in(entry_), RELKIND_RELATION);
+  entry_ = recent.entry;
+  relation_ = recent.relation;
+  // These references need no resource owner, because an error reaches the destructor too.
+  ++entry_->refcount;
+  ++relation_->rd_refcnt;
+  true_kind_ = std::exchange(row_in(entry_).relkind, RELKIND_RELATION);
 }
 
 ShownAsPlain::~ShownAsPlain() {
   std::erase(in_scope, this);
-  kind_in(entry_) = true_kind_;
+  row_in(entry_).relkind = true_kind_;
   if (invalidated_) entry_->dead = true;
-  // While an error travels, the abort that follows drops the reference.
-  if (std::uncaught_exceptions() == 0) ReleaseSysCache(&entry_->tuple);
+  --entry_->refcount;
+  --relation_->rd_refcnt;
 }
 
 void ShownAsPlain::confirm() const {

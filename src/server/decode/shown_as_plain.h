@@ -3,6 +3,7 @@
 #include "server/bridge/guard.h"
 
 struct catctup;
+struct RelationData;
 
 namespace cleave::server {
 
@@ -18,6 +19,9 @@ class ShownAsPlain {
   ShownAsPlain& operator=(const ShownAsPlain&) = delete;
   ~ShownAsPlain();
 
+  // The table, open for the scope and not locked.
+  RelationData* relation() const { return relation_; }
+
   // Throws if a lookup in the scope may have seen the true kind, so that a change which the base
   // plugin then left out is decoded again rather than lost.
   void confirm() const;
@@ -27,6 +31,7 @@ class ShownAsPlain {
 
   Oid table_;
   catctup* entry_ = nullptr;
+  RelationData* relation_ = nullptr;
   char true_kind_ = 0;
   bool invalidated_ = false;
 };

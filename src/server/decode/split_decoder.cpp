@@ -8,6 +8,7 @@
 #include <charconv>
 #include <span>
 
+#include "server/bridge/invalidation.h"
 #include "server/bridge/names.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
@@ -20,7 +21,6 @@
 extern "C" {
 #include "commands/defrem.h"
 #include "replication/origin.h"
-#include "utils/inval.h"
 }
 
 namespace cleave::server {
@@ -93,7 +93,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* options, b
   pg_entry([&] {
     static bool listening = false;
     if (!std::exchange(listening, true)) {
-      pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+      listen_to_relation_changes(on_relation_change);
     }
     decoder().routes.clear();
     decoder().only_job = take_job_option(context->output_plugin_options, "job");

@@ -1,6 +1,7 @@
 #include "server/reshape/cutover.h"
 
 #include "job/record.h"
+#include "server/bridge/invalidation.h"
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
@@ -49,7 +50,7 @@ void on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, v
 void listen() {
   static bool listening = false;
   if (std::exchange(listening, true)) return;
-  pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+  listen_to_relation_changes(on_relation_change);
   pg_call(RegisterResourceReleaseCallback, on_release, nullptr);
 }
 

@@ -1,5 +1,7 @@
 #include "server/serve/plans.h"
 
+#include "server/bridge/invalidation.h"
+
 extern "C" {
 #include "catalog/pg_authid.h"
 #include "nodes/nodeFuncs.h"
@@ -84,7 +86,7 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
                                               const Exchange& exchange) {
   static bool listening = false;
   if (!std::exchange(listening, true)) {
-    pg_call(CacheRegisterRelcacheCallback, on_relation_change, Datum{0});
+    listen_to_relation_changes(on_relation_change);
     for (const int cache : {PROCOID, NAMESPACEOID, OPEROID}) {
       pg_call(CacheRegisterSyscacheCallback, cache, on_object_change, Datum{0});
     }
