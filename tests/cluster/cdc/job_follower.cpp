@@ -16,7 +16,8 @@ std::vector<std::string> follow_job(Subscriber& subscriber, Session& db, JobId j
   for (const std::string& shard : shards) {
     subscriber.db().execute(sql("CREATE TABLE {} ({})", Identifier{shard}, columns));
   }
-  db.execute(sql("SELECT pg_create_logical_replication_slot('follower', 'cleave')"));
+  db.execute(
+      sql("SELECT pg_create_logical_replication_slot({}, 'cleave')", Text{subscriber.name()}));
   subscriber.subscribe(fmt::format("cleave_job_{}", job.value()),
                        sql("create_slot = false, copy_data = false"));
   return shards;

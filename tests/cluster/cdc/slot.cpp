@@ -17,12 +17,19 @@ std::string from_hex(const std::string& hex) {
 
 Messages without_ids(const Messages& messages) {
   constexpr std::size_t kOid = 4;
+  constexpr std::size_t kXid = 4;
+  constexpr std::size_t kLsn = 8;
   constexpr std::size_t kTruncateHeader = 6;
   std::map<std::string, std::string> described;
   Messages changes;
-  for (const std::string& message : messages) {
+  bool in_stream = false;
+  for (std::string message : messages) {
     const char kind = message.front();
-    if (kind == 'R') {
+    if (kind == 'S' || kind == 'E') in_stream = kind == 'S';
+    if (in_stream) message.erase(1, kXid);
+    if (kind == 'M') {
+      changes.push_back(message.erase(2, kLsn));
+    } else if (kind == 'R') {
       described[message.substr(1, kOid)] = message.substr(1 + kOid);
     } else if (kind == 'I' || kind == 'U' || kind == 'D') {
       changes.push_back(kind + described.at(message.substr(1, kOid)) + message.substr(1 + kOid));
@@ -34,6 +41,21 @@ Messages without_ids(const Messages& messages) {
     }
   }
   return changes;
+}
+
+Messages read(Session& session, const Sql& function, const std::string& slot,
+              const Plugin& plugin) {
+  Messages messages =
+      session.values<std::string>(sql("SELECT encode(data, 'hex') FROM {}({}, NULL, NULL, {})",
+                                      function, Text{slot}, plugin.options));
+  for (std::string& message : messages) message = from_hex(message);
+  return messages;
+}
+
+Messages changes_among(Messages messages, const Plugin& plugin) {
+  if (plugin.name == "pgoutput") return without_ids(messages);
+  std::erase(messages, R"({"change":[]})");
+  return messages;
 }
 
 }  // namespace
@@ -52,18 +74,19 @@ std::string create_slot(Session& session, const Plugin& plugin) {
 }
 
 Messages peek(Session& session, const std::string& slot, const Plugin& plugin) {
-  Messages messages = session.values<std::string>(
-      sql("SELECT encode(data, 'hex') FROM pg_logical_slot_peek_binary_changes({}, NULL, NULL, {})",
-          Text{slot}, plugin.options));
-  for (std::string& message : messages) message = from_hex(message);
-  return messages;
+  return read(session, sql("pg_logical_slot_peek_binary_changes"), slot, plugin);
 }
 
 Messages changes_in(Session& session, const std::string& slot, const Plugin& plugin) {
-  Messages messages = peek(session, slot, plugin);
-  if (plugin.name == "pgoutput") return without_ids(messages);
-  std::erase(messages, R"({"change":[]})");
-  return messages;
+  return changes_among(peek(session, slot, plugin), plugin);
+}
+
+Messages take(Session& session, const std::string& slot, const Plugin& plugin) {
+  return read(session, sql("pg_logical_slot_get_binary_changes"), slot, plugin);
+}
+
+Messages take_changes(Session& session, const std::string& slot, const Plugin& plugin) {
+  return changes_among(take(session, slot, plugin), plugin);
 }
 
 }  // namespace cleave::test::cdc

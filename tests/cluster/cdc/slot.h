@@ -34,4 +34,8 @@ Messages peek(Session& session, const std::string& slot, const Plugin& plugin);
 // statements: no positions, no transactions, and pgoutput's descriptions in place of its OIDs.
 Messages changes_in(Session& session, const std::string& slot, const Plugin& plugin);
 
+// As peek and changes_in, but what they return leaves the slot.
+Messages take(Session& session, const std::string& slot, const Plugin& plugin);
+Messages take_changes(Session& session, const std::string& slot, const Plugin& plugin);
+
 }  // namespace cleave::test::cdc

@@ -12,10 +12,14 @@ namespace {
 using testing::EndsWith;
 using testing::HasSubstr;
 
-bool has_loaded_decoder(const pq::Connection& connection, const Plugin& plugin) {
+bool has_loaded(const pq::Connection& connection, const std::string& library) {
   const std::string libraries =
       read_file(fmt::format("/proc/{}/maps", connection.backend().value()));
-  return libraries.find("cleave_decoders/" + plugin.name) != std::string::npos;
+  return libraries.find(library) != std::string::npos;
+}
+
+bool has_loaded_decoder(const pq::Connection& connection, const Plugin& plugin) {
+  return has_loaded(connection, "cleave_decoders/" + plugin.name);
 }
 
 void write_every_kind_of_change(Session& db) {
@@ -65,6 +69,31 @@ TEST(CdcStockOutput, IsTheSameByteForByteInADatabaseWithoutTheExtension) {
   for (std::size_t at = 0; at < plugins.size(); ++at) {
     EXPECT_TRUE(peek(stock, slots[at], plugins[at]) == decoded[at]) << plugins[at];
     ASSERT_FALSE(has_loaded_decoder(stock, plugins[at]));
+  }
+}
+
+TEST(CdcLibraryPath, LoadsADecoderByItselfIntoARunningServer) {
+  Server server;
+  pq::Connection db = server.connect();
+  db.execute(sql(R"(
+      CREATE EXTENSION cleave; CREATE TABLE t (id int, v text); CREATE PUBLICATION feed FOR TABLE t;
+      SELECT create_distributed_table('t', 'id', shard_count => 2))"));
+  const std::vector<std::pair<Plugin, std::string>> slots{
+      {pgoutput(), create_slot(db, pgoutput())}, {wal2json(), create_slot(db, wal2json())}};
+  db.execute(sql("INSERT INTO t VALUES (1, 'one')"));
+  const std::vector<Messages> expected{changes_in(db, slots[0].second, pgoutput()),
+                                       changes_in(db, slots[1].second, wal2json())};
+
+  server.restart({{"shared_preload_libraries", ""}});
+  for (std::size_t at = 0; at < slots.size(); ++at) {
+    const auto& [plugin, slot] = slots[at];
+    db = server.connect();
+    EXPECT_NE(changes_in(db, slot, plugin), expected[at]) << "the stock plugin shows the shard";
+    db = server.connect();
+    db.execute(sql("SET dynamic_library_path = '$libdir/cleave_decoders:$libdir'"));
+    EXPECT_EQ(changes_in(db, slot, plugin), expected[at]);
+    EXPECT_FALSE(has_loaded(db, "/cleave.so"));
+    EXPECT_FALSE(has_loaded(db, "/libpq"));
   }
 }
 

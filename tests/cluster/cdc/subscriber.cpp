@@ -10,15 +10,16 @@ ServerOptions without_cleave(Settings settings) {
 
 }  // namespace
 
-Subscriber::Subscriber(const Database& publisher, Settings settings)
+Subscriber::Subscriber(const Database& publisher, Settings settings, std::string name)
     : server_(without_cleave(std::move(settings))),
       local_(server_.connect()),
       publisher_(publisher.connect()),
-      conninfo_(publisher.conninfo()) {}
+      conninfo_(publisher.conninfo()),
+      name_(std::move(name)) {}
 
 void Subscriber::subscribe(const std::string& publication, const Sql& options) {
-  local_.execute(sql("CREATE SUBSCRIPTION follower CONNECTION {} PUBLICATION {} WITH ({})",
-                     Text{conninfo_}, Identifier{publication}, options));
+  local_.execute(sql("CREATE SUBSCRIPTION {} CONNECTION {} PUBLICATION {} WITH ({})",
+                     Identifier{name_}, Text{conninfo_}, Identifier{publication}, options));
   wait_for("the initial copy is complete", local_,
            sql("SELECT NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubstate <> 'r')"));
 }
@@ -28,9 +29,9 @@ void Subscriber::catch_up() {
   const auto mark = publisher_.value<Lsn>(sql("SELECT pg_logical_emit_message(true, 'mark', '')"));
   wait_for("the subscriber has caught up", publisher_,
            sql("SELECT EXISTS (SELECT FROM pg_stat_replication JOIN pg_stat_activity a USING (pid)"
-               " WHERE a.application_name = 'follower' AND datname = current_database()"
+               " WHERE a.application_name = {} AND datname = current_database()"
                " AND write_lsn >= {})",
-               mark));
+               Text{name_}, mark));
 }
 
 void Subscriber::count_changes_of(const std::string& table) {

@@ -7,11 +7,14 @@
 
 namespace cleave::test::cdc {
 
-// A stock server, without cleave, that follows a database through the subscription "follower".
+// A stock server, without cleave, that follows a database through a subscription, whose slot has
+// the same name.
 class Subscriber {
  public:
-  explicit Subscriber(const Database& publisher, Settings settings = {});
+  explicit Subscriber(const Database& publisher, Settings settings = {},
+                      std::string name = "follower");
 
+  const std::string& name() const { return name_; }
   Session& db() { return local_; }
   std::string log() const { return server_.log(); }
 
@@ -35,6 +38,7 @@ class Subscriber {
   pq::Connection local_;
   pq::Connection publisher_;
   std::string conninfo_;
+  std::string name_;
 };
 
 }  // namespace cleave::test::cdc
