@@ -6,7 +6,9 @@
 #include "server/ddl/hooks.h"
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
+#include "server/handoff/order.h"
 #include "server/publication/hooks.h"
+#include "server/publication/initial_copy.h"
 #include "server/reference/changes.h"
 #include "server/reference/ddl.h"
 #include "server/route/route.h"
@@ -34,6 +36,7 @@ void load() {
             "shared_preload_libraries = 'cleave', and restart the server.");
   }
   define_origin_setting();
+  define_initial_copy_setting();
   put_decoders_on_library_path();
   install_publication_hooks();
   install_ddl_hooks();
@@ -45,6 +48,7 @@ void load() {
   define_node_settings();
   reserve_node_waits();
   extend_transactions_to_nodes();
+  watch_truncations();
   install_stub_hooks();
   watch_reference_changes();
   install_reference_hook();

@@ -32,6 +32,8 @@ std::string relation_name(Oid relation) {
   return NameStr(description.relname);
 }
 
+Text regclass_text(Oid relation) { return {to_sql(qualified_name(relation)).text()}; }
+
 Oid relation_owner(Oid relation) { return describe(relation).relowner; }
 
 std::string role_name(Oid role) { return pg_call(GetUserNameFromId, role, false); }

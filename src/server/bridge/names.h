@@ -15,6 +15,8 @@ bool relation_exists(Oid relation);
 FormData_pg_class describe(Oid relation);
 QualifiedName qualified_name(Oid relation);
 std::string relation_name(Oid relation);
+// The constant by which any server finds its relation of that name, as a regclass.
+Text regclass_text(Oid relation);
 
 Oid relation_owner(Oid relation);
 std::string role_name(Oid role);

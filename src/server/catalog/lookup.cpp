@@ -110,6 +110,18 @@ std::vector<Shard> shards_of(Oid table) {
   return shards;
 }
 
+NodeId this_node() {
+  static NodeId known;
+  static std::uint64_t known_version = 0;
+  const std::uint64_t version = catalog_version();
+  if (version == known_version) return known;
+  NodeId read = kCoordinator;
+  scan_catalog(CatalogTable::membership, std::nullopt,
+               [&](const CatalogRow& row) { read = NodeId{DatumGetInt32(*row[1])}; });
+  known_version = version;
+  return known = read;
+}
+
 bool is_reference_table(Oid table) { return cached<bool, read_is_reference>(table); }
 
 std::optional<FullTransactionId> horizon_of(Oid relation) {

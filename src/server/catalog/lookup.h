@@ -36,6 +36,9 @@ std::optional<Shard> find_shard(Oid relation);
 // In the order of their ids.
 std::vector<Shard> shards_of(Oid table);
 
+// Zero on a coordinator, and on a server that is in no cluster.
+NodeId this_node();
+
 // Whether the table is kept whole on every node. On a worker: whether it is such a copy.
 bool is_reference_table(Oid table);
 

@@ -18,15 +18,16 @@ extern "C" {
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 }
 
 namespace cleave::server {
 namespace {
 
-constexpr std::array kTableNames{"distributed_table", "shard",        "horizon", "job_table",
-                                 "job_source",        "job_target",   "node",    "membership",
-                                 "reference_table",   "commit_record"};
+constexpr std::array kTableNames{"distributed_table", "shard",         "horizon", "job_table",
+                                 "job_source",        "job_target",    "node",    "membership",
+                                 "reference_table",   "commit_record", "hold",    "published_as"};
 
 struct Location {
   Oid schema = InvalidOid;
@@ -95,7 +96,7 @@ Oid index_starting_with(Relation table, AttrNumber column) {
 }
 
 void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
-          const std::function<void(Relation, HeapTuple)>& visit) {
+          const std::function<void(Relation, HeapTuple)>& visit, Snapshot snapshot = nullptr) {
   if (!extension_installed()) return;
   const OpenRelation table(locate().tables.at(static_cast<std::size_t>(which)), lock);
   ScanKeyData key{};
@@ -106,10 +107,21 @@ void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
             ObjectIdGetDatum(filter->value));
     index = index_starting_with(table.get(), column);
   }
-  SysScanDesc rows = pg_call(systable_beginscan, table.get(), index, index != InvalidOid, nullptr,
+  SysScanDesc rows = pg_call(systable_beginscan, table.get(), index, index != InvalidOid, snapshot,
                              filter ? 1 : 0, &key);
   while (HeapTuple row = pg_call(systable_getnext, rows)) visit(table.get(), row);
   pg_call(systable_endscan, rows);
+}
+
+CatalogRow columns_of(Relation relation, HeapTuple tuple) {
+  TupleDesc columns = RelationGetDescr(relation);
+  CatalogRow row(columns->natts);
+  for (int column = 0; column < columns->natts; ++column) {
+    bool is_null = false;
+    const Datum value = pg_call(heap_getattr, tuple, column + 1, columns, &is_null);
+    if (!is_null) row[column] = value;
+  }
+  return row;
 }
 
 }  // namespace
@@ -128,16 +140,17 @@ std::uint64_t catalog_version() {
 
 void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
                   const std::function<void(const CatalogRow&)>& visit) {
-  scan(table, filter, AccessShareLock, [&](Relation relation, HeapTuple tuple) {
-    TupleDesc columns = RelationGetDescr(relation);
-    CatalogRow row(columns->natts);
-    for (int column = 0; column < columns->natts; ++column) {
-      bool is_null = false;
-      const Datum value = pg_call(heap_getattr, tuple, column + 1, columns, &is_null);
-      if (!is_null) row[column] = value;
-    }
-    visit(row);
-  });
+  scan(table, filter, AccessShareLock,
+       [&](Relation relation, HeapTuple tuple) { visit(columns_of(relation, tuple)); });
+}
+
+void scan_catalog_uncommitted(CatalogTable table,
+                              const std::function<void(const CatalogRow&)>& visit) {
+  SnapshotData dirty{};
+  InitDirtySnapshot(dirty);
+  scan(
+      table, std::nullopt, AccessShareLock,
+      [&](Relation relation, HeapTuple tuple) { visit(columns_of(relation, tuple)); }, &dirty);
 }
 
 void append_to_catalog(CatalogTable table, std::vector<Datum> row) {

@@ -20,6 +20,8 @@ enum class CatalogTable : std::uint8_t {
   membership,
   reference_table,
   commit_record,
+  hold,
+  published_as,
 };
 
 // Whether CREATE EXTENSION cleave has run in this database. Needs a transaction.
@@ -44,6 +46,10 @@ struct OidColumnIs {
 // extension is not installed. By-reference values are valid during the visit only.
 void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
                   const std::function<void(const CatalogRow&)>& visit);
+
+// Visits all rows as they are at this moment, in a decoder too, with those of open transactions.
+void scan_catalog_uncommitted(CatalogTable table,
+                              const std::function<void(const CatalogRow&)>& visit);
 
 // Adds a row to a table that has no index, and that no backend caches.
 void append_to_catalog(CatalogTable table, std::vector<Datum> row);

@@ -4,6 +4,8 @@
 #include "server/cluster/deadlock.h"
 #include "server/cluster/membership.h"
 #include "server/cluster/resolver.h"
+#include "server/handoff/release.h"
+#include "server/publication/copies.h"
 #include "server/worker/process.h"
 #include "server/worker/registry.h"
 
@@ -16,6 +18,8 @@ namespace cleave::server {
 namespace {
 
 constexpr Milliseconds kRound{500};
+// While change streams are held.
+constexpr Milliseconds kQuickRound{50};
 
 // DROP DATABASE, a rename and a use as a template lock the database, and then give its sessions
 // five seconds to leave. The next worker that the launcher starts waits for the same lock.
@@ -50,6 +54,16 @@ bool begin_round(Probes& probes) {
   return goes_on;
 }
 
+void tend_holds(Probes& probes, Deadline end) {
+  do {
+    const Deadline quick = std::min(end, after(kQuickRound));
+    while (Clock::now() < quick) attend(probes, quick);
+    bool recent = false;
+    in_transaction([&] { recent = extension_installed() && release_holds(probes); });
+    while (!recent && Clock::now() < end) attend(probes, end);
+  } while (Clock::now() < end);
+}
+
 void maintain() {
   const auto database = worker_argument<DatabaseId>();
   if (!claim_job({database, kMaintenance})) return;
@@ -59,7 +73,8 @@ void maintain() {
     const Deadline end = after(kRound);
     for (auto& [id, probe] : probes) probe.advance();
     break_deadlocks(probes);
-    while (Clock::now() < end) attend(probes, end);
+    complete_publications(probes);
+    tend_holds(probes, end);
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // A background worker for each database that has workers. It completes the commits that a crash
-// has interrupted, and breaks deadlocks that span nodes.
+// has interrupted, breaks deadlocks that span nodes, and releases held change streams.
 
 #include "base/ids.h"
 

@@ -6,6 +6,9 @@
 #include "server/bridge/system_row.h"
 #include "server/cluster/admission.h"
 #include "server/cluster/maintenance.h"
+#include "server/handoff/release.h"
+#include "server/handoff/spread_slots.h"
+#include "server/publication/copies.h"
 #include "server/reference/table.h"
 #include "server/remote/command.h"
 
@@ -71,6 +74,17 @@ void require_empty(const ClusterNode& node) {
   }
 }
 
+// A node that is down can deliver nothing more, so there is no use in waiting for its slots.
+bool is_listening(const ClusterNode& node) {
+  try {
+    connect_to(node, "cleave removal");
+    return true;
+  } catch (const Error& error) {
+    if (error.state() != sqlstate::kCannotConnect) throw;
+    return false;
+  }
+}
+
 // False if the node is down. Otherwise it must have no transaction that waits for our decision.
 bool can_be_told(const ClusterNode& node) {
   try {
@@ -114,6 +128,7 @@ NodeId add_node(ClusterNode node) {
     if (known.host == node.host && known.port == node.port) return known.id;
   }
   admit(node);
+  give_spread_slots(node);
   ask_for_maintenance();
   const std::vector<Oid> reference_tables = lock_reference_tables();
 
@@ -138,6 +153,9 @@ NodeId add_node(ClusterNode node) {
       node.id));
   drop_reference_copies(node.id);
   give_reference_tables(node.id, reference_tables);
+  worker.execute(sql("DELETE FROM cleave_internal.hold"));
+  withdraw_publications(node.id);
+  send_publications({node.id});
   return node.id;
 }
 
@@ -146,6 +164,7 @@ void remove_node(NodeId id) {
   begin_change("remove_node()");
   const ClusterNode node = find_worker(id);
   require_empty(node);
+  if (is_listening(node)) require_not_awaited(node);
   const bool is_up = can_be_told(node);
   lock_reference_tables();
   // Waits for a transaction that is placing shards, and keeps the next one from doing so.
@@ -154,8 +173,13 @@ void remove_node(NodeId id) {
   require_empty(node);
   if (is_up) {
     drop_reference_copies(id);
+    withdraw_publications(id);
+    NodeSession(id).execute(sql("DELETE FROM cleave_internal.hold"));
     NodeSession(id).execute(sql("DELETE FROM cleave_internal.membership"));
+    take_spread_slots(node);
   }
+  forget_holds_of(id);
+  write(sql("DELETE FROM cleave_internal.publications_sent WHERE node_id = {}", id));
   write(sql("DELETE FROM cleave_internal.commit_record WHERE node_id = {}", id));
   write(sql("DELETE FROM cleave_internal.mirrored WHERE node_id = {}", id));
   write(sql("DELETE FROM cleave_internal.node WHERE node_id = {}", id));

@@ -30,24 +30,17 @@ constexpr const char* kSessionOptions =
     " -c xmloption=content -c lc_monetary=C -c bytea_output=hex -c row_security=on"
     " -c client_min_messages=warning -c log_parameter_max_length=0";
 
-struct Cluster {
-  std::vector<ClusterNode> workers;
-  NodeId self;
-};
-
-const Cluster& cluster() {
-  static Cluster known;
+const std::vector<ClusterNode>& workers() {
+  static std::vector<ClusterNode> known;
   static std::uint64_t known_version = 0;
   const std::uint64_t version = catalog_version();
   if (version == known_version) return known;
-  Cluster read;
+  std::vector<ClusterNode> read;
   scan_catalog(CatalogTable::node, std::nullopt, [&](const CatalogRow& row) {
-    read.workers.push_back({NodeId{DatumGetInt32(*row[0])}, std::string{Call::bytes_of(*row[1])},
-                            DatumGetInt32(*row[2]), DatumGetFloat4(*row[3])});
+    read.push_back({NodeId{DatumGetInt32(*row[0])}, std::string{Call::bytes_of(*row[1])},
+                    DatumGetInt32(*row[2]), DatumGetFloat4(*row[3])});
   });
-  std::ranges::sort(read.workers, {}, &ClusterNode::id);
-  scan_catalog(CatalogTable::membership, std::nullopt,
-               [&](const CatalogRow& row) { read.self = NodeId{DatumGetInt32(*row[1])}; });
+  std::ranges::sort(read, {}, &ClusterNode::id);
   known_version = version;
   return known = std::move(read);
 }
@@ -74,17 +67,15 @@ void define_node_settings() {
           nullptr);
 }
 
-std::vector<ClusterNode> worker_nodes() { return cluster().workers; }
+std::vector<ClusterNode> worker_nodes() { return workers(); }
 
 ClusterNode find_node(NodeId id) {
-  for (const ClusterNode& node : cluster().workers) {
+  for (const ClusterNode& node : workers()) {
     if (node.id == id) return node;
   }
   throw Error(sqlstate::kUndefinedObject, "node {} does not exist", id.value())
       .with_hint("The view cleave.nodes lists the nodes.");
 }
-
-NodeId this_node() { return cluster().self; }
 
 pq::Address address_of(const ClusterNode& node) {
   pq::Address address{{"user", role_name(BOOTSTRAP_SUPERUSERID)},

@@ -4,6 +4,7 @@
 
 #include "pq/connection.h"
 #include "server/bridge/guard.h"
+#include "server/catalog/lookup.h"
 
 namespace cleave::server {
 
@@ -24,9 +25,6 @@ void define_node_settings();
 std::vector<ClusterNode> worker_nodes();
 // Throws when there is no such worker.
 ClusterNode find_node(NodeId id);
-
-// Zero on a coordinator, and on a server that is in no cluster.
-NodeId this_node();
 
 // How this database's namesake on a node is reached, as a superuser and with fixed formats.
 // It may hold a password: never show it.

@@ -3,6 +3,7 @@
 #include "server/bridge/scope.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/statement.h"
+#include "server/publication/initial_copy.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -43,6 +44,7 @@ Oid lock_table(const CopyStmt* command) {
 }
 
 void copy_out(Statement& statement) {
+  if (statement.tree<CopyStmt>()->relation == nullptr) return statement.run();
   const Oid table = lock_table(statement.tree<CopyStmt>());
   if (holds_shards(table)) {
     auto* command = statement.edit<CopyStmt>();
@@ -71,9 +73,8 @@ void copy_in(Statement& statement) {
 }  // namespace
 
 void run_copy(Statement& statement) {
-  const auto* command = statement.tree<CopyStmt>();
-  if (command->relation == nullptr) return statement.run();
-  return command->is_from ? copy_in(statement) : copy_out(statement);
+  if (statement.tree<CopyStmt>()->is_from) return copy_in(statement);
+  narrow_initial_copy(statement, copy_out);
 }
 
 }  // namespace cleave::server

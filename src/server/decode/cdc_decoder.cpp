@@ -5,12 +5,16 @@
 
 #include "server/bridge/scope.h"
 #include "server/decode/cdc_routes.h"
+#include "server/decode/holds.h"
 #include "server/decode/keepalive.h"
+#include "server/decode/last_output.h"
 #include "server/decode/origin_policy.h"
 #include "server/decode/shown_as_plain.h"
+#include "server/decode/wipes.h"
 
 extern "C" {
 #include "replication/origin.h"
+#include "utils/varlena.h"
 }
 
 namespace cleave::server {
@@ -24,6 +28,8 @@ struct Decoder {
   Callbacks base{};
   OriginPolicy origins;
   Reformatter reformatter;
+  HoldGate gate;
+  Wipes wipes;
   // From the begin to the commit of a transaction of which the base plugin hears nothing.
   bool skipping_transaction = false;
 } decoder;
@@ -32,10 +38,47 @@ bool drops(RepOriginId origin, const ReorderBufferTXN* transaction) {
   return decoder.skipping_transaction || decoder.origins.drops(origin, transaction);
 }
 
+// Of the form cleave_XID_NODE_RANDOM, which server/cluster/transaction.h describes.
+bool is_own_prepared_name(const char* name) {
+  int length = 0;
+  // NOLINTNEXTLINE(cert-err34-c): nothing is converted.
+  std::sscanf(name, "cleave_%*[0-9]_%*[0-9]_%*16[0-9a-f]%n", &length);
+  return length != 0 && name[length] == '\0';
+}
+
+// pgoutput has accepted the options by now.
+std::vector<std::string> publications_in(const List* options) {
+  std::vector<std::string> names;
+  for (const DefElem* option : nodes_of<DefElem>(options)) {
+    if (strcmp(option->defname, "publication_names") != 0) continue;
+    List* parts = NIL;
+    pg_call([&] { SplitIdentifierString(pstrdup(strVal(option->arg)), ',', &parts); });
+    for (const char* name : nodes_of<char>(parts)) names.emplace_back(name);
+  }
+  return names;
+}
+
+// The base plugin cuts the options' texts up, so they are copied first.
+void startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool creates_slot) {
+  const auto* options = static_cast<List*>(copyObjectImpl(context->output_plugin_options));
+  decoder.base.startup_cb(context, output, creates_slot);
+  pg_entry([&] {
+    route_for(publications_in(options));
+    track_output(context);
+  });
+}
+
+// A commit across nodes is an ordinary one to the application, and so to its clients.
+bool filter_prepare(LogicalDecodingContext* context, TransactionId transaction, const char* name) {
+  return is_own_prepared_name(name) || (decoder.base.filter_prepare_cb != nullptr &&
+                                        decoder.base.filter_prepare_cb(context, transaction, name));
+}
+
 // cleave's own rows are dropped here, before they take up memory or spill to disk.
 bool filter_by_origin(LogicalDecodingContext* context, RepOriginId origin) {
   pg_entry([&] { keep_alive_while_skipping(context); });
   if (origin == DoNotReplicateId) return true;
+  pg_entry([&] { decoder.wipes.notice(context); });
   return decoder.base.filter_by_origin_cb != nullptr &&
          decoder.base.filter_by_origin_cb(context, origin);
 }
@@ -43,9 +86,17 @@ bool filter_by_origin(LogicalDecodingContext* context, RepOriginId origin) {
 // A streamed or prepared transaction keeps its frame and loses only its changes: its outcome
 // arrives outside any transaction, where the same decision could not be made again.
 void begin(LogicalDecodingContext* context, ReorderBufferTXN* transaction) {
-  decoder.skipping_transaction =
-      pg_entry([&] { return decoder.origins.drops(transaction->origin_id, transaction); });
+  pg_entry([&] {
+    decoder.skipping_transaction = decoder.origins.drops(transaction->origin_id, transaction);
+    if (!decoder.skipping_transaction) decoder.gate.pass(context, transaction);
+  });
   if (!decoder.skipping_transaction) decoder.base.begin_cb(context, transaction);
+}
+
+template <LogicalDecodeBeginCB Callbacks::*send>
+void begin_part(LogicalDecodingContext* context, ReorderBufferTXN* transaction) {
+  pg_entry([&] { decoder.gate.pass(context, transaction); });
+  (decoder.base.*send)(context, transaction);
 }
 
 void commit(LogicalDecodingContext* context, ReorderBufferTXN* transaction, XLogRecPtr position) {
@@ -70,6 +121,8 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
       pg_call(decoder.base.*send, context, transaction, relation, row);
       return;
     }
+    if (route.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row))
+      return;
     const ShownAsPlain plain(route.shown_as->table);
     Relation table = plain.relation();
     ReorderBufferChange* reformatted =
@@ -127,12 +180,18 @@ void wrap(Callback& callback, Callback wrapper) {
 OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin) {
   decoder.base = load_base_plugin(base_plugin);
   decoder.origins = {};
+  decoder.gate = {};
+  decoder.wipes = {};
   decoder.skipping_transaction = false;
 
   // The other streaming and two-phase callbacks name no relation, and stay the base plugin's.
   Callbacks callbacks = decoder.base;
   callbacks.filter_by_origin_cb = filter_by_origin;
+  if (callbacks.prepare_cb != nullptr) callbacks.filter_prepare_cb = filter_prepare;
+  wrap(callbacks.startup_cb, startup);
   wrap(callbacks.begin_cb, begin);
+  wrap(callbacks.begin_prepare_cb, begin_part<&Callbacks::begin_prepare_cb>);
+  wrap(callbacks.stream_start_cb, begin_part<&Callbacks::stream_start_cb>);
   wrap(callbacks.commit_cb, commit);
   wrap(callbacks.change_cb, change<&Callbacks::change_cb>);
   wrap(callbacks.truncate_cb, truncate<&Callbacks::truncate_cb>);

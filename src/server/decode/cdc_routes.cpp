@@ -15,11 +15,29 @@ bool stale = false;
 
 void on_relation_change(Datum /*argument*/, Oid /*relation*/) { stale = true; }
 
-CdcRoute route_to(std::optional<Oid> table, Relation shard) {
+std::vector<std::string> asked_for;
+
+CdcRoute route_to(std::optional<Oid> table, Relation shard, bool from_worker = false) {
   if (!table) return {};
   const OpenRelation opened = OpenRelation::unlocked(*table);
   return {.hidden = false,
-          .shown_as = CdcRoute::AsTable{*table, ColumnOrder(shard->rd_att, opened->rd_att)}};
+          .shown_as =
+              CdcRoute::AsTable{*table, ColumnOrder(shard->rd_att, opened->rd_att), from_worker}};
+}
+
+// What pgoutput does for publish_via_partition_root where it can see the partition tree.
+Oid published_as(Oid shell) {
+  Oid table = shell;
+  std::optional<std::int32_t> fewest;
+  scan_catalog(CatalogTable::published_as, OidColumnIs{0, shell}, [&](const CatalogRow& row) {
+    const std::int32_t ancestors = DatumGetInt32(*row[3]);
+    if (std::ranges::count(asked_for, NameStr(*DatumGetName(*row[1]))) == 0 ||
+        (fewest && *fewest < ancestors))
+      return;
+    table = DatumGetObjectId(*row[2]);
+    fewest = ancestors;
+  });
+  return table;
 }
 
 CdcRoute find_route(Relation relation) {
@@ -29,12 +47,19 @@ CdcRoute find_route(Relation relation) {
   if (catalog_dropped_since()) return route_to(table_of_apparent_shard(relation), relation);
   // A new shard stays among its job's targets for a moment after the cutover, so this comes first.
   if (relation->rd_rel->relispartition) {
-    if (const std::optional<Shard> shard = find_shard(id)) return route_to(shard->table, relation);
+    if (const std::optional<Shard> shard = find_shard(id)) {
+      return route_to(published_as(shard->table), relation, shard->node != kCoordinator);
+    }
   }
   return {.hidden = is_scratch_relation(id), .shown_as = std::nullopt};
 }
 
 }  // namespace
+
+void route_for(std::vector<std::string> publications) {
+  asked_for = std::move(publications);
+  stale = true;
+}
 
 const CdcRoute& cdc_route_of(Relation relation) {
   static std::unordered_map<Oid, CdcRoute> routes;

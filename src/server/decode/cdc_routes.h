@@ -13,6 +13,7 @@ struct CdcRoute {
   struct AsTable {
     Oid table;
     ColumnOrder order;
+    bool from_worker;
   };
 
   // True for cleave's catalog and for scratch relations.
@@ -20,6 +21,9 @@ struct CdcRoute {
   // Set for a shard.
   std::optional<AsTable> shown_as;
 };
+
+// Call as the decoder starts, with the publications that the client has asked for.
+void route_for(std::vector<std::string> publications);
 
 // The route as of the change that is being decoded. Cached, and valid until the next call.
 const CdcRoute& cdc_route_of(Relation relation);

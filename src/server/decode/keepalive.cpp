@@ -12,6 +12,7 @@ struct Port;
 extern "C" {
 #include "libpq/libpq.h"
 #include "libpq/pqformat.h"
+#include "replication/walsender.h"
 #include "replication/walsender_private.h"
 #include "utils/timestamp.h"
 }
@@ -31,10 +32,6 @@ bool period_has_passed() {
   next = now + kPeriod;
   return true;
 }
-
-// A walsender also decodes while it creates a slot or runs a SQL function. Its client then expects
-// a query's result, and would take a keepalive for a protocol error.
-bool streams_to_client() { return MyWalSnd != nullptr && MyWalSnd->state != WALSNDSTATE_STARTUP; }
 
 void send_keepalive() {
   StringInfoData message;
@@ -62,6 +59,22 @@ void keep_alive_while_skipping(LogicalDecodingContext* context) {
     pq_flush_if_writable();
     CHECK_FOR_INTERRUPTS();
   });
+}
+
+// A walsender also decodes while it creates a slot or runs a SQL function. Its client then expects
+// a query's result, and would take a keepalive for a protocol error.
+bool streams_to_client() { return MyWalSnd != nullptr && MyWalSnd->state != WALSNDSTATE_STARTUP; }
+
+void keep_alive_while_waiting(LogicalDecodingContext* context) {
+  if (!streams_to_client()) return;
+  keep_alive_while_skipping(context);
+  // The server reads replies only once half of this has passed. Another node may be waiting for
+  // the position that they confirm.
+  const int timeout = std::exchange(wal_sender_timeout, 0);
+  const std::shared_ptr<void> restore(nullptr, [&](void* /*unused*/) {
+    if (wal_sender_timeout == 0) wal_sender_timeout = timeout;
+  });
+  pg_call(OutputPluginUpdateProgress, context, /*skipped_xact=*/false);
 }
 
 }  // namespace cleave::server

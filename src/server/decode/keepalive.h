@@ -17,4 +17,10 @@ namespace cleave::server {
 //  - the change callbacks, for each change of a committed transaction that is not sent.
 void keep_alive_while_skipping(LogicalDecodingContext* context);
 
+// The same for a decoder that stands still. It also takes in what the client has confirmed.
+void keep_alive_while_waiting(LogicalDecodingContext* context);
+
+// False while a SQL function decodes.
+bool streams_to_client();
+
 }  // namespace cleave::server

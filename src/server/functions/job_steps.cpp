@@ -7,6 +7,7 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/cluster/transaction.h"
+#include "server/handoff/wal.h"
 #include "server/plan/claims.h"
 #include "server/reshape/cutover.h"
 #include "server/reshape/indexes.h"
@@ -19,7 +20,7 @@
 
 extern "C" {
 #include "access/xlog.h"
-#include "access/xlog_internal.h"
+
 #include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
 }
@@ -115,17 +116,10 @@ CLEAVE_FUNCTION(cleave_read_row) {
                                     {RelationId{call.oid(2)}, change::Tuple{call.bytes(3)}}));
 }
 
-// Returns the end of the last WAL record, which a WAL sender can then reach.
 CLEAVE_FUNCTION(cleave_flush_wal) {
-  XLogRecPtr end = pg_call(GetXLogInsertRecPtr);
-  // After a record that fills its page, the insert position is past the next page's header.
-  if (XLogSegmentOffset(end, wal_segment_size) == SizeOfXLogLongPHD) {
-    end -= SizeOfXLogLongPHD;
-  } else if (end % XLOG_BLCKSZ == SizeOfXLogShortPHD) {
-    end -= SizeOfXLogShortPHD;
-  }
-  pg_call(XLogFlush, end);
-  return LSNGetDatum(end);
+  const Lsn end = end_of_wal();
+  pg_call(XLogFlush, end.value());
+  return LSNGetDatum(end.value());
 }
 
 CLEAVE_FUNCTION(cleave_rehearse_cutover) {

@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
+#include "server/publication/copies.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -14,6 +15,9 @@ extern "C" {
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_publication.h"
+#include "catalog/pg_publication_namespace.h"
+#include "catalog/pg_publication_rel.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -24,6 +28,35 @@ namespace cleave::server {
 namespace {
 
 Migration* innermost = nullptr;
+
+bool is_part_of_publication(Object object) {
+  return object.catalog == PublicationRelationId || object.catalog == PublicationRelRelationId ||
+         object.catalog == PublicationNamespaceRelationId;
+}
+
+bool may_affect_publications(Object object) {
+  if (object.catalog != RelationRelationId) {
+    return is_part_of_publication(object) || object.catalog == NamespaceRelationId ||
+           object.catalog == InheritsRelationId;
+  }
+  return relation_exists(object.id) && describe(object.id).relpersistence != RELPERSISTENCE_TEMP;
+}
+
+// Such a statement needs the workers with the table's shards anyway, and leaves the others with
+// an outdated stand-in at the worst.
+bool only_names_tables(const Node* statement) {
+  if (IsA(statement, DropStmt))
+    return castNode(DropStmt, statement)->removeType != OBJECT_PUBLICATION;
+  if (IsA(statement, RenameStmt))
+    return castNode(RenameStmt, statement)->renameType != OBJECT_PUBLICATION;
+  return !IsA(statement, CreatePublicationStmt) && !IsA(statement, AlterPublicationStmt) &&
+         !IsA(statement, AlterObjectSchemaStmt) && !IsA(statement, DropOwnedStmt) &&
+         !(IsA(statement, AlterTableStmt) &&
+           std::ranges::any_of(nodes_of<AlterTableCmd>(castNode(AlterTableStmt, statement)->cmds),
+                               [](const AlterTableCmd* action) {
+                                 return action->def != nullptr && IsA(action->def, PartitionCmd);
+                               }));
+}
 
 }  // namespace
 
@@ -79,6 +112,7 @@ void Migration::note_grants() {
 }
 
 void Migration::drops(Object object, int column) {
+  drops_publishable_ |= may_affect_publications(object);
   const auto loses = [&](Object holder, std::string_view kind, const char* name) {
     changes(holder);
     dropped_facets_[holder].insert(facet_key(kind, name));
@@ -137,6 +171,8 @@ void Migration::send() {
   if (!columns_.empty()) require_validated_keys();
   // From here on, queries are this function's own.
   Migration* const self = std::exchange(innermost, nullptr);
+  const bool publishable = std::exchange(drops_publishable_, false) ||
+                           std::ranges::any_of(changed_, may_affect_publications);
   const std::set<Object> originals = changed_originals();
   send_renames(originals);
   // A table's new check may rely on a changed function or type.
@@ -153,6 +189,8 @@ void Migration::send() {
     update(object, object.catalog == AuthIdRelationId ? Replica::Scope::everything
                                                       : Replica::Scope::grants);
   }
+  // Before the drops, because a schema cannot go while it has stand-ins.
+  if (publishable) only_names_tables(statement_) ? offer_publications() : send_publications();
   send_drops();
   columns_ = {};
   dropped_facets_.clear();

@@ -43,6 +43,7 @@ class Migration {
   void send_renames(const std::set<Object>& originals) const;
   void update(Object original, Replica::Scope scope) const;
   void send_drops();
+
   void require_validated_keys() const;
 
   const Node* statement_;
@@ -56,6 +57,7 @@ class Migration {
   std::map<Object, std::set<std::string>> dropped_facets_;
   ColumnChanges columns_;
   std::set<Oid> altered_;
+  bool drops_publishable_ = false;
   std::optional<StubsLookEmpty> empty_stubs_;
 };
 

@@ -6,6 +6,7 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/mirror/replica.h"
+#include "server/publication/copies.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -14,6 +15,11 @@ extern "C" {
 
 namespace cleave::server {
 namespace {
+
+// The table or composite type whose rows are of this type, if it is one.
+Oid row_type_owner(Object object) {
+  return object.catalog == TypeRelationId ? pg_call(get_typ_typrelid, object.id) : InvalidOid;
+}
 
 class Walk {
  public:
@@ -57,13 +63,11 @@ class Walk {
       refuse(object, "whose contents stay on the coordinator",
              "Change the check, index or function that names it.");
     }
-    if (object.catalog == TypeRelationId) {
-      const Oid table = pg_call(get_typ_typrelid, object.id);
-      if (table != InvalidOid && (Object{RelationRelationId, table} == root_ ||
-                                  find_distributed_table(table) || is_reference_table(table))) {
-        refuse(object, "the row type of a table that workers may hold",
-               "Use a type made by CREATE TYPE in its place.");
-      }
+    const Oid table = row_type_owner(object);
+    if (table != InvalidOid && (Object{RelationRelationId, table} == root_ ||
+                                find_distributed_table(table) || is_reference_table(table))) {
+      refuse(object, "the row type of a table that workers may hold",
+             "Use a type made by CREATE TYPE in its place.");
     }
     if (catalog_session().value<bool>(sql("SELECT cleave_internal.blueprint({}::oid, {}) IS NULL",
                                           object.catalog, sql("{}::oid", object.id)))) {
@@ -103,6 +107,7 @@ void provide(NodeId node, const std::vector<Object>& objects) {
     take_turn_on({RelationRelationId, InvalidOid});
     take_turn_on(object);
     if (was_given(node, object)) continue;
+    if (const Oid table = row_type_owner(object)) drop_stand_in(node, table);
     const Replica& replica = added.emplace_back(node, object);
     const bool missing = !replica.exists();
     if (missing) replica.create();

@@ -4,6 +4,7 @@
 #include "server/cluster/nodes.h"
 #include "server/mirror/needs.h"
 #include "server/mirror/replica.h"
+#include "server/publication/copies.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -25,6 +26,7 @@ void mirror_table(NodeId node, Oid table, const std::optional<std::string>& dist
   const Object object{RelationRelationId, table};
   take_turn_on(object);
   refuse_if_row_type_is_copied(table);
+  drop_stand_in(node, table);
   const Replica shell(node, object);
   if (shell.exists()) {
     const std::vector<Copy> copies = copies_of(object);

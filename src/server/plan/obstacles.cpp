@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/handoff/passages.h"
 #include "server/mirror/table.h"
 #include "server/remote/command.h"
 
@@ -41,38 +42,6 @@ void check_table(Oid table, const std::optional<std::string>& column, const Refu
                   keeps_column, Text{std::string{sqlstate::kDependentObjects.text()}},
                   Text{std::string{sqlstate::kWrongState.text()}}),
               refuse);
-}
-
-bool has_change_reader(NodeId node) {
-  const Sql query =
-      sql("SELECT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database() AND "
-          "plugin <> 'cleave')");
-  return node == kCoordinator ? catalog_session().value<bool>(query)
-                              : NodeSession(node, Access::read).value<bool>(query);
-}
-
-// A shard's changes are in the WAL of the node that holds it.
-void require_readers_follow(const Request& request, const PlannedTable& table) {
-  std::set<NodeId> from;
-  std::set<NodeId> to;
-  for (const Source& source : table.sources) from.insert(source.node);
-  for (const Target& target : table.targets) to.insert(target.node);
-  const auto unread = std::ranges::find_if_not(to, has_change_reader);
-  if (unread == to.end() || std::ranges::none_of(from, has_change_reader) ||
-      !catalog_session().value<bool>(
-          sql("SELECT EXISTS (SELECT FROM pg_publication_tables WHERE format('%I.%I', schemaname, "
-              "tablename)::regclass"
-              " IN (SELECT pg_partition_ancestors({}) UNION SELECT {}::regclass))",
-              table.table, table.table))) {
-    return;
-  }
-  throw request.refusal(sqlstate::kWrongState)
-      .with_detail(
-          "\"{}\" is published, and node {} has no replication slot, so subscribers would miss the "
-          "changes made there.",
-          relation_name(table.table), unread->value())
-      .with_hint(
-          "Subscribe to that node too, with copy_data = false, or SET cleave.require_slots = off.");
 }
 
 Refuse refusal_of(const Request& request) {

@@ -6,6 +6,7 @@
 #include "server/bridge/scope.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 #include "server/publication/hooks.h"
 
 extern "C" {
@@ -35,7 +36,9 @@ ProcessUtility_hook_type next_utility = nullptr;
 
 bool holds_shards(Oid table) {
   const std::optional<DistributedTable> distributed = find_distributed_table(table);
-  return distributed && distributed->holds_shards;
+  if (distributed) return distributed->holds_shards;
+  // A worker's shell is published before it gets its first shard.
+  return this_node() != kCoordinator && job_using(table);
 }
 
 bool is_partitioned(Oid table) {

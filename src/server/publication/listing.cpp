@@ -4,8 +4,10 @@
 
 #include "server/bridge/function.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 #include "server/publication/own_objects.h"
 
 extern "C" {
@@ -72,11 +74,27 @@ std::optional<Oid> listed_for(const Publication* publication, Oid relation) {
   return is_own_relation(relation) ? std::nullopt : std::optional{relation};
 }
 
+// Empty unless this is a worker's copy of the coordinator's publication.
+std::optional<std::vector<Oid>> tables_of_copy(const Publication* publication) {
+  if (this_node() == kCoordinator) return std::nullopt;
+  const Rows rows = catalog_session().query(
+      sql("SELECT relation::oid FROM cleave_internal.publication_copy"
+          " LEFT JOIN cleave_internal.published_here ON publication = pubname WHERE oid = {}",
+          publication->oid));
+  if (rows.empty()) return std::nullopt;
+  std::vector<Oid> tables;
+  for (const Row& row : rows) {
+    if (const auto table = row.maybe<Oid>(0)) tables.push_back(*table);
+  }
+  return tables;
+}
+
 // A cutover that commits between the server's listing and the look at cleave's catalog would
 // leave shards that the catalog no longer knows, so the listing starts again after one.
 std::vector<Oid> tables_of(const Publication* publication, Datum name) {
   if (std::vector<Oid> targets = job_targets_of(publication->name); !targets.empty())
     return targets;
+  if (const auto tables = tables_of_copy(publication)) return *tables;
   for (;;) {
     const std::uint64_t version = catalog_version();
     std::vector<Oid> tables;

@@ -1,5 +1,5 @@
-// Sends calls of pg_get_publication_tables() to cleave_internal.publication_tables(). The server
-// calls a built-in function without consulting the catalog or a hook, so the plan must change.
+// Changes calls of the server's functions for publications and slots. The server calls a built-in
+// function without consulting the catalog or a hook, so the plan must change.
 
 #include "server/bridge/guard.h"
 #include "server/catalog/scan.h"
@@ -9,6 +9,7 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "utils/builtins.h"
@@ -22,12 +23,40 @@ namespace {
 planner_hook_type next_planner = nullptr;
 
 // InvalidOid where the extension is not installed.
-Oid find_replacement() {
+Oid find_own_function(const char* name, std::initializer_list<Oid> arguments) {
   if (!pg_entry(extension_installed)) return InvalidOid;
-  const Oid argument = TEXTOID;
-  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("publication_tables"),
-                         PointerGetDatum(buildoidvector(&argument, 1)),
-                         ObjectIdGetDatum(get_namespace_oid("cleave_internal", false)));
+  return GetSysCacheOid3(
+      PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+      PointerGetDatum(buildoidvector(arguments.begin(), static_cast<int>(arguments.size()))),
+      ObjectIdGetDatum(get_namespace_oid("cleave_internal", false)));
+}
+
+void list_tables_for_shards(FuncExpr* call) {
+  const Oid replacement = find_own_function("publication_tables", {TEXTOID});
+  if (replacement != InvalidOid) call->funcid = replacement;
+}
+
+void stop_at_holds(FuncExpr* call) {
+  const Oid limit = find_own_function("readable_up_to", {NAMEOID, LSNOID});
+  if (limit == InvalidOid || IsA(lsecond(call->args), NamedArgExpr)) return;
+  List* arguments =
+      lappend(lappend(NIL, copyObjectImpl(linitial(call->args))), lsecond(call->args));
+  lsecond(call->args) =
+      makeFuncExpr(limit, LSNOID, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+void redirect(FuncExpr* call) {
+  switch (call->funcid) {
+    case F_PG_GET_PUBLICATION_TABLES:
+      return list_tables_for_shards(call);
+    case F_PG_LOGICAL_SLOT_GET_CHANGES:
+    case F_PG_LOGICAL_SLOT_GET_BINARY_CHANGES:
+    case F_PG_LOGICAL_SLOT_PEEK_CHANGES:
+    case F_PG_LOGICAL_SLOT_PEEK_BINARY_CHANGES:
+      return stop_at_holds(call);
+    default:
+      return;
+  }
 }
 
 // A set-returning function can only be in FROM or in a select list. This spares ordinary
@@ -51,10 +80,7 @@ bool redirect_calls(Node* node, void* context) {
     return may_call_set_function(query) &&
            query_tree_walker(query, walker, context, QTW_IGNORE_JOINALIASES);
   }
-  if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid == F_PG_GET_PUBLICATION_TABLES) {
-    const Oid replacement = find_replacement();
-    if (replacement != InvalidOid) castNode(FuncExpr, node)->funcid = replacement;
-  }
+  if (IsA(node, FuncExpr)) redirect(castNode(FuncExpr, node));
   return expression_tree_walker(node, walker, context);
 }
 

@@ -80,8 +80,8 @@ void run_on_nodes(const std::vector<NodeId>& nodes, const Sql& statement,
 
 void send_rows(Oid table, const std::vector<NodeId>& nodes, RowFate fate, std::string_view rows) {
   run_on_nodes(nodes,
-               sql("SELECT cleave_internal.write_copy({}, {}, $1)",
-                   Text{to_sql(qualified_name(table)).text()}, fate == RowFate::gained),
+               sql("SELECT cleave_internal.write_copy({}, {}, $1)", regclass_text(table),
+                   fate == RowFate::gained),
                rows);
 }
 

@@ -8,6 +8,7 @@
 #include "server/mirror/table.h"
 #include "server/plan/job_row.h"
 #include "server/plan/obstacles.h"
+#include "server/publication/copies.h"
 #include "server/reference/changes.h"
 #include "server/reference/triggers.h"
 #include "server/remote/command.h"
@@ -22,8 +23,7 @@ namespace {
 
 void create_copy(NodeId node, Oid table) {
   mirror_table(node, table, std::nullopt);
-  NodeSession(node).execute(
-      sql("SELECT cleave_internal.mark_copy({})", Text{to_sql(qualified_name(table)).text()}));
+  NodeSession(node).execute(sql("SELECT cleave_internal.mark_copy({})", regclass_text(table)));
 }
 
 void lock_for_change(const Request& request, LOCKMODE mode) {
@@ -80,10 +80,11 @@ JobId unmake_reference_table(const Request& request) {
   }
   const InternalWrites internal;
   const ActAs superuser = ActAs::superuser();
-  const QualifiedName name = qualified_name(request.table);
+  hold_publications_still();
   for (const ClusterNode& node : worker_nodes()) {
     NodeSession(node.id).execute(
-        sql("SELECT cleave_internal.drop_copies(to_regclass({}))", Text{to_sql(name).text()}));
+        sql("SELECT cleave_internal.drop_copies(to_regclass({}))", regclass_text(request.table)));
+    republish(node.id);
   }
   forget_copies({RelationRelationId, request.table});
   unmark_as_reference(request.table);

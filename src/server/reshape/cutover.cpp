@@ -5,9 +5,11 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/handoff/order.h"
 #include "server/plan/claims.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/table_facts.h"
+#include "server/publication/copies.h"
 #include "server/reshape/polite_locks.h"
 #include "server/reshape/scratch.h"
 #include "server/reshape/workers.h"
@@ -128,6 +130,10 @@ void swap_for_job(JobId job) {
 }
 
 void put_targets_in_place(JobId job, const Plan& plan) {
+  if (!workers_in(plan).empty()) {
+    hold_publications_still();
+    order_streams_across(job, plan);
+  }
   OnWorkers workers(plan, sql("SELECT cleave_internal.swap({})", job));
   forget_plan(job);
   release_targets(job, plan);

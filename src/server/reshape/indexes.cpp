@@ -84,7 +84,7 @@ void build_indexes(const PlannedTable& table, const Target& target) {
   if (is_here(target.node)) return;
   const auto rows = NodeSession(target.node)
                         .value<float>(sql("SELECT cleave_internal.build_indexes({}::regclass)",
-                                          Text{to_sql(qualified_name(target.relation)).text()}));
+                                          regclass_text(target.relation)));
   edit_class(target.relation, [&](SystemRow&, FormData_pg_class& form) { form.reltuples = rows; });
   next_command();
 }

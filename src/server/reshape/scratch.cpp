@@ -6,6 +6,7 @@
 #include "server/bridge/system_row.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/table_facts.h"
+#include "server/publication/copies.h"
 #include "server/reshape/create_target.h"
 #include "server/reshape/workers.h"
 #include "server/rows/row_index.h"
@@ -173,8 +174,9 @@ bool discard_scratch(JobId job) {
     return false;
   }
   // What is done here is committed first, because a worker may be down.
-  return dropped != 0 || restored ||
-         any_has_more(OnWorkers(*plan, sql("SELECT cleave_internal.discard_scratch({})", job)));
+  if (dropped != 0 || restored) return true;
+  if (!workers_in(*plan).empty()) hold_publications_still();
+  return any_has_more(OnWorkers(*plan, sql("SELECT cleave_internal.discard_scratch({})", job)));
 }
 
 void release_targets(JobId job, const Plan& plan) {

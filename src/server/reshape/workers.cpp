@@ -1,10 +1,12 @@
 #include "server/reshape/workers.h"
 
 #include "server/bridge/names.h"
+#include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/mirror/table.h"
+#include "server/publication/copies.h"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -32,6 +34,9 @@ Plan share_of(const Plan& plan, NodeId node) {
 }  // namespace
 
 void share_plan(JobId job, const Plan& plan) {
+  if (workers_in(plan).empty()) return;
+  send_publications(workers_in(plan));
+  hold_publications_still();
   for (const NodeId node : workers_in(plan)) {
     const Plan share = share_of(plan, node);
     for (const PlannedTable& table : share) {
@@ -39,9 +44,9 @@ void share_plan(JobId job, const Plan& plan) {
       mirror_table(node, table.table, table.distribution->column);
     }
     NodeSession worker(node);
-    store_plan(worker, job, share, [](Oid relation) {
-      return sql("{}::regclass", Text{to_sql(qualified_name(relation)).text()});
-    });
+    store_plan(worker, job, share,
+               [](Oid relation) { return sql("{}::regclass", regclass_text(relation)); });
+    republish(node);
   }
 }
 
@@ -65,7 +70,11 @@ void drop_empty_shells(const Plan& plan) {
       continue;
     delete_from_catalog(CatalogTable::distributed_table, {0, table.table});
     delete_from_catalog(CatalogTable::horizon, {0, table.table});
+    const QualifiedName name = qualified_name(table.table);
     drop_object(address_of(RelationRelationId, table.table));
+    next_command();
+    catalog_session().execute(sql("SELECT cleave_internal.make_stand_in({}, {}, NULL)",
+                                  Text{name.schema}, Text{name.name}));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "server/route/draft.h"
 #include "server/route/statements.h"
+#include "server/stub/stub.h"
 
 extern "C" {
 #include "nodes/makefuncs.h"
@@ -123,7 +124,8 @@ PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo 
   const planner_hook_type next = next_planner != nullptr ? next_planner : standard_planner;
   const CmdType command = query->commandType;
   const bool returns = query->returningList != NIL;
-  if (!enabled || !has_partitioned_table(reinterpret_cast<Node*>(query), nullptr) ||
+  if (!enabled || StubsAreLeftOut::now() ||
+      !has_partitioned_table(reinterpret_cast<Node*>(query), nullptr) ||
       !pg_entry([&] { return route_statement(query, options); })) {
     return next(query, text, options, parameters);
   }

@@ -157,6 +157,31 @@ CREATE TABLE cleave_internal.job_position (
     PRIMARY KEY (job_id, node_id)
 );
 
+-- A slot sends nothing from a position on, until another node's slot has delivered up to one.
+-- The coordinator has all rows, and a worker those for its own slots. A row that a decoder reads
+-- is never updated, because it reads them with no snapshot.
+CREATE TABLE cleave_internal.hold (
+    hold_id bigint PRIMARY KEY,
+    node_id int NOT NULL,
+    slot_name name NOT NULL,
+    held_from pg_lsn NOT NULL,
+    awaited_node_id int NOT NULL,
+    awaited_slot_name name NOT NULL,
+    awaited_position pg_lsn NOT NULL,
+    -- True while that is only a position from which to look for the commit of `made_by`.
+    awaits_commit boolean NOT NULL,
+    -- The coordinator's transaction.
+    made_by xid8 NOT NULL,
+    -- NULL for a TRUNCATE.
+    job_id bigint,
+    since timestamptz NOT NULL DEFAULT clock_timestamp()
+) WITH (user_catalog_table = true);
+CREATE SEQUENCE cleave_internal.hold_id_seq;
+
+-- A publication for all tables covers these too, and would forbid deletes that it cannot describe.
+ALTER TABLE cleave_internal.membership REPLICA IDENTITY FULL;
+ALTER TABLE cleave_internal.commit_record REPLICA IDENTITY FULL;
+
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.distributed_table', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard_id_seq', '');
@@ -170,18 +195,15 @@ GRANT SELECT ON cleave_internal.distributed_table, cleave_internal.shard,
 CREATE FUNCTION cleave_internal.catalog_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_catalog_changed';
 
-DO $$
-DECLARE
-    cached name;
+CREATE FUNCTION cleave_internal.watch(cached regclass) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    FOREACH cached IN ARRAY ARRAY['distributed_table', 'shard', 'horizon',
-                                  'job_table', 'job_source', 'job_target',
-                                  'node', 'membership', 'reference_table'] LOOP
-        EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE '
-                       'ON cleave_internal.%I EXECUTE FUNCTION cleave_internal.catalog_changed()',
-                       cached);
-        EXECUTE format('ALTER TABLE cleave_internal.%I ENABLE ALWAYS TRIGGER changed', cached);
-    END LOOP;
+    EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE '
+                   'ON %s EXECUTE FUNCTION cleave_internal.catalog_changed()', cached);
+    EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER changed', cached);
 END
 $$;
+
+SELECT cleave_internal.watch(('cleave_internal.' || cached)::regclass)
+FROM unnest(ARRAY['distributed_table', 'shard', 'horizon', 'job_table', 'job_source', 'job_target',
+                  'node', 'membership', 'reference_table', 'hold']) cached;
 

@@ -35,7 +35,11 @@ CREATE FUNCTION cleave_internal.may_control(who oid, submitted_by oid, table_nam
 
 -- An error can quote a row, so it is shown only to those who may control the job.
 CREATE VIEW cleave.jobs AS
-    SELECT job_id, kind, table_name, state, rows_copied, rows_total, lag_bytes, blocked_by, pause_ms,
+    SELECT job_id, kind, table_name, state, rows_copied, rows_total, lag_bytes,
+           coalesce(blocked_by, (
+               SELECT string_agg(DISTINCT format('slot %s on node %s', awaited_slot_name, awaited_node_id), ', ')
+               FROM cleave_internal.hold WHERE hold.job_id = job.job_id)) AS blocked_by,
+           pause_ms,
            CASE WHEN error IS NULL OR cleave_internal.may_control(
                          (SELECT oid FROM pg_roles WHERE rolname = current_user), submitted_by, table_name)
                 THEN error ELSE '<insufficient privilege>' END AS error,

@@ -2,6 +2,8 @@
 
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
+#include "server/catalog/lookup.h"
+#include "server/handoff/order.h"
 #include "server/remote/command.h"
 #include "server/stub/held_rows.h"
 #include "server/stub/indexes.h"
@@ -131,8 +133,11 @@ void add_writing(TableAmRoutine& routine) {
 // A relation that is being created has no node yet.
 void truncate(Relation stub) {
   pg_entry([&] {
-    if (const std::optional<NodeId> node = node_of_stub(stub->rd_id)) {
-      NodeSession(*node).execute(sql("TRUNCATE ONLY {}", qualified_name(stub->rd_id)));
+    const std::optional<NodeId> node = node_of_stub(stub->rd_id);
+    if (!node) return;
+    NodeSession(*node).execute(sql("TRUNCATE ONLY {}", qualified_name(stub->rd_id)));
+    if (const std::optional<Shard> shard = find_shard(stub->rd_id)) {
+      order_streams_around_truncate(shard->table, *node);
     }
   });
 }

@@ -179,7 +179,9 @@ void on_paths(PlannerInfo* root, RelOptInfo* relation, Index position, RangeTblE
       IS_DUMMY_REL(relation))
     return;
   pg_entry([&] {
-    if (node_of_stub(entry->relid)) replace_paths(relation, entry);
+    if (!node_of_stub(entry->relid)) return;
+    if (StubsAreLeftOut::now()) return pg_call(mark_dummy_rel, relation);
+    replace_paths(relation, entry);
   });
 }
 

@@ -9,6 +9,7 @@ namespace cleave::server {
 namespace {
 
 int empty_scopes = 0;
+int left_out_scopes = 0;
 
 }  // namespace
 
@@ -27,5 +28,9 @@ std::optional<NodeId> node_of_stub(Oid relation) {
 StubsLookEmpty::StubsLookEmpty() { ++empty_scopes; }
 StubsLookEmpty::~StubsLookEmpty() { --empty_scopes; }
 bool StubsLookEmpty::now() { return empty_scopes > 0; }
+
+StubsAreLeftOut::StubsAreLeftOut() { ++left_out_scopes; }
+StubsAreLeftOut::~StubsAreLeftOut() { --left_out_scopes; }
+bool StubsAreLeftOut::now() { return left_out_scopes > 0; }
 
 }  // namespace cleave::server

@@ -26,4 +26,15 @@ class StubsLookEmpty {
   static bool now();
 };
 
+// Queries that are planned in this scope leave out the shards on workers.
+class StubsAreLeftOut {
+ public:
+  StubsAreLeftOut();
+  StubsAreLeftOut(const StubsAreLeftOut&) = delete;
+  StubsAreLeftOut& operator=(const StubsAreLeftOut&) = delete;
+  ~StubsAreLeftOut();
+
+  static bool now();
+};
+
 }  // namespace cleave::server
