@@ -2,14 +2,28 @@
 
 #include <gmock/gmock.h>
 
-#include "cluster/cdc/slot.h"
-#include "support/database.h"
+#include "cluster/cdc/cluster_slots.h"
 
 namespace cleave::test::cdc {
 namespace {
 
-class CdcDecoder : public DatabaseTest, public testing::WithParamInterface<Plugin> {
+// Between them, these use every option that bears on a change.
+std::vector<Plugin> plugins() {
+  return {
+      pgoutput(),
+      pgoutput(sql("'proto_version', '2', 'binary', 'on', 'streaming', 'on', 'messages', 'on'")),
+      wal2json(sql("'format-version', '2', 'include-transaction', 'off', 'include-pk', 'on',"
+                   "'include-default', 'on', 'include-type-oids', 'on',"
+                   "'include-column-positions', 'on', 'filter-tables', '*.other,*.high'")),
+      wal2json(sql("'format-version', '1', 'include-not-null', 'on',"
+                   "'add-tables', 'public.t,public.low'"))};
+}
+
+// The parameter is the number of workers. With one, every shard is on it.
+class CdcDecoder : public ClusterTest, public testing::WithParamInterface<int> {
  protected:
+  CdcDecoder() : ClusterTest({.workers = GetParam()}) {}
+
   void on_both(std::initializer_list<const char*> statements) {
     for (const char* statement : statements) {
       db.execute(Sql::verbatim(statement));
@@ -20,15 +34,20 @@ class CdcDecoder : public DatabaseTest, public testing::WithParamInterface<Plugi
   // The slots are older than the distribution, so they would show whatever it leaked.
   void publish_and_distribute(const char* publication = "CREATE PUBLICATION feed FOR ALL TABLES") {
     on_both({publication});
-    slot = create_slot(db, GetParam());
-    plain_slot = create_slot(plain, GetParam());
+    for (const Plugin& plugin : plugins()) {
+      slots.emplace_back(nodes, plugin);
+      plain_slots.push_back(create_slot(plain, plugin));
+    }
     db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 3)"));
   }
 
+  // Since the last call.
   void expect_same_changes() {
-    const Messages expected = changes_in(plain, plain_slot, GetParam());
-    EXPECT_FALSE(expected.empty());
-    EXPECT_EQ(changes_in(db, slot, GetParam()), expected);
+    for (std::size_t at = 0; at < slots.size(); ++at) {
+      const Messages expected = take_changes(plain, plain_slots[at], slots[at].plugin());
+      EXPECT_FALSE(expected.empty());
+      EXPECT_EQ(slots[at].drain(), expected) << slots[at].plugin();
+    }
   }
 
   void write_rows() {
@@ -46,8 +65,9 @@ class CdcDecoder : public DatabaseTest, public testing::WithParamInterface<Plugi
 
   Database plain_database;
   pq::Connection plain = plain_database.connect();
-  std::string slot;
-  std::string plain_slot;
+  std::vector<pq::Connection> nodes = connect_to_each(cluster, GetParam());
+  std::vector<ClusterSlot> slots;
+  std::vector<std::string> plain_slots;
 };
 
 TEST_P(CdcDecoder, ShowsShardsUnderTheTablesNameAndColumns) {
@@ -118,6 +138,32 @@ TEST_P(CdcDecoder, AppliesTheTablesRowFilterAndColumnList) {
   expect_same_changes();
 }
 
+TEST_P(CdcDecoder, SendsMessagesAndStreamsALargeTransaction) {
+  create_table();
+  publish_and_distribute();
+  for (pq::Connection& node : nodes) node.execute(sql("SET logical_decoding_work_mem = '64kB'"));
+  on_both({"SELECT pg_logical_emit_message(true, 'note', 'before the rows')",
+           "DO $$ BEGIN FOR i IN 11..700 LOOP INSERT INTO t (id) VALUES (i); END LOOP; END $$"});
+  expect_same_changes();
+  wait_until(nodes.back(), sql("SELECT stream_txns > 0 FROM pg_stat_replication_slots"
+                               " WHERE slot_name = {}",
+                               Text{slots[1].name()}));
+}
+
+TEST_P(CdcDecoder, ShowsNullsAndWideRowsAroundDroppedColumns) {
+  on_both(
+      {"CREATE TABLE t (a bool, b text, id int PRIMARY KEY, c int8, d int2, e text, f float8,"
+       " g int, h int8, i bool, v text)",
+       "ALTER TABLE t DROP b, DROP g, REPLICA IDENTITY FULL"});
+  publish_and_distribute();
+  on_both({"INSERT INTO t VALUES (true, 1, 2, 3, 'four', 5, 6, false, 'eight')",
+           "INSERT INTO t VALUES (NULL, 2, NULL, 3, NULL, 5, 6, NULL, 'eight')",
+           "INSERT INTO t (id) VALUES (3)", "ALTER TABLE t DROP d",
+           "UPDATE t SET h = NULL WHERE id = 1", "UPDATE t SET c = 9 WHERE id = 1",
+           "DELETE FROM t WHERE id = 2"});
+  expect_same_changes();
+}
+
 class CdcDecoderOfPartitions : public CdcDecoder {
  protected:
   CdcDecoderOfPartitions() {
@@ -143,28 +189,32 @@ TEST_P(CdcDecoderOfPartitions, ShowsShardsUnderTheRootsNameOnRequest) {
   expect_same_changes();
 }
 
-TEST_P(CdcDecoder, StillMapsChangesAfterTheTableAndTheExtensionAreDropped) {
+TEST_P(CdcDecoder, StillMapsChangesAfterTheTableIsDropped) {
   create_table();
   publish_and_distribute();
   write_rows();
   on_both({"DROP TABLE t"});
   expect_same_changes();
+}
+
+using CdcLocalDecoder = CdcDecoder;
+
+TEST_P(CdcLocalDecoder, StillMapsChangesAfterTheExtensionIsDropped) {
+  create_table();
+  publish_and_distribute();
+  write_rows();
+  on_both({"DROP TABLE t"});
   db.execute(sql("DROP EXTENSION cleave"));
   expect_same_changes();
 }
 
-std::vector<Plugin> plugins() {
-  return {pgoutput(), pgoutput(sql("'proto_version', '1', 'binary', 'on'")),
-          wal2json(sql("'format-version', '2', 'include-transaction', 'off', 'include-pk', 'on'")),
-          wal2json(sql("'format-version', '1', 'add-tables', 'public.t,public.low'"))};
+std::string label(const testing::TestParamInfo<int>& each) {
+  return each.param == 0 ? "local" : "remote";
 }
 
-std::string label(const testing::TestParamInfo<Plugin>& each) {
-  return fmt::format("{}_{}", each.param.name, each.index);
-}
-
-INSTANTIATE_TEST_SUITE_P(Cdc, CdcDecoder, testing::ValuesIn(plugins()), label);
-INSTANTIATE_TEST_SUITE_P(Cdc, CdcDecoderOfPartitions, testing::ValuesIn(plugins()), label);
+INSTANTIATE_TEST_SUITE_P(Cdc, CdcDecoder, testing::Values(0, 1), label);
+INSTANTIATE_TEST_SUITE_P(Cdc, CdcDecoderOfPartitions, testing::Values(0, 1), label);
+INSTANTIATE_TEST_SUITE_P(Cdc, CdcLocalDecoder, testing::Values(0), label);
 
 }  // namespace
 }  // namespace cleave::test::cdc
