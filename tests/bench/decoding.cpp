@@ -8,9 +8,10 @@
 namespace cleave::test {
 namespace {
 
-constexpr int kLargeTransactionRows = 25'000;
-constexpr int kSingleRowTransactions = 10'000;
-constexpr int kPasses = 21;
+// Enough that reading the shards' definitions, which a client pays for once, does not count.
+constexpr int kLargeTransactionRows = 100'000;
+constexpr int kSingleRowTransactions = 20'000;
+constexpr int kPasses = 11;
 
 struct Workload {
   bool single_rows;
@@ -38,6 +39,10 @@ class FilledSlot {
     write(workload);
     // It also flushes the WAL, without which the last commits could not be decoded.
     db_.execute(sql("CHECKPOINT"));
+    // A client's process has not done the writing.
+    db_ = server.connect("bench");
+    // Keeps transactions and the result off the disk, whose cost would hide the decoder's.
+    db_.execute(sql("SET work_mem = '256MB'; SET logical_decoding_work_mem = '256MB'"));
   }
 
   // The backend's CPU time, which other work on the machine disturbs less than it does the clock.
@@ -58,10 +63,7 @@ class FilledSlot {
     pq::Connection admin = server.connect();
     admin.execute(sql("DROP DATABASE IF EXISTS bench (FORCE)"));
     admin.execute(sql("CREATE DATABASE bench"));
-    pq::Connection db = server.connect("bench");
-    // Keeps transactions and the result off the disk, whose cost would hide the decoder's.
-    db.execute(sql("SET work_mem = '256MB'; SET logical_decoding_work_mem = '256MB'"));
-    return db;
+    return server.connect("bench");
   }
 
   void write(const Workload& workload) {
