@@ -8,8 +8,13 @@ sources = $(sort $(shell find $(1) -name '*.cpp'))
 objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
 
 SERVER_SOURCES := $(call sources,src/server)
-CORE_SOURCES := $(filter-out $(SERVER_SOURCES),$(call sources,src))
+CLI_SOURCES := $(call sources,src/cli)
+# What only the program needs, so that the server never loads its libraries.
+CLIENT_SOURCES := $(call sources,src/feed src/stream)
+CORE_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CLIENT_SOURCES),$(call sources,src))
 CORE := $(BUILD)/libcleave_core.a
+CLIENT := $(BUILD)/libcleave_client.a
+CLI := $(BUILD)/cleave
 
 MODULE_big = cleave
 OBJS = $(call objects,$(SERVER_SOURCES))
@@ -34,7 +39,23 @@ include lint.mk
 $(shlib): $(CORE)
 
 $(CORE): $(call objects,$(CORE_SOURCES))
+$(CLIENT): $(call objects,$(CLIENT_SOURCES))
+$(CORE) $(CLIENT):
 	rm -f $@ && $(AR) rcs $@ $^
+
+$(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE)
+	$(CXX) -pthread $^ $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -o $@
+
+.PHONY: cli-install cli-uninstall
+all: $(CLI)
+install uninstall: %: cli-%
+
+cli-install: $(CLI)
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) $(CLI) '$(DESTDIR)$(bindir)/cleave'
+
+cli-uninstall:
+	rm -f '$(DESTDIR)$(bindir)/cleave'
 
 $(DATA_built): $(sort $(wildcard src/server/schema/*.sql))
 	@mkdir -p $(@D)

@@ -10,6 +10,13 @@ endif
 
 $(BUILD)/src/server/%.o: private CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
 
+VERSION_CXXFLAGS = -DCLEAVE_VERSION='"$(EXTENSION_VERSION)"'
+$(BUILD)/src/feed/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
+$(BUILD)/src/feed/version.o: $(wildcard cleave.control)
+
+# CLI11 runs once, and optimizing it would take longer than compiling the rest of the program.
+$(BUILD)/src/cli/command_line.o: private CLEAVE_CXXFLAGS += -O0
+
 $(BUILD)/precompiled.h.gch: src/base/precompiled.h
 	@mkdir -p $(@D)
 	cp $< $(BUILD)/precompiled.h

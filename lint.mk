@@ -27,6 +27,7 @@ check-python:
 	ruff format --no-cache --quiet --check --line-length 100 tests
 
 tidy-server: CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS) -DCLEAVE_BASE_PLUGIN='"pgoutput"'
+tidy-core: CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
 
 $(TIDY_TARGETS): tidy-%:
 	scripts/tidy-together $(TIDY_$*) -- $(CLEAVE_CXXFLAGS) -Itests

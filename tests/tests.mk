@@ -34,11 +34,11 @@ $(TEST_MODULES): %.so: %.o $(patsubst %,$(BUILD)/src/server/bridge/%.o,function 
 $(SUPPORT): $(call objects,$(call sources,tests/support))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CORE)
+$(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lgmock -lgtest
 
 $(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest
+	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka
 
 $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM)

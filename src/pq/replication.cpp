@@ -14,6 +14,13 @@ std::uint64_t microseconds_since_2000() {
   return duration_cast<microseconds>(system_clock::now() - epoch).count();
 }
 
+// Replication commands have no E'' form, and take a backslash as it is.
+Sql option_value(std::string_view value) {
+  std::string literal = "'";
+  for (const char character : value) literal.append(character == '\'' ? 2 : 1, character);
+  return Sql::verbatim(literal + '\'');
+}
+
 }  // namespace
 
 Address for_replication(Address address) {
@@ -33,7 +40,7 @@ ReplicationStream::ReplicationStream(Connection connection, const Identifier& sl
   std::vector<Sql> pairs;
   pairs.reserve(options.size());
   for (const auto& [name, value] : options) {
-    pairs.push_back(sql("{} {}", Identifier{name}, Text{value}));
+    pairs.push_back(sql("{} {}", Identifier{name}, option_value(value)));
   }
   connection_.execute(
       sql("START_REPLICATION SLOT {} LOGICAL {} ({})", slot, Sql::verbatim(start.text()), pairs));

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace cleave::cli {
+
+// Each is in the file of its name, and listed in main.cpp.
+Command stream_command();
+
+}  // namespace cleave::cli

@@ -1,0 +1,23 @@
+#include <array>
+
+#include "cli/command_line.h"
+#include "cli/commands.h"
+#include "feed/report.h"
+#include "feed/stop.h"
+
+int main(int count, char** words) {
+  using namespace cleave;
+  try {
+    const std::array commands{cli::stream_command()};
+    cli::run_command_line(commands, count, words);
+    return 0;
+  } catch (const feed::Stopped&) {
+    return 0;
+  } catch (const Error& error) {
+    feed::report_error(error);
+    return error.state() == cli::kWrongUsage ? 2 : 1;
+  } catch (const std::exception& error) {
+    feed::report_error(Error(sqlstate::kInternal, "{}", error.what()));
+    return 1;
+  }
+}

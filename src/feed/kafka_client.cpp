@@ -1,0 +1,51 @@
+#include "feed/kafka_client.h"
+
+#include <syslog.h>
+
+#include <array>
+
+#include "feed/report.h"
+
+namespace cleave::feed {
+namespace {
+
+using Reason = std::array<char, 512>;
+
+void log_kafka(const rd_kafka_t* /*client*/, int level, const char* /*facility*/,
+               const char* text) {
+  (level <= LOG_WARNING ? report_warning : report_progress)(fmt::format("Kafka: {}", text));
+}
+
+// librdkafka logs these errors too, and retries by itself.
+void ignore_error(rd_kafka_t* /*client*/, int /*code*/, const char* /*text*/, void* /*context*/) {}
+
+}  // namespace
+
+KafkaHandle<rd_kafka_conf_t> kafka_configuration(const KafkaSettings& settings) {
+  KafkaHandle<rd_kafka_conf_t> configuration(rd_kafka_conf_new());
+  rd_kafka_conf_set_log_cb(configuration.get(), log_kafka);
+  rd_kafka_conf_set_error_cb(configuration.get(), ignore_error);
+  for (const auto& [name, value] : settings) {
+    Reason reason{};
+    if (rd_kafka_conf_set(configuration.get(), name.c_str(), value.c_str(), reason.data(),
+                          reason.size()) != RD_KAFKA_CONF_OK) {
+      throw Error(sqlstate::kInvalidParameter, "cannot use the Kafka setting \"{}\"", name)
+          .with_detail("{}", reason.data());
+    }
+  }
+  return configuration;
+}
+
+KafkaHandle<rd_kafka_t> kafka_client(rd_kafka_type_t type,
+                                     KafkaHandle<rd_kafka_conf_t> configuration) {
+  Reason reason{};
+  // A client that comes into being owns its configuration.
+  rd_kafka_conf_t* given = configuration.release();
+  KafkaHandle<rd_kafka_t> client(rd_kafka_new(type, given, reason.data(), reason.size()));
+  if (client) return client;
+  configuration.reset(given);
+  throw Error(sqlstate::kInvalidParameter, "cannot use these Kafka settings")
+      .with_detail("{}", reason.data());
+}
+
+}  // namespace cleave::feed

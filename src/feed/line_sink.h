@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "base/clock.h"
+#include "feed/sink.h"
+
+namespace cleave::feed {
+
+// Writes each record's value as a line. A line is delivered once a file has it on disk, or a pipe
+// or terminal has taken it.
+class LineSink final : public Sink {
+ public:
+  // In a file, first removes the part of a line that a killed run left at the end.
+  explicit LineSink(int descriptor);
+
+  void write(const Record& record) override;
+  void send() override;
+  bool full() const override;
+  Count written() const override { return written_; }
+  Count delivered() const override { return delivered_; }
+  std::optional<pq::Watch> watch() const override;
+
+ private:
+  void mend_last_line();
+  bool takes_more() const;
+
+  int descriptor_;
+  bool is_file_;
+  std::string buffer_;
+  Count written_ = 0;
+  Count sent_ = 0;
+  Count delivered_ = 0;
+  Ticker sync_{Milliseconds{50}};
+};
+
+}  // namespace cleave::feed

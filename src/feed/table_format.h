@@ -1,0 +1,63 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/sql.h"
+#include "change/tuple.h"
+#include "feed/field_type.h"
+
+namespace cleave::feed {
+
+struct Field {
+  std::string name;
+  FieldType type;
+  bool in_key;
+};
+
+// What all events of a stream have in common.
+struct StreamFormat {
+  // The first part of every topic, and the source's name.
+  std::string prefix;
+  std::string database;
+  bool schemas = false;
+  bool truncates = true;
+};
+
+// One value for each field.
+using RowValues = std::span<const change::Value>;
+
+// The parts of one table's Debezium events, with all that is constant worked out once.
+class TableFormat {
+ public:
+  TableFormat(const StreamFormat& stream, const QualifiedName& table, std::vector<Field> fields);
+
+  const std::string& topic() const { return topic_; }
+  // The members of `source` that are the same in all the table's events.
+  const std::string& source() const { return source_; }
+  // What goes before and after an event's payload.
+  const std::string& opening() const { return value_opening_; }
+  std::string_view closing() const { return value_opening_.empty() ? "" : "}"; }
+
+  void append_row(std::string& out, RowValues row) const;
+  // Replaces `out`. Empty when the table has no key.
+  void write_key(std::string& out, RowValues row) const;
+
+ private:
+  void append_fields(std::string& out, RowValues row, bool only_key) const;
+
+  std::vector<Field> fields_;
+  // Each field's name in JSON, with its colon.
+  std::vector<std::string> labels_;
+  bool has_key_ = false;
+  std::string topic_;
+  std::string source_;
+  std::string key_opening_;
+  std::string value_opening_;
+};
+
+// With an underscore for each character that Kafka does not allow in a topic.
+std::string topic_name(std::string_view text);
+
+}  // namespace cleave::feed

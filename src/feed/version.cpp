@@ -1,0 +1,7 @@
+#include "feed/version.h"
+
+namespace cleave::feed {
+
+std::string_view version() { return CLEAVE_VERSION; }
+
+}  // namespace cleave::feed

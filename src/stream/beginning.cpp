@@ -1,0 +1,101 @@
+#include "stream/beginning.h"
+
+#include "feed/report.h"
+#include "pq/replication.h"
+#include "stream/slots.h"
+#include "stream/snapshot.h"
+
+namespace cleave::stream {
+namespace {
+
+constexpr SqlState kDuplicateObject{"42710"};
+
+// The only trace that a beginning has delivered rows or made slots. As a physical slot that was
+// never used, it keeps no WAL.
+std::string marker_of(const Source& source) { return slot_name_for(source.slot, "unfinished"); }
+
+std::string temporary_slot_of(const Source& source) { return slot_name_for(source.slot, "new"); }
+
+// Waits for the transactions that are writing on the node to end.
+void take_snapshot(Reader& reader, const Source& source) {
+  reader.connection.execute(sql("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ"));
+  try {
+    reader.slot_start =
+        reader.connection
+            .row(sql("CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'use')",
+                     Identifier{temporary_slot_of(source)}))
+            .get<Lsn>(1);
+  } catch (const Error& error) {
+    if (error.state() != kDuplicateObject) throw;
+    throw Error(sqlstate::kInUse, "another run is making slot \"{}\"", source.slot);
+  }
+  reader.taken_at = std::chrono::floor<change::Time::duration>(std::chrono::system_clock::now());
+}
+
+// Otherwise the lack of room would show only after the whole snapshot.
+void check_room(Session& session, NodeId node, const Source& source) {
+  const int needed = node == kCoordinator ? 3 : 2;
+  const int free = session.value<int>(
+      sql("SELECT current_setting('max_replication_slots')::int - count(*)"
+          " FROM pg_replication_slots WHERE slot_name NOT IN ({}, {}, {})",
+          Text{source.slot}, Text{marker_of(source)}, Text{temporary_slot_of(source)}));
+  if (free >= needed) return;
+  throw Error(sqlstate::kLimitExceeded, "node {} has too few free replication slots", node.value())
+      .with_detail("A stream takes {} there while it begins, and one after that.", needed)
+      .with_hint("Drop unused slots, or raise max_replication_slots and restart the server.");
+}
+
+}  // namespace
+
+void begin_stream(const Source& source, bool snapshot, Session& coordinator, feed::Sink& sink,
+                  pq::Waiter& waiter) {
+  const std::string marker = marker_of(source);
+  if (slot_position(coordinator, source.slot)) return drop_slot_if_exists(coordinator, marker);
+
+  const bool interrupted = slot_exists(coordinator, marker);
+  const std::string layout = snapshot ? layout_of(coordinator, source) : "";
+  bool slots_remain = false;
+  Readers readers;
+  for (const auto& [node, address] : nodes_of(coordinator, source)) {
+    pq::Connection connection = open_session(pq::for_replication(address), waiter);
+    check_is_node(connection, node);
+    check_room(connection, node, source);
+    slots_remain |= slot_position(connection, source.slot).has_value();
+    readers.emplace(node, Reader{std::move(connection), {}, {}});
+  }
+  if (slots_remain && !interrupted && !snapshot) {
+    throw Error(sqlstate::kWrongState, "changes may be lost: the coordinator lacks slot \"{}\"",
+                source.slot)
+        .with_detail("Workers have it, so the stream has run before.")
+        .with_hint(
+            "Pass --snapshot to begin anew, or run SELECT cleave.drop_slot('{}') to go on "
+            "from now.",
+            source.slot);
+  }
+
+  feed::report_progress(fmt::format("making slot \"{}\", once the open writes end", source.slot));
+  for (auto& entry : readers) take_snapshot(entry.second, source);
+  // From here on the coordinator's temporary slot keeps other runs out.
+  if (slot_exists(coordinator, source.slot)) return;
+
+  std::optional<Snapshot> rows;
+  if (snapshot) rows.emplace(source, coordinator, readers, layout, waiter);
+  coordinator.execute(
+      sql("SELECT pg_create_physical_replication_slot({}) WHERE NOT EXISTS"
+          " (SELECT FROM pg_replication_slots WHERE slot_name = {})",
+          Text{marker}, Text{marker}));
+  // Rows that an earlier run delivered may have been deleted since, and no slot will say so.
+  if (rows) rows->deliver(sink, (interrupted || slots_remain) && source.format.truncates);
+
+  for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
+    Session& node = reader->second.connection;
+    drop_slot_if_exists(node, source.slot);
+    node.execute(sql("SELECT pg_copy_logical_replication_slot({}, {}, false)",
+                     Text{temporary_slot_of(source)}, Text{source.slot}));
+    // A cutover that follows the locks at once must not find a slot that nobody will read.
+    drop_slot_if_exists(node, temporary_slot_of(source));
+  }
+  drop_slot_if_exists(coordinator, marker);
+}
+
+}  // namespace cleave::stream

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "feed/sink.h"
+#include "stream/source.h"
+
+namespace cleave::stream {
+
+struct FollowOptions {
+  // Whether a stream that has not run before begins with the rows that are there.
+  bool snapshot = false;
+  // Whether to return once everything now in the source is delivered.
+  bool drain = false;
+  // How long a server may stay out of reach. For ever when empty.
+  std::optional<Duration> patience;
+};
+
+// Writes the publication's changes on all nodes to the sink, in order per key. When the waiter
+// throws feed::Stopped, it confirms what the sink can deliver in a few seconds, and returns.
+// The source's database is filled in from the connection.
+void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::Waiter& waiter);
+
+}  // namespace cleave::stream

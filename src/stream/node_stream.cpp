@@ -1,0 +1,191 @@
+#include "stream/node_stream.h"
+
+#include "feed/report.h"
+#include "feed/stop.h"
+#include "stream/slots.h"
+
+namespace cleave::stream {
+namespace {
+
+constexpr int kMessagesPerStep = 1000;
+constexpr Milliseconds kHeartbeat{200};
+// A worker that is being removed fails in many ways before the coordinator stops listing it.
+constexpr std::chrono::seconds kRemoval{5};
+// The sender of a run that was killed lets go of the slot sooner. Another stream's does not.
+constexpr std::chrono::seconds kHandover{10};
+
+// Only flushed WAL is sent. Taking a transaction id makes a commit, which gets the rest flushed.
+Lsn end_of_wal(Session& node) {
+  return node.value<Lsn>(
+      sql("SELECT lsn, CASE WHEN lsn > pg_current_wal_flush_lsn() THEN pg_current_xact_id() END"
+          " FROM pg_current_wal_insert_lsn() lsn"));
+}
+
+}  // namespace
+
+NodeStream::NodeStream(NodeId node, const pq::Address& address, const Surroundings& surroundings)
+    : node_(node),
+      address_(address),
+      around_(surroundings),
+      catalog_(address, around_.waiter),
+      transcriber_(node, around_.source.format, catalog_, around_.coordinator, around_.sink),
+      retry_(fmt::format("node {}", node.value()), around_.patience),
+      heartbeat_(kHeartbeat) {}
+
+void NodeStream::set_address(const pq::Address& address) {
+  if (std::exchange(address_, address) == address) return;
+  feed::report_progress(fmt::format("node {} has a new address", node_.value()));
+  catalog_ = LazySession(address, around_.waiter);
+  disconnect();
+}
+
+bool NodeStream::step(Reading reading) {
+  try {
+    if (!stream_ && reading == Reading::on && retry_.due()) connect();
+    return stream_ && read(reading);
+  } catch (const Error& error) {
+    fail(error);
+    return false;
+  } catch (const feed::Stopped&) {
+    // A message may be half dealt with, so nothing after it may be read.
+    disconnect();
+    throw;
+  }
+}
+
+void NodeStream::connect() {
+  if (!connecting_) {
+    connecting_.emplace(pq::for_replication(address_), around_.waiter,
+                        pq::Connection::Unfinished{});
+  }
+  if (connecting_->established()) start(*std::exchange(connecting_, std::nullopt));
+}
+
+void NodeStream::start(pq::Connection connection) {
+  const Source& source = around_.source;
+  prepare_session(connection);
+  check_is_node(connection, node_);
+  const std::optional<Lsn> resumes_at = slot_position(connection, source.slot);
+  lacks_slot_ = !resumes_at;
+  if (lacks_slot_) throw Error(sqlstate::kWrongState, "slot \"{}\" does not exist", source.slot);
+  if (received_ != Lsn{} && *resumes_at > received_) {
+    throw Error(sqlstate::kWrongState, "changes are lost: slot \"{}\" has moved on", source.slot)
+        .with_detail("It was read up to {}, and now resumes at {}, so another client has used it.",
+                     received_.text(), resumes_at->text())
+        .with_hint("{}", start_over_hint(source.slot));
+  }
+  if (around_.drain && !drain_target_) drain_target_ = end_of_wal(connection);
+  socket_ = connection.watch();
+  // A server that restarts forgets the latest confirmations, so the start is given.
+  stream_.emplace(std::move(connection), Identifier{source.slot}, received_,
+                  std::map<std::string, std::string>{
+                      {"proto_version", "1"},
+                      {"publication_names", to_sql(Identifier{source.publication}).text()}});
+  if (received_ != Lsn{}) return;
+  received_ = delivered_ = *resumes_at;
+  feed::report_progress(fmt::format("following node {} from {}", node_.value(), received_.text()));
+}
+
+bool NodeStream::wants_to_read(Reading reading) const {
+  return !around_.sink.full() && (reading == Reading::on || in_transaction());
+}
+
+bool NodeStream::read(Reading reading) {
+  for (int count = 0; count < kMessagesPerStep; ++count) {
+    if (!wants_to_read(reading)) return false;
+    const std::optional<pq::ChangeSource::Event> event = stream_->read(Deadline{});
+    if (!event) return false;
+    if (!event->message) {
+      if (!in_transaction()) reach(event->position);
+    } else if (const std::optional<Lsn> end = transcriber_.take(*event->message, event->position)) {
+      reach(*end);
+    }
+  }
+  return true;
+}
+
+void NodeStream::reach(Lsn position) {
+  // Not on connecting, nor while the server reads old WAL again: the same error may lie ahead.
+  if (position > received_ || (position == received_ && retry_.was_transient())) retry_.succeeded();
+  if (position <= received_) return;
+  received_ = position;
+  const feed::Sink::Count records = around_.sink.written();
+  if (!milestones_.empty() && milestones_.back().records == records) milestones_.pop_back();
+  milestones_.push_back({records, position});
+}
+
+void NodeStream::confirm() {
+  while (!milestones_.empty() && milestones_.front().records <= around_.sink.delivered()) {
+    delivered_ = milestones_.front().position;
+    milestones_.pop_front();
+  }
+  if (!stream_) return;
+  try {
+    stream_->confirm(delivered_);
+    // Also while the sink is full, or the server would take this client for dead.
+    if (heartbeat_.due()) stream_->ask_position();
+  } catch (const Error& error) {
+    fail(error);
+  }
+}
+
+std::optional<pq::Watch> NodeStream::watch(Reading reading) const {
+  if (connecting_ && reading == Reading::on) return connecting_->watch();
+  if (stream_ && wants_to_read(reading)) return socket_;
+  return std::nullopt;
+}
+
+void NodeStream::fail(const Error& error) {
+  disconnect();
+  // The sink's errors are not the node's.
+  if (error.state() == feed::kUndeliverable) throw Error(error);
+  std::optional<Duration> limit;
+  if (error.state() == sqlstate::kInUse && received_ == Lsn{}) limit = kHandover;
+  if (!is_transient(error)) {
+    if (node_ == kCoordinator) limit = Duration::zero();
+    // What to do about a worker's missing slot is for the coordinator to say.
+    if (node_ != kCoordinator && !lacks_slot_) limit = kRemoval;
+  }
+  retry_.failed(error, limit);
+}
+
+void NodeStream::disconnect() {
+  connecting_.reset();
+  stream_.reset();
+  transcriber_.interrupt();
+}
+
+bool NodeStream::needs_slot() const {
+  return lacks_slot_ && (received_ == Lsn{} || retry_.failing_for() >= kRemoval);
+}
+
+void NodeStream::expect_new_slot() {
+  lacks_slot_ = false;
+  received_ = Lsn{};
+  milestones_.clear();
+}
+
+void NodeStream::close(Deadline limit) {
+  const auto wait_for = [&](const Sql& condition) {
+    const Sql query =
+        sql("SELECT count(*) = 0 FROM pg_replication_slots"
+            " WHERE slot_name = {} AND NOT ({})",
+            Text{around_.source.slot}, condition);
+    while (!catalog_.value<bool>(query) && Clock::now() < limit) {
+      // A sender that cannot send may not read the confirmation either.
+      for (int count = 0; stream_ && count < kMessagesPerStep && stream_->read({});) ++count;
+      around_.waiter.sleep_until(after(Milliseconds{2}));
+    }
+  };
+  if (!stream_) return;
+  try {
+    wait_for(sql("confirmed_flush_lsn >= {}", delivered_));
+    disconnect();
+    wait_for(sql("NOT active"));
+  } catch (const Error& error) {
+    feed::report_warning(
+        fmt::format("node {} may send its last events again: {}", node_.value(), error.message()));
+  }
+}
+
+}  // namespace cleave::stream

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/session.h"
+
+namespace cleave::stream {
+
+bool is_slot_name(std::string_view name);
+std::string default_slot_name(std::string_view publication);
+// A name for a slot that serves `slot` for some purpose.
+std::string slot_name_for(std::string_view slot, std::string_view purpose);
+
+// Where the slot resumes; empty when there is none. Throws when the name belongs to a slot of
+// another database or plugin, or the server has given up the slot's WAL.
+std::optional<Lsn> slot_position(Session& node, const std::string& slot);
+bool slot_exists(Session& node, const std::string& slot);
+void drop_slot_if_exists(Session& node, const std::string& slot);
+
+// How to begin anew once changes are lost.
+std::string start_over_hint(const std::string& slot);
+
+}  // namespace cleave::stream

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "feed/table_format.h"
+#include "pq/connection.h"
+
+namespace cleave::stream {
+
+// What to follow.
+struct Source {
+  // The coordinator, or a plain server.
+  pq::Address address;
+  std::string publication;
+  // The same on every node.
+  std::string slot;
+  feed::StreamFormat format;
+};
+
+using Nodes = std::map<NodeId, pq::Address>;
+
+// With the program's defaults for what the user left open.
+pq::Address with_defaults(pq::Address address);
+// Fixes the formats of values, and lifts the site's timeouts.
+void prepare_session(Session& session);
+pq::Connection open_session(const pq::Address& address, pq::Waiter& waiter);
+
+// A connection for statements that may run twice. It is made when needed, and again when lost.
+class LazySession final : public Session {
+ public:
+  LazySession(pq::Address address, pq::Waiter& waiter)
+      : address_(std::move(address)), waiter_(&waiter) {}
+
+  Rows query(const Sql& statement) override;
+
+ private:
+  pq::Address address_;
+  pq::Waiter* waiter_;
+  std::optional<pq::Connection> connection_;
+};
+
+// Throws, with the remedy, unless the source's publication can be followed from this session.
+void check_source(Session& coordinator, const Source& source);
+bool has_cleave(Session& session);
+// The coordinator too. A worker is reached as the source is, but for its host and port.
+Nodes nodes_of(Session& coordinator, const Source& source);
+// Throws when the session's database is another node, or none.
+void check_is_node(Session& session, NodeId node);
+
+// A WITH clause whose `member` lists the published tables and all their partitions.
+Sql with_published_relations(const Source& source);
+bool holds_published_shards(Session& coordinator, const Source& source, NodeId node);
+
+}  // namespace cleave::stream
