@@ -5,6 +5,7 @@
 
 #include "server/bridge/scope.h"
 #include "server/decode/cdc_routes.h"
+#include "server/decode/frame.h"
 #include "server/decode/holds.h"
 #include "server/decode/keepalive.h"
 #include "server/decode/last_output.h"
@@ -29,6 +30,7 @@ struct Decoder {
   OriginPolicy origins;
   Reformatter reformatter;
   HoldGate gate;
+  Frame frame;
   Wipes wipes;
   // From the begin to the commit of a transaction of which the base plugin hears nothing.
   bool skipping_transaction = false;
@@ -76,9 +78,12 @@ bool filter_prepare(LogicalDecodingContext* context, TransactionId transaction, 
 
 // cleave's own rows are dropped here, before they take up memory or spill to disk.
 bool filter_by_origin(LogicalDecodingContext* context, RepOriginId origin) {
-  pg_entry([&] { keep_alive_while_skipping(context); });
+  pg_entry([&] {
+    keep_alive_while_skipping(context);
+    if (origin != DoNotReplicateId) return decoder.wipes.notice(context);
+    decoder.frame.note_own(XLogRecGetXid(context->reader));
+  });
   if (origin == DoNotReplicateId) return true;
-  pg_entry([&] { decoder.wipes.notice(context); });
   return decoder.base.filter_by_origin_cb != nullptr &&
          decoder.base.filter_by_origin_cb(context, origin);
 }
@@ -90,7 +95,7 @@ void begin(LogicalDecodingContext* context, ReorderBufferTXN* transaction) {
     decoder.skipping_transaction = decoder.origins.drops(transaction->origin_id, transaction);
     if (!decoder.skipping_transaction) decoder.gate.pass(context, transaction);
   });
-  if (!decoder.skipping_transaction) decoder.base.begin_cb(context, transaction);
+  if (!decoder.skipping_transaction) decoder.frame.put_off(transaction);
 }
 
 template <LogicalDecodeBeginCB Callbacks::*send>
@@ -104,8 +109,16 @@ void commit(LogicalDecodingContext* context, ReorderBufferTXN* transaction, XLog
     // Without this, a commit would wait for a synchronous subscriber that never hears of it.
     OutputPluginUpdateProgress(context, /*skipped_xact=*/true);
   } else {
-    decoder.base.commit_cb(context, transaction, position);
+    decoder.frame.close(context, decoder.base, transaction, position);
   }
+}
+
+template <class Callback, class... Args>
+void pass_on(Callback send, LogicalDecodingContext* context, Args... args) {
+  pg_call([&] {
+    decoder.frame.open(context, decoder.base);
+    send(context, args...);
+  });
 }
 
 template <LogicalDecodeChangeCB Callbacks::*send>
@@ -116,18 +129,15 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
     keep_alive_while_skipping(context);
     if (drops(row->origin_id, transaction)) return;
     const CdcRoute& route = cdc_route_of(relation);
-    if (route.hidden) return;
-    if (!route.shown_as) {
-      pg_call(decoder.base.*send, context, transaction, relation, row);
-      return;
-    }
+    if (route.hidden) return decoder.frame.note_own(transaction->xid);
+    if (!route.shown_as) return pass_on(decoder.base.*send, context, transaction, relation, row);
     if (route.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row))
       return;
     const ShownAsPlain plain(route.shown_as->table);
     Relation table = plain.relation();
     ReorderBufferChange* reformatted =
         decoder.reformatter.reformat(row, relation->rd_att, table->rd_att, route.shown_as->order);
-    pg_call(decoder.base.*send, context, transaction, table, reformatted);
+    pass_on(decoder.base.*send, context, transaction, table, reformatted);
     plain.confirm();
   });
 }
@@ -151,7 +161,7 @@ void truncate(LogicalDecodingContext* context, ReorderBufferTXN* transaction, in
     }
     if (shown.empty() && count > 0) return;
     const std::list<ShownAsPlain> plain(distributed.begin(), distributed.end());
-    pg_call(decoder.base.*send, context, transaction, static_cast<int>(shown.size()), shown.data(),
+    pass_on(decoder.base.*send, context, transaction, static_cast<int>(shown.size()), shown.data(),
             statement);
     for (const ShownAsPlain& table : plain) table.confirm();
   });
@@ -166,6 +176,7 @@ void message(LogicalDecodingContext* context, ReorderBufferTXN* transaction, XLo
     return transactional && drops(transaction->origin_id, transaction);
   });
   if (dropped) return;
+  if (transactional) decoder.frame.open(context, decoder.base);
   (decoder.base.*send)(context, transaction, position, transactional, prefix, size, content);
 }
 
@@ -181,6 +192,7 @@ OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin) {
   decoder.base = load_base_plugin(base_plugin);
   decoder.origins = {};
   decoder.gate = {};
+  decoder.frame = {};
   decoder.wipes = {};
   decoder.skipping_transaction = false;
 

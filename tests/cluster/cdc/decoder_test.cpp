@@ -7,14 +7,17 @@
 namespace cleave::test::cdc {
 namespace {
 
-// Between them, these use every option that bears on a change.
-std::vector<Plugin> plugins() {
+// Between them, these use every option that bears on a change. A worker's table has no defaults,
+// and no gaps where columns were dropped before it came there.
+std::vector<Plugin> plugins(bool local) {
+  const Text on_coordinator{local ? "on" : "off"};
   return {
       pgoutput(),
       pgoutput(sql("'proto_version', '2', 'binary', 'on', 'streaming', 'on', 'messages', 'on'")),
       wal2json(sql("'format-version', '2', 'include-transaction', 'off', 'include-pk', 'on',"
-                   "'include-default', 'on', 'include-type-oids', 'on',"
-                   "'include-column-positions', 'on', 'filter-tables', '*.other,*.high'")),
+                   "'include-default', {}, 'include-type-oids', 'on',"
+                   "'include-column-positions', {}, 'filter-tables', '*.other,*.high'",
+                   on_coordinator, on_coordinator)),
       wal2json(sql("'format-version', '1', 'include-not-null', 'on',"
                    "'add-tables', 'public.t,public.low'"))};
 }
@@ -34,11 +37,28 @@ class CdcDecoder : public ClusterTest, public testing::WithParamInterface<int> {
   // The slots are older than the distribution, so they would show whatever it leaked.
   void publish_and_distribute(const char* publication = "CREATE PUBLICATION feed FOR ALL TABLES") {
     on_both({publication});
-    for (const Plugin& plugin : plugins()) {
+    for (const Plugin& plugin : plugins(GetParam() == 0)) {
       slots.emplace_back(nodes, plugin);
       plain_slots.push_back(create_slot(plain, plugin));
     }
     db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 3)"));
+  }
+
+  // A worker gets a statement's new rows shard by shard. CdcClients checks the order per key.
+  static Messages comparable(Messages messages) {
+    if (GetParam() == 0) return messages;
+    Messages parts;
+    for (const std::string& message : messages) {
+      // wal2json's first format has all of a transaction's changes in one message.
+      for (std::size_t at = 0, end = 0; at < message.size(); at = end) {
+        end = message.find(R"({"kind")", at + 1);
+        const std::string part = message.substr(at, end - at);
+        parts.push_back(
+            part.starts_with(R"({"kind")") ? part.substr(0, part.find_last_not_of(",]}")) : part);
+      }
+    }
+    std::ranges::sort(parts);
+    return parts;
   }
 
   // Since the last call.
@@ -46,7 +66,7 @@ class CdcDecoder : public ClusterTest, public testing::WithParamInterface<int> {
     for (std::size_t at = 0; at < slots.size(); ++at) {
       const Messages expected = take_changes(plain, plain_slots[at], slots[at].plugin());
       EXPECT_FALSE(expected.empty());
-      EXPECT_EQ(slots[at].drain(), expected) << slots[at].plugin();
+      EXPECT_EQ(comparable(slots[at].drain()), comparable(expected)) << slots[at].plugin();
     }
   }
 

@@ -93,7 +93,7 @@ TEST_F(AcrossNodes, APublishedTableStaysOffNodesThatNoSubscriberReads) {
   db.execute(sql("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t"));
   db.execute(sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput')"));
   EXPECT_THAT(error_of(db, distribute("t", "id", 1).call()).detail(),
-              HasSubstr("node 1 has no replication slot"));
+              HasSubstr("Node 1 has no replication slot"));
 
   pq::Connection first = worker(1);
   first.execute(sql("SELECT pg_create_logical_replication_slot('reader', 'pgoutput')"));
