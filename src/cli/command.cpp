@@ -27,7 +27,9 @@ pq::Address Arguments::address(const std::string& name) const {
   std::optional<pq::Address> parsed = pq::parse_conninfo(text(name).value_or(""));
   if (!parsed) {
     throw Error(kWrongUsage, "{} is not a valid connection string", name)
-        .with_hint("Write it as 'host=db1 dbname=shop user=me' or postgresql://me@db1/shop.");
+        .with_hint(
+            "Write it as 'host=db1 dbname=shop user=me' or postgresql://me@db1/shop. In a URI's "
+            "password, write @ as %40 and / as %2F.");
   }
   return *std::move(parsed);
 }
