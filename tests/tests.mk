@@ -37,7 +37,7 @@ $(SUPPORT): $(call objects,$(call sources,tests/support))
 $(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lgmock -lgtest
 
-$(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CORE)
+$(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka
 
 $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)

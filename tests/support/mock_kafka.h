@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feed/kafka_client.h"
+
+struct rd_kafka_mock_cluster_s;
+
+namespace cleave::test {
+
+struct KafkaMessage {
+  std::optional<std::string> key{};
+  // Absent in a tombstone.
+  std::optional<std::string> value{};
+  std::int32_t partition = 0;
+  std::map<std::string, std::string> headers{};
+};
+
+// librdkafka's mock broker, inside this process, on a free loopback port. A topic appears on first
+// use. A partition keeps about 5 MB, and silently drops what is older.
+class MockKafka {
+ public:
+  static constexpr int kPartitions = 4;
+
+  MockKafka();
+
+  // For --brokers.
+  std::string brokers() const;
+  // While it is down, the broker keeps its messages and takes no connections.
+  void set_up(bool up);
+
+  // Returns once the broker has them. Headers are not sent.
+  void produce(const std::string& topic, const std::vector<KafkaMessage>& messages);
+  // All that the topic holds now, one partition after the other.
+  std::vector<KafkaMessage> messages(const std::string& topic) const;
+
+ private:
+  struct Release {
+    void operator()(rd_kafka_mock_cluster_s* cluster) const;
+  };
+
+  feed::KafkaHandle<rd_kafka_t> host_;
+  std::unique_ptr<rd_kafka_mock_cluster_s, Release> cluster_;
+};
+
+}  // namespace cleave::test
