@@ -71,7 +71,12 @@ void run_stream(const Arguments& arguments) {
   pq::Waiter& waiter = feed::stoppable_waiter();
   const stream::Source source = source_from(arguments);
   const stream::FollowOptions options = options_from(arguments);
-  stream::follow(source, options, *sink_from(arguments, options.patience, waiter), waiter);
+  try {
+    stream::follow(source, options, *sink_from(arguments, options.patience, waiter), waiter);
+  } catch (const feed::Stopped&) {
+    // A script takes the success of a drain to mean that it has everything.
+    if (options.drain) throw Error(sqlstate::kWrongState, "stopped before the source was drained");
+  }
 }
 
 }  // namespace

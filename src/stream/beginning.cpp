@@ -73,6 +73,9 @@ void begin_stream(const Source& source, bool snapshot, Session& coordinator, fee
             source.slot);
   }
 
+  if (interrupted && !snapshot) {
+    feed::report_warning("the first run was interrupted; any snapshot it began stays incomplete");
+  }
   feed::report_progress(fmt::format("making slot \"{}\", once the open writes end", source.slot));
   for (auto& entry : readers) take_snapshot(entry.second, source);
   // From here on the coordinator's temporary slot keeps other runs out.
@@ -87,6 +90,7 @@ void begin_stream(const Source& source, bool snapshot, Session& coordinator, fee
   // Rows that an earlier run delivered may have been deleted since, and no slot will say so.
   if (rows) rows->deliver(sink, (interrupted || slots_remain) && source.format.truncates);
 
+  // The coordinator comes last. NOLINTNEXTLINE(modernize-loop-convert): clang 14 has no views.
   for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
     Session& node = reader->second.connection;
     drop_slot_if_exists(node, source.slot);

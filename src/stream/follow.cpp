@@ -169,6 +169,7 @@ void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::W
     follower.finish(kNever);
   } catch (const feed::Stopped&) {
     follower.finish(after(kGrace));
+    throw;
   }
 }
 

@@ -89,7 +89,7 @@ class StreamFromOneWorker : public StreamAcrossNodes {
   StreamFromOneWorker() : StreamAcrossNodes(1) {}
 };
 
-TEST_F(StreamFromOneWorker, GivesEachChangeOnceAndInOrderThroughReshapesAndANewNode) {
+TEST_F(StreamFromOneWorker, GivesEachChangeOnceAndInOrderThroughReshapesAndNodeChanges) {
   start();
   load.emplace(database.address());
   distribute();
@@ -98,6 +98,7 @@ TEST_F(StreamFromOneWorker, GivesEachChangeOnceAndInOrderThroughReshapesAndANewN
   move_a_shard(1, 2);
   amid_writes(sql("TRUNCATE counters"));
   move_a_shard(2, 1);
+  amid_writes(sql("SELECT cleave.remove_node(2)"));
   const int written = load->stop();
   wait_until_replayed();
   EXPECT_EQ(end_with(SIGTERM), 0);

@@ -134,6 +134,37 @@ TEST_F(StreamEvents, AreNotConfirmedWhileKafkaIsDown) {
   EXPECT_EQ(stream.finish().status, 0);
 }
 
+TEST_F(StreamEvents, BeginAnewWithATruncateAfterAnInterruptedSnapshot) {
+  db.execute(sql("INSERT INTO notes SELECT generate_series(1, 20000)"));
+  const auto piped_to = [&](const std::string& reader) {
+    Command command{"bash", "-o", "pipefail", "-c", R"("$@" | )" + reader, "bash"};
+    std::ranges::copy(stream_of(server.conninfo(), {"--snapshot", "--drain"}),
+                      std::back_inserter(command));
+    return Program(command).finish();
+  };
+  const Outcome cut = piped_to("head -n 1");
+  EXPECT_EQ(cut.status, 1);
+  EXPECT_THAT(cut.errors, HasSubstr("cannot write the output"));
+  wait_until(db, sql("SELECT count(*) = 0 FROM pg_replication_slots WHERE temporary"));
+
+  db.execute(sql("DELETE FROM notes WHERE id <> 2"));
+  const Outcome whole = piped_to("cat");
+  EXPECT_EQ(whole.status, 0);
+  EXPECT_EQ(shown(sql("e->>'op', e->'after'->'id'"), whole.output), "t|NULL\nr|2");
+  EXPECT_EQ(text_of(db, sql("SELECT slot_name FROM pg_replication_slots")), "cleave_stream_feed");
+}
+
+TEST_F(StreamEvents, AreNotCalledDrainedAfterASignal) {
+  pq::Connection writer = server.connect();
+  writer.execute(sql("BEGIN; INSERT INTO notes VALUES (1)"));
+  Program stream(stream_of(server.conninfo(), {"--drain"}));
+  wait_until(db, sql("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted"));
+  stream.signal(SIGTERM);
+  const Outcome outcome = stream.finish();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.errors, HasSubstr("stopped before the source was drained"));
+}
+
 TEST_F(StreamEvents, GiveWayToAnErrorThatNamesTheCauseAndNoPassword) {
   db.execute(sql("CREATE ROLE reader LOGIN PASSWORD 'sesame'; DROP PUBLICATION feed"));
   const std::string good = server.conninfo();
