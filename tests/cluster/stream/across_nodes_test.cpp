@@ -1,6 +1,10 @@
 // cleave stream follows a table that is written to while its shards and nodes change.
 
+#include <gmock/gmock.h>
+
 #include <csignal>
+#include <fstream>
+#include <iostream>
 
 #include "cluster/cdc/counter_load.h"
 #include "cluster/stream/replay.h"

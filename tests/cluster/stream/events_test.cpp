@@ -1,5 +1,8 @@
 // What cleave stream writes and how it ends, with a server that has never loaded cleave.
 
+#include <gmock/gmock.h>
+
+#include <algorithm>
 #include <csignal>
 
 #include "cluster/stream/replay.h"
@@ -76,6 +79,16 @@ TEST_F(StreamEvents, EncodeARowAlikeInASnapshotAndInAChange) {
   const Sql fields = sql("e->>'op', e->'source'->>'table', e->'after'");
   EXPECT_EQ(shown(fields, snapshot), "r|" + row);
   EXPECT_EQ(shown(fields, drain()), "c|" + row);
+}
+
+TEST(StreamMockKafka, GivesBackWhatWasProduced) {
+  MockKafka kafka;
+  kafka.produce("topic", {{.key = "gone", .partition = 3}, {.value = "text"}});
+  const std::vector<KafkaMessage> messages = kafka.messages("topic");
+  ASSERT_EQ(messages.size(), 2);
+  EXPECT_EQ(messages[0].value, "text");
+  EXPECT_EQ(messages[1].key, "gone");
+  EXPECT_FALSE(messages[1].value);
 }
 
 TEST_F(StreamEvents, ReachKafkaWithKeysTombstonesAndATruncateInEachPartition) {
