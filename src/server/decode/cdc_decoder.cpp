@@ -32,6 +32,7 @@ struct Decoder {
   HoldGate gate;
   Frame frame;
   Wipes wipes;
+  bool options_ask_for_truncations = false;
   // From the begin to the commit of a transaction of which the base plugin hears nothing.
   bool skipping_transaction = false;
 } decoder;
@@ -60,11 +61,21 @@ std::vector<std::string> publications_in(const List* options) {
   return names;
 }
 
+// wal2json sends them in its second format, unless it is given other actions.
+bool asks_for_truncations(const List* options) {
+  std::map<std::string, std::string> values{{"actions", "truncate"}};
+  for (const DefElem* option : nodes_of<DefElem>(options)) {
+    if (option->arg != nullptr) values[option->defname] = strVal(option->arg);
+  }
+  return values["format-version"] == "2" && values["actions"].find("truncate") != std::string::npos;
+}
+
 // The base plugin cuts the options' texts up, so they are copied first.
 void startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool creates_slot) {
   const auto* options = static_cast<List*>(copyObjectImpl(context->output_plugin_options));
   decoder.base.startup_cb(context, output, creates_slot);
   pg_entry([&] {
+    decoder.options_ask_for_truncations = asks_for_truncations(options);
     route_for(publications_in(options));
     track_output(context);
   });
@@ -131,8 +142,10 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
     const CdcRoute& route = cdc_route_of(relation);
     if (route.hidden) return decoder.frame.note_own(transaction->xid);
     if (!route.shown_as) return pass_on(decoder.base.*send, context, transaction, relation, row);
-    if (route.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row))
+    if (route.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row) &&
+        (decoder.options_ask_for_truncations || publishes_truncations())) {
       return;
+    }
     const ShownAsPlain plain(route.shown_as->table);
     Relation table = plain.relation();
     ReorderBufferChange* reformatted =

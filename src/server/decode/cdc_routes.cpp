@@ -6,6 +6,10 @@
 #include "server/catalog/scan.h"
 #include "server/decode/dropped_catalog.h"
 
+extern "C" {
+#include "catalog/pg_publication.h"
+}
+
 namespace cleave::server {
 namespace {
 
@@ -59,6 +63,13 @@ CdcRoute find_route(Relation relation) {
 void route_for(std::vector<std::string> publications) {
   asked_for = std::move(publications);
   stale = true;
+}
+
+bool publishes_truncations() {
+  return std::ranges::any_of(asked_for, [](const std::string& name) {
+    const Publication* publication = pg_call(GetPublicationByName, name.c_str(), true);
+    return publication != nullptr && publication->pubactions.pubtruncate;
+  });
 }
 
 const CdcRoute& cdc_route_of(Relation relation) {

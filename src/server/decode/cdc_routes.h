@@ -28,4 +28,7 @@ void route_for(std::vector<std::string> publications);
 // The route as of the change that is being decoded. Cached, and valid until the next call.
 const CdcRoute& cdc_route_of(Relation relation);
 
+// Whether any of those publications does.
+bool publishes_truncations();
+
 }  // namespace cleave::server

@@ -27,6 +27,8 @@ struct Reader {
 struct Stream {
   Lsn end;
   std::vector<Reader> readers;
+  // The slots for whose clients commits may wait.
+  std::set<std::string> synchronous;
 
   bool has(const Reader& reader) const { return std::ranges::count(readers, reader) != 0; }
 };
@@ -42,10 +44,11 @@ using Waits = std::map<Passage, Wait>;
 using Streams = std::map<NodeId, Stream>;
 
 Stream stream_from(const Rows& rows) {
-  Stream stream{rows.at(0).get<Lsn>(0), {}};
+  Stream stream{rows.at(0).get<Lsn>(0), {}, {}};
   for (const Row& row : rows) {
-    if (row.fields().at(1))
-      stream.readers.push_back({row.get<std::string>(1), row.get<std::string>(2)});
+    if (!row.fields().at(1)) continue;
+    stream.readers.push_back({row.get<std::string>(1), row.get<std::string>(2)});
+    if (row.get<bool>(4)) stream.synchronous.insert(row.get<std::string>(1));
   }
   return stream;
 }
@@ -84,6 +87,8 @@ std::vector<Sql> holds_for(const Waits& waits, const Streams& streams, std::opti
       if (!wait.published && held.plugin != "wal2json") continue;
       for (const Reader& awaited : there.readers) {
         if (!may_share_client(held, here, awaited, there)) continue;
+        // Nobody could release the hold while its own commit waited for the held client.
+        if (here.synchronous.contains(held.slot)) set_locally("synchronous_commit", "local");
         holds.push_back(
             sql("(nextval('cleave_internal.hold_id_seq'), {}, {}, {}, {}, {}, {}, {}, "
                 "pg_current_xact_id(), {})",

@@ -46,9 +46,36 @@ std::set<Oid> publications_of(Oid table) {
 Rows slots_on(NodeId node) {
   const Sql query =
       sql("SELECT slot_name, plugin FROM pg_replication_slots"
-          " WHERE database = current_database() AND plugin <> 'cleave' ORDER BY 1");
+          " WHERE database = current_database() AND plugin <> 'cleave'"
+          " AND wal_status IS DISTINCT FROM 'lost' ORDER BY 1");
   return node == kCoordinator ? catalog_session().query(query)
                               : NodeSession(node, Access::read).query(query);
+}
+
+bool has_slot(const Rows& slots, const std::string& name) {
+  return std::ranges::count(slots, name,
+                            [](const Row& slot) { return slot.get<std::string>(0); }) != 0;
+}
+
+// A slot that has a namesake on the other node is that slot's client's.
+bool may_follow(const std::string& name, const Rows& from, const Rows& to) {
+  return std::ranges::any_of(to, [&](const Row& slot) {
+    const auto other = slot.get<std::string>(0);
+    return other == name || !has_slot(from, other);
+  });
+}
+
+// The copy of each node's own rows would miss or double those that move meanwhile.
+void require_no_initial_copy(const Request& request, NodeId node, const Rows& slots) {
+  for (const Row& slot : slots) {
+    const auto name = slot.get<std::string>(0);
+    if (!name.starts_with("pg_") || name.find("_sync_") == std::string::npos) continue;
+    throw request.refusal(sqlstate::kInUse)
+        .with_detail(R"(A subscription is copying a table from node {}, with slot "{}".)",
+                     node.value(), name)
+        .with_hint(
+            "Wait until it is done. If it copies another table, SET cleave.require_slots = off.");
+  }
 }
 
 bool has_been_written(const PlannedTable& table) {
@@ -79,14 +106,19 @@ std::string remedy(const Row& slot, NodeId to, const std::set<Oid>& publications
   if (publications.empty()) return fmt::format("Run {} and read that slot too.", own_slot);
   const ClusterNode node =
       to == kCoordinator ? ClusterNode{to, "COORDINATOR", PostPortNumber, 0} : find_node(to);
+  std::vector<Identifier> names;
+  names.reserve(publications.size());
+  for (const Oid id : publications) names.push_back({pg_call(get_publication_name, id, false)});
   const Sql subscribe =
       sql("CREATE SUBSCRIPTION {} CONNECTION {} PUBLICATION {} WITH (copy_data = false)",
           Identifier{fmt::format("{}_node_{}", name, to.value())},
           Text{fmt::format("host={} port={} dbname={}", conninfo_value(node.host), node.port,
                            conninfo_value(pg_call(get_database_name, MyDatabaseId)))},
-          Identifier{pg_call(get_publication_name, *publications.begin(), false)});
-  return fmt::format("On a subscriber, run {}. For another client, run {} and read that slot too.",
-                     subscribe.text(), own_slot);
+          names);
+  return fmt::format(
+      "On a subscriber, run {}{}. For another client, run {} and read that slot too.",
+      subscribe.text(), names.size() > 1 ? ", with the publications that it reads now" : "",
+      own_slot);
 }
 
 }  // namespace
@@ -116,6 +148,7 @@ void require_readers_follow(const Request& request, const PlannedTable& table) {
   for (const auto& [from, to] : passages_of(table)) {
     for (const NodeId node : {from, to}) {
       if (!slots.contains(node)) slots[node] = slots_on(node);
+      if (!publications.empty()) require_no_initial_copy(request, node, slots[node]);
     }
     for (const Row& slot : slots[from]) {
       // wal2json needs no publication.
@@ -128,10 +161,10 @@ void require_readers_follow(const Request& request, const PlannedTable& table) {
                 relation_name(table.table))
             .with_hint("Commit first, or SET cleave.require_slots = off.");
       }
-      if (!slots[to].empty()) break;
+      if (may_follow(slot.get<std::string>(0), slots[from], slots[to])) continue;
       throw request.refusal(sqlstate::kWrongState)
           .with_detail(
-              R"(Slot "{}" on node {} delivers the changes of "{}". Node {} has no replication slot, so its client would miss those made there.)",
+              R"(Slot "{}" on node {} delivers the changes of "{}". Node {} has no replication slot for its client, which would miss those made there.)",
               slot.get<std::string>(0), from.value(), relation_name(table.table), to.value())
           .with_hint("{} To go on without, SET cleave.require_slots = off.",
                      remedy(slot, to, publications));

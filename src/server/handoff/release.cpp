@@ -20,6 +20,12 @@ constexpr std::chrono::minutes kReminder{5};
 
 Sql readers_query() { return sql("SELECT slot_name, delivered FROM cleave_internal.reader"); }
 
+// One that was just added has no probe yet.
+bool is_worker(NodeId node) {
+  return catalog_session().value<bool>(
+      sql("SELECT EXISTS (SELECT FROM cleave_internal.node WHERE node_id = {})", node));
+}
+
 // A slot that has not passed the start of the search keeps the WAL. Where every slot has, the
 // position will do as it is.
 void find_commits() {
@@ -78,7 +84,7 @@ void release_by(Probes& probes, NodeId node, const Rows& readers, HoldId newest)
   for (const auto& [held_node, holds] : due) {
     if (const auto worker = probes.find(held_node); worker != probes.end()) {
       release_on(worker->second, holds.first, holds.second);
-    } else {
+    } else if (!is_worker(held_node)) {
       delete_holds(holds.first);
     }
   }
@@ -123,7 +129,7 @@ bool release_holds(Probes& probes) {
     recent |= row.get<bool>(2);
     if (node == kCoordinator) {
       release_by(probes, node, catalog_session().query(readers_query()), newest);
-    } else if (!probes.contains(node)) {
+    } else if (!is_worker(node)) {
       release_by(probes, node, {}, newest);
     } else if (idle.contains(node)) {
       probes.at(node).ask(readers_query(), [&probes, node, newest](const Rows& readers) {
@@ -137,6 +143,8 @@ bool release_holds(Probes& probes) {
 void delete_holds(const std::vector<HoldId>& ids) {
   const InternalWrites internal;
   catalog_session().execute(sql("DELETE FROM cleave_internal.hold WHERE hold_id IN ({})", ids));
+  // A synchronous standby may be the very client that is held.
+  set_locally("synchronous_commit", "local");
   pg_call(ForceSyncCommit);
 }
 

@@ -58,6 +58,16 @@ bool only_names_tables(const Node* statement) {
                                }));
 }
 
+// Such a worker may send the partition's rows in the columns of an ancestor's stand-in.
+std::set<NodeId> nodes_with_partitions(const std::set<Object>& originals) {
+  std::set<NodeId> nodes;
+  for (const Object original : originals) {
+    if (original.catalog != RelationRelationId || !describe(original.id).relispartition) continue;
+    for (const Copy copy : copies_of(original)) nodes.insert(copy.node);
+  }
+  return nodes;
+}
+
 }  // namespace
 
 std::string facet_key(std::string_view kind, const char* name) {
@@ -189,6 +199,7 @@ void Migration::send() {
     update(object, object.catalog == AuthIdRelationId ? Replica::Scope::everything
                                                       : Replica::Scope::grants);
   }
+  if (publishable) send_publications(nodes_with_partitions(originals));
   // Before the drops, because a schema cannot go while it has stand-ins.
   if (publishable) only_names_tables(statement_) ? offer_publications() : send_publications();
   send_drops();

@@ -7,6 +7,7 @@
 #include "server/mirror/migration.h"
 #include "server/mirror/needs.h"
 #include "server/plan/shard_names.h"
+#include "server/publication/copies.h"
 #include "server/remote/command.h"
 
 extern "C" {
@@ -148,6 +149,11 @@ void Migration::send_renames(const std::set<Object>& originals) const {
     for (const Copy copy : copies) {
       const Replica replica(copy.node, original);
       NodeSession worker(copy.node);
+      // A table that had the name before may still have its stand-in there.
+      if ((IsA(statement_, RenameStmt) || IsA(statement_, AlterObjectSchemaStmt)) &&
+          replica.is_table() && old_name().title != replica.name().title) {
+        drop_stand_in(copy.node, original.id);
+      }
       if (IsA(statement_, RenameStmt)) {
         const auto* command = castNode(RenameStmt, statement_);
         if (old_name().title == replica.name().title) {

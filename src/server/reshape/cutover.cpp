@@ -102,6 +102,8 @@ std::optional<Oid> lock_for_cutover(JobId job, Milliseconds timeout,
   std::ranges::stable_sort(locks, {}, [&](const NeededLock& lock) {
     return std::ranges::find(first, lock.relation) - first.begin();
   });
+  // Unrelated DDL can hold this for long, so it comes before the application has to wait.
+  if (!workers_in(*rehearsal.plan).empty()) hold_publications_still();
   pause_start = Clock::now();
   if (const std::optional<Oid> contended = lock_politely(locks, timeout)) {
     cancel_autovacuum_of(*contended);

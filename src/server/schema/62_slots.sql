@@ -22,7 +22,12 @@ CREATE FUNCTION cleave_internal.delivered_up_to(sender int, confirmed pg_lsn) RE
 CREATE VIEW cleave_internal.reader AS
     SELECT slot_name, plugin,
            coalesce(cleave_internal.delivered_up_to(active_pid, confirmed_flush_lsn),
-                    confirmed_flush_lsn, '0/0') AS delivered
+                    confirmed_flush_lsn, '0/0') AS delivered,
+           current_setting('synchronous_standby_names') <> '' AND NOT EXISTS (
+               -- Until a client has confirmed something, its priority is shown as zero.
+               SELECT FROM pg_stat_replication
+               WHERE pid = active_pid AND sync_priority = 0 AND flush_lsn IS NOT NULL
+           ) AS may_be_synchronous
     FROM pg_replication_slots
     WHERE database = current_database() AND plugin IN ('pgoutput', 'wal2json')
       AND wal_status IS DISTINCT FROM 'lost';

@@ -13,6 +13,7 @@ ClusterSlot::ClusterSlot(std::vector<pq::Connection>& sessions, Plugin plugin)
 
 Messages ClusterSlot::drain(Messages (*read)(Session&, const std::string&, const Plugin&)) const {
   std::vector<Lsn> ends;
+  ends.reserve(sessions_->size());
   for (pq::Connection& session : *sessions_) ends.push_back(mark(session));
   Messages messages;
   wait_until("every node's slot is read to its end", [&] {

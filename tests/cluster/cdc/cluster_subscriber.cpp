@@ -19,6 +19,7 @@ void wait_until_confirmed(const Cluster& cluster, int workers,
                          "current_database())"));
   }
   std::vector<Lsn> ends;
+  ends.reserve(nodes.size());
   for (pq::Connection& node : nodes) ends.push_back(mark(node));
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     wait_until(fmt::format("the slots of node {} have confirmed {}", at, ends[at].text()), [&] {

@@ -29,8 +29,8 @@ TEST_F(CdcEcho, ComesFromNoOperationAndNoReferenceCopy) {
            "BEGIN; SELECT create_distributed_table('in_block', 'id', shard_count => 3); COMMIT",
            "SELECT create_reference_table('countries')",
            "SELECT cleave.split_shard(min(shard_id), 2, '{1,2}') FROM cleave.shards",
-           "SELECT cleave.merge_shards(array_agg(shard_id), 2) FROM cleave.shards"
-           " WHERE modulus = 4 AND table_name = 't'::regclass",
+           R"(SELECT cleave.merge_shards(array_agg(shard_id), 2) FROM cleave.shards
+              WHERE modulus = 4 AND table_name = 't'::regclass)",
            "SELECT cleave.move_shard(min(shard_id), 0) FROM cleave.shards",
            "SELECT cleave.drain_node(1)",
            "SELECT cleave.set_node_weight(1, 1)",

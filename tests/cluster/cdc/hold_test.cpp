@@ -169,6 +169,29 @@ class HoldsOnOwnServers : public Holds {
   HoldsOnOwnServers() : Holds({.own_servers = ServerOptions{}}) {}
 };
 
+TEST_F(HoldsOnOwnServers, ATruncateDoesNotWaitForTheSynchronousClientThatItHolds) {
+  database.server().restart({{"synchronous_standby_names", "*"}});
+  db = cluster.connect();
+  db.execute(sql("INSERT INTO t VALUES (1, 1)"));
+  const pq::ReplicationStream never_confirms = listen(0);
+  db.execute(sql("TRUNCATE t"));
+  EXPECT_EQ(take(1), "I1");
+  wait_for_release(0);
+}
+
+TEST_F(Holds, OfANodeThatWasJustAddedAreReleasedThere) {
+  db.execute(sql("SELECT cleave.remove_node(2)"));
+  db.execute(sql("INSERT INTO t VALUES (1, 1); CREATE TABLE u AS SELECT 1 AS id, 1 AS v"));
+  db.execute(sql("TRUNCATE t"));
+  db.execute(sql("BEGIN; {}; SELECT create_distributed_table('u', 'id', shard_count => 2); COMMIT",
+                 cluster.add_statement(2)));
+  wait_until("no node has a hold", [&] {
+    take(1);
+    take(0);
+    return worker(2).query(sql("TABLE cleave.held_slots")).empty();
+  });
+}
+
 TEST_F(HoldsOnOwnServers, OutlastRestartsAndDoNotDelayThem) {
   db.execute(sql("INSERT INTO t VALUES (1, 1)"));
   move_to(2);

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "cluster/cdc/slot.h"
+#include "cluster/cdc/cluster_slots.h"
 #include "support/cluster.h"
 
 namespace cleave::test::cdc {
@@ -42,14 +42,10 @@ class WorkerPublications : public ClusterTest {
     db.execute(definitions);
     db.execute(distribute);
     db.execute(publish);
-    const std::string slot = create_slot(db, pgoutput());
-    db.execute(sql("SELECT cleave.spread_slot({})", Text{slot}));
+    std::vector<pq::Connection> nodes = connect_to_each(cluster, 2);
+    const ClusterSlot slots(nodes, pgoutput());
     db.execute(writes);
-    Messages found = changes_in(db, slot, pgoutput());
-    for (const int id : {1, 2}) {
-      pq::Connection node = worker(id);
-      std::ranges::copy(changes_in(node, slot, pgoutput()), std::back_inserter(found));
-    }
+    Messages found = slots.drain();
     std::ranges::sort(expected);
     std::ranges::sort(found);
     EXPECT_EQ(found, expected);
@@ -173,6 +169,44 @@ TEST_F(WorkerPublications, AMoveToANodeWithNoSlotNamesTheCommands) {
   EXPECT_THAT(error.hint(), HasSubstr("cleave.require_slots = off"));
   db.execute(sql("SELECT cleave.spread_slot({})", Text{slot}));
   db.execute(distribute);
+}
+
+TEST_F(WorkerPublications, AnotherClientsSlotDoesNotLetAMoveThrough) {
+  db.execute(sql("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION feed FOR TABLE t"));
+  db.execute(sql("SELECT cleave.spread_slot({})", Text{create_slot(db, pgoutput())}));
+  const std::string lonely = create_slot(db, pgoutput());
+  EXPECT_THAT(error_of(db, sql("SELECT create_distributed_table('t', 'id')")).detail(),
+              HasSubstr(lonely));
+}
+
+TEST_F(WorkerPublications, KeepRowsBeforeATruncateThatIsNotPublished) {
+  expect_stock_changes(sql("CREATE TABLE t (id int PRIMARY KEY)"),
+                       sql("SELECT create_distributed_table('t', 'id', shard_count => 1)"),
+                       sql("CREATE PUBLICATION feed FOR TABLE t WITH (publish = 'insert')"),
+                       sql("INSERT INTO t VALUES (1); TRUNCATE t"));
+}
+
+TEST_F(WorkerPublications, SendANewColumnAndTakeANameWhileOtherDdlIsOpen) {
+  db.execute(sql(R"(
+      CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);
+      CREATE TABLE low PARTITION OF t DEFAULT; CREATE TABLE old (id int); CREATE TABLE new (id int);
+      CREATE PUBLICATION feed FOR ALL TABLES WITH (publish_via_partition_root))"));
+  db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 1)"));
+  db.execute(sql("SELECT create_distributed_table('new', 'id', colocate_with => 't')"));
+  pq::Connection holder = worker(db.value<int>(sql("SELECT min(node_id) FROM cleave.shards")));
+  const std::string slot = create_slot(holder, pgoutput());
+  pq::Connection other = cluster.connect();
+  int made = 0;
+  for (const Sql& migration :
+       {sql("ALTER TABLE t ADD w text; INSERT INTO t VALUES (1, 'precious')"),
+        sql("DROP TABLE old; ALTER TABLE new RENAME TO old")}) {
+    other.execute(sql("BEGIN; CREATE TABLE {} ()", Identifier{fmt::format("x{}", ++made)}));
+    db.send(migration);
+    wait_until_blocked(other, db.backend());
+    other.execute(sql("COMMIT"));
+    db.finish();
+  }
+  EXPECT_THAT(changes_in(holder, slot, pgoutput()), testing::ElementsAre(HasSubstr("precious")));
 }
 
 class WorkerPublicationsOnOwnServers : public WorkerPublications {
