@@ -61,9 +61,11 @@ WRITES_PER_SECOND ?= 1000
 RUN_CLUSTER_TESTS = scripts/run-cluster-tests $(CLUSTER_TESTS) '$(FILTER)'
 run_sql_tests = scripts/run-sql-tests $(1) $(BUILD)/$(1) $(T)
 
-# Every suite, even when one fails.
-run-test: all $(UNIT_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
-	@status=0; $(MAKE) test-unit || status=1; \
+include tests/sanitized.mk
+
+# Every suite, even when one fails. The unit tests are built once, with the sanitizers.
+run-test: all $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
+	@status=0; $(MAKE) test-sanitized || status=1; \
 	scripts/in-sandbox $(RUN_CLUSTER_TESTS) \
 		'$(call run_sql_tests,regress)' '$(call run_sql_tests,isolation)' && exit $$status
 
