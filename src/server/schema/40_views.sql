@@ -6,15 +6,21 @@ CREATE FUNCTION cleave_internal.size_of(shard regclass) RETURNS bigint LANGUAGE 
                       WHERE pg_class.oid = shard) = 'cleave_remote'
                 THEN cleave_internal.remote_size(shard) ELSE pg_total_relation_size(shard) END;
 
+-- pg_partition_ancestors() is volatile. In the view itself, it would make a query that does not ask
+-- for sizes measure every shard all the same, and so wait for locks and for workers.
+CREATE FUNCTION cleave_internal.size_of_leaves(parent regclass, of_modulus bigint, of_remainder bigint)
+    RETURNS bigint LANGUAGE sql STABLE
+    RETURN (SELECT coalesce(sum(cleave_internal.size_of(leaf.relation)), 0)::bigint
+            FROM cleave_internal.shard leaf
+            WHERE (leaf.modulus, leaf.remainder) = (of_modulus, of_remainder)
+              AND parent IN (SELECT pg_partition_ancestors(leaf.relation)));
+
 -- The shards of a table that has partitions of its own are those of its leaves.
 CREATE VIEW cleave.shards AS
     SELECT s.shard_id, s.table_name, s.relation::text AS shard_name, s.node_id, s.modulus,
            s.remainder,
            CASE WHEN s.relation IS NOT NULL THEN cleave_internal.size_of(s.relation)
-                ELSE (SELECT coalesce(sum(cleave_internal.size_of(leaf.relation)), 0)::bigint
-                      FROM cleave_internal.shard leaf
-                      WHERE (leaf.modulus, leaf.remainder) = (s.modulus, s.remainder)
-                        AND s.table_name IN (SELECT pg_partition_ancestors(leaf.relation)))
+                ELSE cleave_internal.size_of_leaves(s.table_name, s.modulus, s.remainder)
            END AS size
     FROM cleave_internal.shard s;
 
