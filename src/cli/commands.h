@@ -6,6 +6,7 @@ namespace cleave::cli {
 
 // Each is in the file of its name, and listed in main.cpp.
 Command status_command();
+Command copy_command();
 Command stream_command();
 
 }  // namespace cleave::cli

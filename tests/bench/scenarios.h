@@ -22,6 +22,7 @@ std::vector<Figure> move_shard(const Server& server, const LoadOptions& load);
 std::vector<Figure> remote_updates(const Server& server, const LoadOptions& load);
 std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
 std::vector<Figure> decoding(const Server& server, const LoadOptions& load);
+std::vector<Figure> copier(const Server& server, const LoadOptions& load);
 
 inline constexpr Scenario kScenarios[] = {
     {"distribute_into_8", distribute_into_8},
@@ -30,6 +31,7 @@ inline constexpr Scenario kScenarios[] = {
     {"remote_updates", remote_updates},
     {"job_memory", job_memory},
     {"decoding", decoding},
+    {"copier", copier},
 };
 
 }  // namespace cleave::test

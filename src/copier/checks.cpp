@@ -1,0 +1,88 @@
+#include "copier/checks.h"
+
+#include <algorithm>
+
+namespace cleave::copier {
+namespace {
+
+Sql tree_of(const QualifiedName& table) {
+  return sql("(SELECT relid FROM pg_partition_tree({}) UNION SELECT {})", regclass(table),
+             regclass(table));
+}
+
+}  // namespace
+
+void check_readable(Session& source, const Table& table) {
+  const Row facts = source.row(
+      sql("SELECT bool_or(row_security_active(oid)), bool_or(relkind = 'f') FROM pg_class"
+          " WHERE oid IN {}",
+          tree_of(table.source)));
+  if (facts.get<bool>(0)) {
+    throw Error(sqlstate::kInsufficientPrivilege, "row security could hide rows of {}",
+                shown(table.source))
+        .with_hint("Connect to the source as a role with BYPASSRLS.");
+  }
+  if (facts.get<bool>(1)) {
+    throw Error(sqlstate::kNotSupported, "{} has a foreign partition", shown(table.source))
+        .with_hint("Copy its partitions one by one, each from the server that holds it.");
+  }
+  source.execute(sql("SELECT * FROM {} LIMIT 0", table.source));
+}
+
+void check_followable(Session& source, const Table& table) {
+  const Row facts = source.row(sql(
+      R"(SELECT current_setting('wal_level') = 'logical',
+                (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = session_user),
+                bool_and(relpersistence = 'p'),
+                count(DISTINCT identity) = 1 AND count(identity) = count(*)
+         FROM pg_class c, LATERAL (SELECT CASE WHEN relreplident = 'f' THEN ARRAY[]::name[] ELSE (
+             SELECT array_agg(attname ORDER BY attname) FROM pg_index JOIN pg_attribute
+                 ON attrelid = indrelid AND attnum = ANY (indkey)
+             WHERE indrelid = c.oid AND indimmediate AND CASE relreplident
+                 WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) END) i (identity)
+         WHERE oid IN {})",
+      tree_of(table.source)));
+  const auto refusal = [&](std::string_view reason) {
+    return Error(sqlstate::kWrongState, "cannot follow {}: {}", shown(table.source), reason);
+  };
+  if (!facts.get<bool>(0)) {
+    throw refusal("the source does not log enough").with_hint("Set wal_level = logical there.");
+  }
+  if (!facts.get<bool>(1)) {
+    throw refusal("the role may not read slots").with_hint("Give it REPLICATION on every node.");
+  }
+  if (!facts.get<bool>(2))
+    throw refusal("it is unlogged").with_hint("Run ALTER TABLE … SET LOGGED.");
+  if (!facts.get<bool>(3)) {
+    throw refusal("it has no replica identity")
+        .with_hint(
+            "Add a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL, also on any "
+            "partitions of your own.",
+            to_sql(table.source).text());
+  }
+  if (std::ranges::any_of(table.columns, &Column::generated)) {
+    throw refusal("changes lack its generated columns")
+        .with_hint("Generate them in the target too.");
+  }
+}
+
+bool check_triggers(Session& target, const std::vector<Table>& tables) {
+  if (target.value<bool>(
+          sql("SELECT has_parameter_privilege('session_replication_role', 'SET')"))) {
+    return true;
+  }
+  for (const Table& table : tables) {
+    if (target.value<bool>(sql("SELECT count(*) > 0 FROM pg_trigger WHERE tgenabled = 'O'"
+                               " AND tgrelid IN {}",
+                               tree_of(table.target)))) {
+      throw Error(sqlstate::kInsufficientPrivilege,
+                  "the role may not turn off the triggers and foreign keys of {}",
+                  shown(table.target))
+          .with_hint(
+              "Run GRANT SET ON PARAMETER session_replication_role TO the role, in the target.");
+    }
+  }
+  return false;
+}
+
+}  // namespace cleave::copier

@@ -1,0 +1,67 @@
+#include "copier/copy.h"
+
+#include "copier/creation.h"
+#include "copier/crew.h"
+#include "copier/follow.h"
+#include "copier/progress.h"
+#include "copier/worker.h"
+#include "feed/report.h"
+#include "feed/stop.h"
+#include "stream/retry.h"
+
+namespace cleave::copier {
+namespace {
+
+constexpr Milliseconds kTick{100};
+
+void copy_rows(const Task& task, pq::Waiter& waiter) {
+  stream::LazySession target(task.options.to, waiter);
+  const Row standing = target.row(sql(
+      "SELECT max_workers, state = 'copied' FROM cleave_copy.task WHERE task_id = {}", task.id));
+  Progress progress(task);
+  if (!standing.get<bool>(1)) {
+    Crew crew;
+    for (int left = standing.get<int>(0); left > 0; --left) {
+      crew.start([&](pq::Waiter& own) { work(task, own); });
+    }
+    do {
+      try {
+        progress.show(target);
+      } catch (const Error& error) {
+        // The workers report an outage, and decide when to give up.
+        if (!stream::is_transient(error)) throw;
+      }
+    } while (!crew.one_returned(waiter, after(kTick)));
+  }
+  progress.show_end(target);
+}
+
+Error stopped_early() {
+  return Error(sqlstate::kWrongState, "stopped before the task was done")
+      .with_hint("The same command goes on with it.");
+}
+
+}  // namespace
+
+void copy(const Options& options, pq::Waiter& waiter) {
+  std::optional<Task> task;
+  try {
+    task.emplace(open_task(options, waiter));
+    copy_rows(*task, waiter);
+  } catch (const feed::Stopped&) {
+    throw stopped_early();
+  }
+  if (!options.follow) return;
+  feed::report_progress(fmt::format(
+      R"(following changes; slot "{}" keeps the source's WAL until the task is removed with --drop)",
+      *task->slot));
+  try {
+    follow(*task, waiter);
+  } catch (const feed::Stopped&) {
+    if (options.drain) throw stopped_early();
+  }
+  pq::Connection target = task->connect_to_target(waiter);
+  for (const Table& table : task->tables) advance_sequences(target, table);
+}
+
+}  // namespace cleave::copier

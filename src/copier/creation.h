@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "copier/options.h"
+#include "copier/table.h"
+
+namespace cleave::copier {
+
+// Creates the target like the source, and distributes it, in the target's open transaction.
+// Returns the statements that add its indexes and checks.
+std::vector<Sql> create_target(Session& source, Session& target, const Table& table,
+                               const Options& options);
+
+// The statements that add the table's foreign keys to other tables of the task.
+std::vector<Sql> foreign_keys_of(Session& source, const Table& table,
+                                 const std::vector<Table>& all);
+
+// Moves each sequence that feeds a column of the target past that column's values.
+void advance_sequences(Session& target, const Table& table);
+
+}  // namespace cleave::copier

@@ -1,0 +1,200 @@
+#include "copier/task.h"
+
+#include <algorithm>
+#include <set>
+
+#include "copier/checks.h"
+#include "copier/creation.h"
+#include "copier/records.h"
+#include "feed/report.h"
+#include "stream/slots.h"
+
+namespace cleave::copier {
+namespace {
+
+std::string identity_of(Session& session) {
+  return session.value<std::string>(
+      sql("SELECT system_identifier || '/' || current_database() FROM pg_control_system()"));
+}
+
+std::string definition_of(const std::vector<Table>& tables) {
+  std::vector<Sql> pairs;
+  pairs.reserve(tables.size());
+  for (const Table& table : tables) pairs.push_back(sql("{}={}", table.source, table.target));
+  return to_sql(pairs).text();
+}
+
+// The two ends, and which task the options mean.
+struct Ends {
+  Ends(const Options& options, pq::Waiter& waiter)
+      : source(options.from, waiter), target(options.to, waiter) {
+    for (const std::string& each : options.tables)
+      tables.push_back(resolve_table(source, target, each));
+    std::ranges::sort(tables, {}, [](const Table& table) { return to_sql(table.source).text(); });
+    stream::prepare_session(source);
+    stream::prepare_session(target);
+    origin = identity_of(source);
+    name = options.task.value_or(target.value<std::string>(
+        sql("SELECT 'copy_' || left(encode(sha256(convert_to({}, 'UTF8')), 'hex'), 12)",
+            Text{origin + definition_of(tables)})));
+  }
+
+  pq::Connection source;
+  pq::Connection target;
+  std::vector<Table> tables;
+  std::string origin;
+  std::string name;
+};
+
+void check_distinct(Ends& ends) {
+  std::set<std::string> sources;
+  std::set<std::string> targets;
+  for (const Table& table : ends.tables) {
+    if (!sources.insert(to_sql(table.source).text()).second ||
+        !targets.insert(to_sql(table.target).text()).second) {
+      throw Error(sqlstate::kInvalidParameter, "{} or its target is named twice",
+                  shown(table.source));
+    }
+  }
+  if (ends.origin != identity_of(ends.target)) return;
+  // A server that was restored from the other's backup has its identifier.
+  const Sql started = sql("SELECT pg_postmaster_start_time()");
+  if (ends.source.value<std::string>(started) != ends.target.value<std::string>(started)) return;
+  for (const Table& table : ends.tables) {
+    if (!sources.contains(to_sql(table.target).text())) continue;
+    throw Error(sqlstate::kInvalidParameter, "{} is both a source and a target",
+                shown(table.target))
+        .with_hint("Name another target with --table SOURCE=TARGET.");
+  }
+}
+
+void record_task(Ends& ends, const Options& options) {
+  const auto id = ends.target.value<TaskId>(
+      sql("INSERT INTO cleave_copy.task (name, source, tables, slot) VALUES ({}, {}, {},"
+          " CASE WHEN {} THEN 'cleave_copy_' || left(replace(gen_random_uuid()::text, '-', ''), 12)"
+          " END) RETURNING task_id",
+          Text{ends.name}, Text{ends.origin}, Text{definition_of(ends.tables)}, options.follow));
+  std::vector<Sql> steps;
+  std::vector<Sql> foreign_keys;
+  int number = 0;
+  for (Table& table : ends.tables) {
+    if (!exists(ends.target, table.target)) {
+      std::ranges::move(create_target(ends.source, ends.target, table, options),
+                        std::back_inserter(steps));
+      std::ranges::move(foreign_keys_of(ends.source, table, ends.tables),
+                        std::back_inserter(foreign_keys));
+    }
+    match_columns(ends.source, ends.target, table);
+    ends.target.execute(
+        sql("INSERT INTO cleave_copy.target VALUES ({}, {}, {}, EXISTS (SELECT FROM {}))", id,
+            number++, regclass(table.target), table.target_rows()));
+  }
+  std::ranges::move(foreign_keys, std::back_inserter(steps));
+  // What the target would refuse after the load, it refuses on the empty tables too.
+  ends.target.execute(
+      sql("SAVEPOINT trial; {}; ROLLBACK TO trial; RELEASE trial", Sql::join(steps, ";")));
+  for (const Sql& step : steps) {
+    ends.target.execute(
+        sql("INSERT INTO cleave_copy.last_step (task_id, statement) VALUES ({}, {})", id,
+            Text{step.text()}));
+  }
+}
+
+Rows find_task(Ends& ends) {
+  return ends.target.query(
+      sql("SELECT task_id, slot, source, tables FROM cleave_copy.task WHERE name = {}",
+          Text{ends.name}));
+}
+
+Error other_task(const Ends& ends, std::string_view difference) {
+  return Error(sqlstate::kWrongState, R"(task "{}" {})", ends.name, difference)
+      .with_hint("Choose another name with --task, or remove this task with --drop.");
+}
+
+}  // namespace
+
+stream::Nodes Task::source_nodes(Session& coordinator) const {
+  return stream::nodes_of(coordinator, {options.from, {}, {}, {}});
+}
+
+pq::Connection Task::connect_to_target(pq::Waiter& waiter) const {
+  pq::Connection target = stream::open_session(options.to, waiter);
+  // What was reported as stored must be on disk. Extensions hold the operators of their types.
+  target.execute(sql(R"(
+      SET xmloption = content; SET array_nulls = on; SET client_connection_check_interval = 1000;
+      SELECT set_config('synchronous_commit', 'local', false)
+      WHERE current_setting('synchronous_commit') = 'off';
+      SELECT set_config('search_path', string_agg(DISTINCT extnamespace::regnamespace::text, ','), false)
+      FROM pg_extension)"));
+  if (silences_triggers) target.execute(sql("SET session_replication_role = replica"));
+  Lease::presence(id).share(target);
+  return target;
+}
+
+Task open_task(const Options& options, pq::Waiter& waiter) {
+  Ends ends(options, waiter);
+  stream::check_is_node(ends.source, kCoordinator);
+  stream::check_is_node(ends.target, kCoordinator);
+  check_distinct(ends);
+  for (const Table& table : ends.tables) check_readable(ends.source, table);
+  ends.target.execute(sql("BEGIN"));
+  lock_records(ends.target);
+  if (find_task(ends).empty()) record_task(ends, options);
+  const Row row = find_task(ends).at(0);
+  Task task{options, row.get<TaskId>(0), ends.name, ends.tables, row.maybe<std::string>(1)};
+  if (row.get<std::string>(2) != ends.origin) throw other_task(ends, "has another source");
+  if (row.get<std::string>(3) != definition_of(task.tables))
+    throw other_task(ends, "has other tables");
+  if (options.follow && !task.slot) throw other_task(ends, "was begun without --follow");
+  int number = 0;
+  for (Table& table : task.tables) {
+    if (!ends.target.value<bool>(
+            sql("SELECT relation IS NOT DISTINCT FROM to_regclass({}) FROM cleave_copy.target"
+                " WHERE (task_id, table_number) = ({}, {})",
+                Text{to_sql(table.target).text()}, task.id, number++))) {
+      throw other_task(ends, fmt::format("filled a table {} that is gone", shown(table.target)));
+    }
+    match_columns(ends.source, ends.target, table);
+    if (task.slot) check_followable(ends.source, table);
+  }
+  task.silences_triggers = check_triggers(ends.target, task.tables);
+  ends.target.execute(
+      sql("UPDATE cleave_copy.task SET max_workers = {} WHERE task_id = {} AND max_workers <> {};"
+          "COMMIT",
+          options.max_workers, task.id, options.max_workers));
+  return task;
+}
+
+void drop_task(const Options& options, pq::Waiter& waiter) {
+  Ends ends(options, waiter);
+  ends.target.execute(sql("BEGIN"));
+  lock_records(ends.target);
+  const Rows found = find_task(ends);
+  if (found.empty()) {
+    throw Error(sqlstate::kUndefinedObject, R"(the target has no task "{}")", ends.name)
+        .with_hint("cleave_copy.task lists them.");
+  }
+  const auto id = found[0].get<TaskId>(0);
+  try {
+    ends.target.execute(sql("SET LOCAL lock_timeout = 3000"));
+    Lease::presence(id).take(ends.target);
+  } catch (const Error& error) {
+    if (error.state() != sqlstate::kLockNotAvailable) throw;
+    throw Error(sqlstate::kInUse, R"(task "{}" is running)", ends.name)
+        .with_hint("Stop its processes.");
+  }
+  if (const auto slot = found[0].maybe<std::string>(1)) {
+    if (found[0].get<std::string>(2) != ends.origin) {
+      throw Error(sqlstate::kWrongState, R"(the slots of task "{}" are in another source)",
+                  ends.name);
+    }
+    if (stream::has_cleave(ends.source))
+      ends.source.execute(sql("SELECT cleave.drop_slot({})", Text{*slot}));
+    stream::drop_slot_if_exists(ends.source, *slot);
+    ends.source.execute(sql("DROP PUBLICATION IF EXISTS {}", Identifier{*slot}));
+  }
+  ends.target.execute(sql("DELETE FROM cleave_copy.task WHERE task_id = {}; COMMIT", id));
+  feed::report_progress(fmt::format(R"(task "{}" is dropped)", ends.name));
+}
+
+}  // namespace cleave::copier

@@ -1,0 +1,219 @@
+#include "load/table_writer.h"
+
+#include <algorithm>
+
+#include "pq/copy_in.h"
+
+namespace cleave::load {
+namespace {
+
+using change::NetChange;
+using change::Value;
+using Changes = std::vector<NetChange>;
+
+Sql own_rows(const TargetTable& table) {
+  return sql("{} {}", table.partitioned ? Sql{} : sql("ONLY"), table.name);
+}
+
+std::vector<Identifier> column_names(const TargetTable& table) {
+  std::vector<Identifier> names;
+  names.reserve(table.columns.size());
+  for (const TargetTable::Column& column : table.columns) names.push_back(column.name);
+  return names;
+}
+
+Sql literal(const Value& value) {
+  return value.kind == Value::Kind::text ? to_sql(Text{std::string(value.bytes)}) : sql("NULL");
+}
+
+// A column of the VALUES list `v`, which holds text, as the table's type.
+Sql given(const TargetTable& table, std::size_t list_column, std::size_t column) {
+  return sql("v.column{}::{}", list_column + 1, table.columns[column].type);
+}
+
+// Old rows by their keys. The first columns of each row of `v` are the key's.
+class KeyList {
+ public:
+  explicit KeyList(const TargetTable& table) : table_(table) {
+    for (std::size_t column = 0; column < table.columns.size(); ++column) {
+      if (table.columns[column].in_key) key_.push_back(column);
+    }
+    seen_.resize(key_.size());
+  }
+
+  void add(change::Tuple old, const std::vector<Sql>& more = {}) {
+    old.decode(values_);
+    std::vector<Sql> row;
+    for (std::size_t part = 0; part < key_.size(); ++part) {
+      row.push_back(literal(values_.at(key_[part])));
+      seen_[part].push_back(row.back());
+    }
+    row.insert(row.end(), more.begin(), more.end());
+    rows_.push_back(sql("({})", row));
+  }
+
+  bool empty() const { return rows_.empty(); }
+  std::size_t size() const { return rows_.size(); }
+  std::size_t width() const { return key_.size(); }
+  Sql list() const { return sql("(VALUES {}) v", rows_); }
+
+  // Conditions on `t` alone, which unlike a join reach the indexes of remote shards.
+  Sql narrowing() const {
+    std::vector<Sql> parts;
+    for (std::size_t part = 0; part < key_.size(); ++part) {
+      parts.push_back(sql("t.{} IN ({})", table_.columns[key_[part]].name, seen_[part]));
+    }
+    return Sql::join(parts, " AND ");
+  }
+
+  Sql match() const {
+    std::vector<Sql> parts{narrowing()};
+    for (std::size_t part = 0; part < key_.size(); ++part) {
+      parts.push_back(
+          sql("t.{} = {}", table_.columns[key_[part]].name, given(table_, part, key_[part])));
+    }
+    return Sql::join(parts, " AND ");
+  }
+
+ private:
+  const TargetTable& table_;
+  std::vector<std::size_t> key_;
+  std::vector<std::vector<Sql>> seen_;
+  std::vector<Sql> rows_;
+  std::vector<Value> values_;
+};
+
+// Completes the new rows that lack a large value, on the server, since those have no bound in size.
+// False when there are none.
+bool set_aside_incomplete_rows(Session& session, const TargetTable& table, const Changes& changes) {
+  KeyList keys(table);
+  std::vector<Value> values;
+  for (const NetChange& change : changes) {
+    if (!change.after || !change.after->tuple.has_unchanged()) continue;
+    if (!change.before) throw Error(sqlstate::kProtocolViolation, "a new row lacks a value");
+    change.after->tuple.decode(values);
+    std::string kinds;
+    std::vector<Sql> row;
+    for (const Value& value : values) {
+      kinds += static_cast<char>(value.kind);
+      row.push_back(literal(value));
+    }
+    row.push_back(to_sql(Text{kinds}));
+    keys.add(change.before->tuple, row);
+  }
+  if (keys.empty()) return false;
+  std::vector<Sql> columns;
+  for (std::size_t column = 0; column < table.columns.size(); ++column) {
+    const Identifier& name = table.columns[column].name;
+    columns.push_back(sql("CASE WHEN substr(v.column{}, {}, 1) = 'u' THEN t.{} ELSE {} END AS {}",
+                          keys.width() + table.columns.size() + 1, column + 1, name,
+                          given(table, keys.width() + column, column), name));
+  }
+  const auto found = session.value<std::size_t>(
+      sql("CREATE TEMP TABLE cleave_completed AS SELECT {} FROM {} t, {} WHERE {};"
+          "SELECT count(*) FROM pg_temp.cleave_completed",
+          columns, own_rows(table), keys.list(), keys.match()));
+  if (found == keys.size()) return true;
+  throw Error(sqlstate::kWrongState, "cannot apply an update to {}", to_sql(table.name).text())
+      .with_detail("It keeps a large value of a row that the table does not have exactly once.");
+}
+
+void delete_by_key(Session& session, const TargetTable& table, const Changes& changes) {
+  KeyList keys(table);
+  for (const NetChange& change : changes) {
+    if (change.before) keys.add(change.before->tuple);
+  }
+  if (keys.empty()) return;
+  session.execute(
+      keys.width() == 1
+          ? sql("DELETE FROM {} t WHERE {}", own_rows(table), keys.narrowing())
+          : sql("DELETE FROM {} t USING {} WHERE {}", own_rows(table), keys.list(), keys.match()));
+}
+
+// Rows are compared as text: not every type has equality, and 1.0 equals 1.00.
+void delete_by_contents(Session& session, const TargetTable& table, const Changes& changes) {
+  std::vector<Sql> rows;
+  std::vector<Value> values;
+  for (const NetChange& change : changes) {
+    if (!change.before) continue;
+    change.before->tuple.decode(values);
+    std::vector<Sql> row{to_sql(change.copies)};
+    for (const Value& value : values) row.push_back(literal(value));
+    rows.push_back(sql("({})", row));
+  }
+  if (rows.empty()) return;
+  std::vector<Sql> old_values;
+  std::vector<Sql> stored;
+  for (std::size_t column = 0; column < table.columns.size(); ++column) {
+    old_values.push_back(given(table, column + 1, column));
+    stored.push_back(sql("t.{}", table.columns[column].name));
+  }
+  session.execute(sql(
+      R"(WITH gone AS (SELECT ROW({})::text AS image, sum(column1) AS copies
+                       FROM (VALUES {}) v GROUP BY 1),
+              found AS MATERIALIZED (
+                  SELECT t.tableoid AS relation, t.ctid AS place, gone.copies,
+                         row_number() OVER (PARTITION BY gone.image) AS copy
+                  FROM {} t JOIN gone ON ROW({})::text = gone.image)
+         DELETE FROM {} t USING found f
+         WHERE t.tableoid = f.relation AND t.ctid = f.place AND f.copy <= f.copies)",
+      old_values, rows, own_rows(table), stored, own_rows(table)));
+}
+
+void append_field(std::string& line, const Value& value) {
+  constexpr std::string_view kSpecial = "\\\n\r\t";
+  constexpr std::string_view kLetters = "\\nrt";
+  if (value.kind == Value::Kind::null) line += "\\N";
+  for (const char character : value.bytes) {
+    const std::size_t special = kSpecial.find(character);
+    if (special != std::string_view::npos) line += '\\';
+    line += special != std::string_view::npos ? kLetters[special] : character;
+  }
+}
+
+void copy_complete_rows(pq::Connection& connection, pq::Waiter& waiter, const TargetTable& table,
+                        const Changes& changes) {
+  std::optional<pq::CopyIn> copy;
+  std::vector<Value> values;
+  std::string line;
+  for (const NetChange& change : changes) {
+    if (!change.after || change.after->tuple.has_unchanged()) continue;
+    if (!copy) {
+      copy.emplace(connection, waiter,
+                   sql("COPY {} ({}) FROM STDIN", table.name, column_names(table)));
+    }
+    change.after->tuple.decode(values);
+    line.clear();
+    for (const Value& value : values) {
+      append_field(line, value);
+      line += &value == &values.back() ? '\n' : '\t';
+    }
+    for (std::uint32_t left = change.copies; left > 0; --left) copy->write(line);
+  }
+  if (copy) copy->finish();
+}
+
+}  // namespace
+
+void write_changes(pq::Connection& connection, pq::Waiter& waiter, const TargetTable& table,
+                   const Changes& changes) {
+  const bool keyed = std::ranges::any_of(table.columns, &TargetTable::Column::in_key);
+  const bool set_aside = keyed && set_aside_incomplete_rows(connection, table, changes);
+  (keyed ? delete_by_key : delete_by_contents)(connection, table, changes);
+  copy_complete_rows(connection, waiter, table, changes);
+  if (!set_aside) return;
+  connection.execute(
+      sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE TABLE pg_temp.cleave_completed;"
+          "DROP TABLE pg_temp.cleave_completed",
+          table.name, column_names(table)));
+}
+
+void delete_all_rows(Session& session, const TargetTable& table) {
+  if (!table.may_be_emptied) {
+    throw Error(sqlstate::kWrongState, "cannot repeat a TRUNCATE on {}", to_sql(table.name).text())
+        .with_detail("The table has rows of its own, so it is never emptied.");
+  }
+  session.execute(sql("DELETE FROM {}", own_rows(table)));
+}
+
+}  // namespace cleave::load
