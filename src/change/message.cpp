@@ -58,7 +58,7 @@ Message parse_message(std::string_view bytes) {
   ByteReader reader(bytes);
   switch (const char type = reader.tag()) {
     case 'B':
-      return Begin{};
+      return Begin{Lsn{reader.number<std::uint64_t>()}};
     case 'C':
       return read_commit(reader);
     case 'R':

@@ -13,7 +13,10 @@
 
 namespace cleave::change {
 
-struct Begin {};
+struct Begin {
+  // The start of the commit record.
+  Lsn commit;
+};
 
 struct Commit {
   // Just past the commit record.

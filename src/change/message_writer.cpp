@@ -7,7 +7,7 @@ class Writer {
  public:
   explicit Writer(std::string& out) : out_(out) {}
 
-  void operator()(const Begin& /*begin*/) { out_ += 'B'; }
+  void operator()(const Begin& start) { append_number(out_ += 'B', start.commit.value()); }
   void operator()(const Remark& /*remark*/) { out_ += 'M'; }
 
   void operator()(const Commit& commit) {

@@ -11,7 +11,7 @@ namespace cleave::job {
 
 using FileId = Id<struct FileTag, std::uint32_t>;
 
-// A relation to copy, as it was measured after the job's snapshot was taken.
+// A relation to read, as it was measured after the snapshot was taken.
 struct SourceExtent {
   RelationId relation;
   // Block numbers mean something only within this file.
@@ -33,15 +33,16 @@ struct Chunk {
 // Cuts the sources into chunks that cover every block once. The size may differ from call to call.
 class ChunkQueue {
  public:
-  explicit ChunkQueue(const std::vector<SourceExtent>& sources);
+  // The blocks of the finished chunks, which must not overlap, are left out.
+  explicit ChunkQueue(const std::vector<SourceExtent>& sources, std::vector<Chunk> finished = {});
 
-  bool empty() const { return sources_.empty(); }
+  bool empty() const { return left_.empty(); }
   // At least one block. The queue must not be empty.
   Chunk next(std::uint64_t wanted_bytes);
+  void put_back(const Chunk& chunk) { left_.push_front(chunk); }
 
  private:
-  std::deque<SourceExtent> sources_;
-  std::uint32_t next_block_ = 0;
+  std::deque<Chunk> left_;
 };
 
 }  // namespace cleave::job

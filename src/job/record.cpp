@@ -12,13 +12,25 @@ std::optional<Text> text_or_null(std::string_view text) {
 
 }  // namespace
 
+Sql pinned_columns() {
+  return sql(
+      "max_workers, max_copy_rate_kb, cutover_lock_timeout_ms, copy_fault_probability,"
+      " verify_before_cutover");
+}
+
+Sql to_sql(const PinnedSettings& pinned) {
+  return sql("{}, {}, {}, {}, {}", pinned.max_workers, pinned.max_copy_rate_kb,
+             pinned.cutover_lock_timeout_ms, pinned.copy_fault_probability,
+             pinned.verify_before_cutover);
+}
+
 Status Record::read() const {
-  const Rows rows = session_->query(
-      sql("SELECT state, may_cut_over, rows_copied, rows_total, lag_bytes, blocked_by,"
-          " max_workers, max_copy_rate_kb, cutover_lock_timeout_ms,"
-          " error_code, error, coalesce(error_detail, ''), coalesce(error_hint, '')"
-          " FROM cleave_internal.job WHERE job_id = {}",
-          job_));
+  const Rows rows = session_->query(sql(
+      R"(SELECT state, may_cut_over, paused, rows_copied, rows_total, lag_bytes, blocked_by, {},
+                (extract(epoch FROM verified_at) * 1000000)::bigint, rows_verified, differences, verify_error,
+                error_code, error, coalesce(error_detail, ''), coalesce(error_hint, '')
+         FROM cleave_internal.job WHERE job_id = {})",
+      pinned_columns(), job_));
   if (rows.empty()) {
     throw Error(sqlstate::kUndefinedObject, "job {} does not exist", job_.value())
         .with_hint("The view cleave.jobs lists the jobs.");
@@ -26,14 +38,21 @@ Status Record::read() const {
   const Row& row = rows.front();
   Status status{.state = state_named(row.get<std::string>(0)),
                 .may_cut_over = row.get<bool>(1),
-                .progress = {row.get<std::int64_t>(2), row.maybe<std::int64_t>(3),
-                             row.maybe<std::uint64_t>(4), row.maybe<std::string>(5)},
-                .pinned = {row.maybe<int>(6), row.maybe<int>(7), row.maybe<int>(8)},
+                .paused = row.get<bool>(2),
+                .progress = {row.get<std::int64_t>(3), row.maybe<std::int64_t>(4),
+                             row.maybe<std::uint64_t>(5), row.maybe<std::string>(6)},
+                .pinned = {row.maybe<int>(7), row.maybe<int>(8), row.maybe<int>(9),
+                           row.maybe<double>(10), row.maybe<bool>(11)},
+                .verdict = std::nullopt,
                 .error = std::nullopt};
-  if (const auto code = row.maybe<std::string>(9)) {
-    status.error = Error(SqlState{*code}, "{}", row.get<std::string>(10))
-                       .with_detail("{}", row.get<std::string>(11))
-                       .with_hint("{}", row.get<std::string>(12));
+  if (const auto at = row.maybe<std::int64_t>(12)) {
+    status.verdict = {Moment{std::chrono::microseconds{*at}}, row.get<std::int64_t>(13),
+                      row.get<std::int64_t>(14), row.maybe<std::string>(15)};
+  }
+  if (const auto code = row.maybe<std::string>(16)) {
+    status.error = Error(SqlState{*code}, "{}", row.get<std::string>(17))
+                       .with_detail("{}", row.get<std::string>(18))
+                       .with_hint("{}", row.get<std::string>(19));
   }
   return status;
 }
@@ -52,6 +71,29 @@ void Record::report_pause(std::chrono::duration<double, std::milli> pause) const
 
 void Record::allow_cutover() const { update(sql("may_cut_over = true")); }
 
+void Record::report_fault(const Error& fault) const {
+  const std::string_view message = fault.message();
+  update(sql("retries = retries + 1, blocked_by = {}",
+             Text{fmt::format("{}{}", kRetrying, message.substr(0, message.find('\n')))}));
+}
+
+void Record::set_paused(bool paused) const {
+  update(sql("paused = {}, blocked_by = NULL", paused));
+}
+
+void Record::pin(const PinnedSettings& pinned) const {
+  update(sql("({}) = ({})", pinned_columns(), pinned));
+}
+
+void Record::start_over() const {
+  session_->execute(sql(
+      R"(WITH job AS (UPDATE cleave_internal.job SET state = {}, verified_at = NULL, differences = NULL
+                      WHERE job_id = {} RETURNING job_id),
+              chunks AS (DELETE FROM cleave_internal.job_chunk WHERE job_id = (TABLE job))
+         UPDATE cleave_internal.job_position SET snapshot = NULL WHERE job_id = (TABLE job))",
+      text_of(State::copying), job_));
+}
+
 void Record::decide(State outcome, const std::optional<Error>& error) const {
   const Sql cause =
       !error ? sql("NULL, NULL, NULL, NULL")
@@ -59,7 +101,7 @@ void Record::decide(State outcome, const std::optional<Error>& error) const {
                    text_or_null(error->detail()), text_or_null(error->hint()));
   session_->execute(
       sql("UPDATE cleave_internal.job SET state = {}, outcome = {}, blocked_by = NULL,"
-          " lag_bytes = NULL, (error_code, error, error_detail, error_hint) = ({})"
+          " lag_bytes = NULL, paused = false, (error_code, error, error_detail, error_hint) = ({})"
           " WHERE job_id = {} AND outcome IS NULL",
           text_of(State::cleaning_up), text_of(outcome), cause, job_));
 }
@@ -70,6 +112,7 @@ void Record::end() const {
           "               finished_at = clock_timestamp() WHERE job_id = {} RETURNING job_id),"
           " tables AS (DELETE FROM cleave_internal.job_table WHERE job_id = (TABLE ended)),"
           " sources AS (DELETE FROM cleave_internal.job_source WHERE job_id = (TABLE ended)),"
+          " chunks AS (DELETE FROM cleave_internal.job_chunk WHERE job_id = (TABLE ended)),"
           " targets AS (DELETE FROM cleave_internal.job_target WHERE job_id = (TABLE ended))"
           " DELETE FROM cleave_internal.job_position WHERE job_id = (TABLE ended)",
           job_));
@@ -93,6 +136,15 @@ std::vector<NodeId> Record::followed_nodes() const {
       sql("SELECT node_id FROM cleave_internal.job_position WHERE job_id = {}"
           " AND (node_id = 0 OR node_id IN (SELECT node_id FROM cleave_internal.node)) ORDER BY 1",
           job_));
+}
+
+std::vector<NodeId> Record::involved_nodes() const {
+  return session_->values<NodeId>(sql(
+      R"(SELECT node_id FROM cleave_internal.job_source WHERE job_id = {} AND relation IS NOT NULL
+         UNION SELECT node_id FROM cleave_internal.job_target JOIN cleave_internal.job_table USING (job_id, table_name)
+               WHERE job_id = {} AND holds_rows
+         UNION SELECT 0 ORDER BY 1)",
+      job_, job_));
 }
 
 void Record::update(const Sql& assignments) const {

@@ -19,21 +19,49 @@ struct Progress {
   bool operator==(const Progress&) const = default;
 };
 
-// The settings that the submitting session overrode. The others follow the configuration.
+// The settings that a user's session overrode. The others follow the configuration.
 struct PinnedSettings {
   std::optional<int> max_workers;
   std::optional<int> max_copy_rate_kb;
   std::optional<int> cutover_lock_timeout_ms;
+  std::optional<double> copy_fault_probability;
+  std::optional<bool> verify_before_cutover;
+
+  bool operator==(const PinnedSettings&) const = default;
+};
+
+// The columns that hold them, and their values.
+Sql pinned_columns();
+Sql to_sql(const PinnedSettings& pinned);
+
+using Moment = std::chrono::sys_time<std::chrono::microseconds>;
+
+inline Moment this_moment() {
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+}
+
+// The latest comparison of sources and targets.
+struct Verdict {
+  Moment began_at;
+  std::int64_t source_rows = 0;
+  std::int64_t differences = 0;
+  // Why there is no result.
+  std::optional<std::string> obstacle;
 };
 
 struct Status {
   State state;
   bool may_cut_over;
+  bool paused;
   Progress progress;
   PinnedSettings pinned;
+  std::optional<Verdict> verdict;
   // Why the job failed, or is cleaning up in order to.
   std::optional<Error> error;
 };
+
+// How blocked_by begins while the job waits to try again.
+inline constexpr std::string_view kRetrying = "a retry after: ";
 
 // A job's row in the catalog.
 class Record {
@@ -47,7 +75,12 @@ class Record {
   void enter(State state) const;
   void report(const Progress& progress) const;
   void report_pause(std::chrono::duration<double, std::milli> pause) const;
+  void report_fault(const Error& fault) const;
   void allow_cutover() const;
+  void set_paused(bool paused) const;
+  void pin(const PinnedSettings& pinned) const;
+  // Goes back to copying, and forgets what was copied.
+  void start_over() const;
 
   // Each starts the clean-up and fixes how the job will end. The first call decides.
   void succeed() const { decide(State::done, std::nullopt); }
@@ -61,6 +94,8 @@ class Record {
   void store_position(NodeId node, Lsn position) const;
   // Those that have a position, and are still in the cluster.
   std::vector<NodeId> followed_nodes() const;
+  // Those with sources or targets.
+  std::vector<NodeId> involved_nodes() const;
 
  private:
   void decide(State outcome, const std::optional<Error>& error) const;

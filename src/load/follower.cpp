@@ -37,13 +37,13 @@ Follower::Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded)
 
 bool Follower::catch_up(Lsn target, Deadline deadline) {
   while (in_source_transaction_ || received_ < target) {
-    if (!receive(deadline) || Clock::now() >= deadline) return false;
+    if (!receive(target, deadline) || Clock::now() >= deadline) return false;
   }
   return hand_over(deadline) && settle(deadline);
 }
 
 // Merges at most one message. False when it has to wait for the loader beyond the deadline.
-bool Follower::receive(Deadline deadline) {
+bool Follower::receive(Lsn target, Deadline deadline) {
   if (!held_) {
     const auto event = source_->read(std::min(deadline, after(kSilence)));
     if (!event) {
@@ -56,6 +56,11 @@ bool Follower::receive(Deadline deadline) {
       return true;
     }
     held_ = change::parse_message(*event->message);
+  }
+  if (const auto* next = std::get_if<change::Begin>(&*held_);
+      next != nullptr && next->commit >= target) {
+    received_ = std::max(received_, target);
+    return true;
   }
   if (!absorb(*held_, deadline)) return false;
   held_.reset();

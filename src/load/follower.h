@@ -17,14 +17,14 @@ class Follower {
   // The loader already has every transaction up to `loaded`.
   Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded);
 
-  // Loads every transaction that ended at or before the target. Returns false when the deadline
-  // comes first; a later call carries on from there.
+  // Loads every transaction that ended at or before the target, and begins no later one. Returns
+  // false when the deadline comes first; a later call carries on from there.
   bool catch_up(Lsn target, Deadline deadline);
 
   Lsn loaded() const { return loaded_; }
 
  private:
-  bool receive(Deadline deadline);
+  bool receive(Lsn target, Deadline deadline);
   bool absorb(const change::Message& message, Deadline deadline);
   bool hand_over(Deadline deadline);
   bool settle(Deadline deadline);
@@ -32,7 +32,7 @@ class Follower {
   pq::ChangeSource* source_;
   Loader* loader_;
   change::ChangeBatch batch_;
-  // A message that is read but not merged, because the batch was full and the loader busy.
+  // A message that is read but not merged: it lies past the target, or the batch was full.
   std::optional<change::Message> held_;
   bool in_source_transaction_ = false;
   bool loader_uncommitted_ = false;

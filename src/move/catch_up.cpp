@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "job/names.h"
+#include "move/watch.h"
 
 namespace cleave::move {
 namespace {
@@ -19,18 +20,8 @@ constexpr Milliseconds kTurn{20};
 
 pq::ReplicationStream open_stream(Run& run, NodeId node) {
   const std::string slot = run.slot_on(node);
-  // Slots are not in backups, nor on a standby that was promoted.
-  if (run.session_on(node)
-          .query(sql("SELECT FROM pg_replication_slots WHERE slot_name = {}", Text{slot}))
-          .empty()) {
-    throw Error(sqlstate::kStartOver, "the job's replication slot is gone");
-  }
-  const bool involves_workers =
-      run.home().value<bool>(sql("SELECT EXISTS (SELECT FROM cleave_internal.job_source WHERE "
-                                 "job_id = {} AND node_id <> 0 AND relation IS NOT NULL"
-                                 " UNION ALL SELECT FROM cleave_internal.job_target WHERE job_id = "
-                                 "{} AND node_id <> 0 AND relation IS NOT NULL)",
-                                 run.job(), run.job()));
+  require_slot(run, node);
+  const bool involves_workers = run.nodes().size() > 1;
   const std::string job = std::to_string(run.job().value());
   using Options = std::map<std::string, std::string>;
   return {run.connect_for_replication(node), Identifier{slot}, run.record().position(node),
@@ -50,20 +41,42 @@ CatchUp::Lane::Lane(Run& run, NodeId from)
       follower(stream, loader, run.record().position(from)) {}
 
 CatchUp::CatchUp(Run& run) : run_(&run) {
+  run.rely_on_slots();
   for (const NodeId node : run.record().followed_nodes()) lanes_.emplace_back(run, node);
 }
 
 Duration CatchUp::round() {
   const Deadline start = Clock::now();
   set_goals();
+  reach_goals();
+  const Duration took = Clock::now() - start;
+  // After a long round, more is waiting.
+  if (took < kProgressInterval) run_->progress().lag_bytes = 0;
+  report_trend();
+  run_->note_routine();
+  return took;
+}
+
+void CatchUp::stop_at(const std::map<NodeId, Lsn>& positions) {
+  for (Lane& lane : lanes_) lane.goal = positions.at(lane.node);
+  reach_goals();
+}
+
+void CatchUp::reach_goals() {
   while (!pursue_goals(after(kProgressInterval))) {
     std::uint64_t lag = 0;
     for (const Lane& lane : lanes_) lag += lane.follower.loaded().bytes_behind(flush_wal(lane));
     run_->progress().lag_bytes = lag;
+    report_trend();
     run_->attend();
   }
-  run_->progress().lag_bytes = 0;
-  return Clock::now() - start;
+}
+
+void CatchUp::report_trend() {
+  std::optional<Duration> worst;
+  for (const Lane& lane : lanes_)
+    worst = std::max(worst, run_->lag_on(lane.node).if_growing(lane.follower.loaded()));
+  run_->set_outrun(worst);
 }
 
 bool CatchUp::drain(Deadline deadline) {

@@ -21,6 +21,8 @@ class CatchUp {
   void follow_until(Deadline deadline);
   // Applies all that is committed now, unless the deadline comes first.
   bool drain(Deadline deadline);
+  // Applies what each node committed before its position, which must lie ahead, and nothing more.
+  void stop_at(const std::map<NodeId, Lsn>& positions);
 
  private:
   // The changes of one node. A key is on one node at a time, so their order across nodes is free.
@@ -36,6 +38,8 @@ class CatchUp {
 
   Lsn flush_wal(const Lane& lane);
   void set_goals();
+  void reach_goals();
+  void report_trend();
   bool pursue_goals(Deadline deadline);
 
   Run* run_;

@@ -4,6 +4,7 @@
 #include "move/backends.h"
 #include "move/catch_up.h"
 #include "move/steps.h"
+#include "move/verify.h"
 
 namespace cleave::move {
 namespace {
@@ -21,12 +22,16 @@ class Cutover {
   void run() {
     for (Duration back_off = kFirstBackOff;;
          back_off = std::min<Duration>(back_off * 3 / 2, kLongestBackOff)) {
+      verify_if_asked(*run_, *catch_up_);
+      if (run_->verdict() && run_->verdict()->differences != 0)
+        require_clean_verdict(*run_, *catch_up_);
       // Also fills the backend's caches, so that it does not do so while holding the locks.
       connection_.execute(sql("SELECT cleave_internal.rehearse_cutover({})", run_->job()));
       if (attempt(catch_up_->get_close())) break;
       if (contended_) outwait(LockHolders(run_->home(), *contended_));
       catch_up_->follow_until(after(back_off));
     }
+    run_->reach(job::FaultPoint::cut_over);
     run_->record().report_pause(std::chrono::duration<double, std::milli>{
         connection_.value<double>(sql("SELECT cleave_internal.last_pause_ms()"))});
   }
@@ -81,7 +86,9 @@ class Cutover {
   // changes get only so much time.
   bool drain_and_swap(Duration time_to_drain) {
     const Run::Undisturbed undisturbed(*run_);
+    run_->reach(job::FaultPoint::locked);
     if (!catch_up_->drain(after(time_to_drain))) return false;
+    run_->reach(job::FaultPoint::drained);
     connection_.execute(sql("SELECT cleave_internal.swap({}); COMMIT", run_->job()));
     return true;
   }
@@ -90,6 +97,7 @@ class Cutover {
   void outwait(const LockHolders& holders) {
     while (const std::optional<std::string> remaining = holders.describe_remaining()) {
       run_->set_held_up_by(remaining);
+      verify_if_asked(*run_, *catch_up_);
       catch_up_->follow_until(after(5 * kPoll));
     }
     const bool hopeless =
@@ -112,11 +120,14 @@ class Cutover {
 void follow_and_cut_over(Run& run) {
   CatchUp catch_up(run);
   catch_up.get_close();
+  run.reach(job::FaultPoint::caught_up);
   while (!run.may_cut_over()) {
     run.enter(job::State::ready);
+    verify_if_asked(run, catch_up);
     catch_up.follow_until(after(kPoll));
   }
   run.enter(job::State::cutting_over);
+  require_clean_verdict(run, catch_up);
   Cutover(run, catch_up).run();
 }
 

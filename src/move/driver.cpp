@@ -25,38 +25,29 @@ constexpr std::array kReshard{
     Step{State::catching_up, State::cutting_over, follow_and_cut_over},
 };
 
-constexpr int kMostFaultsInARow = 12;
-constexpr Milliseconds kFirstBackOff{50};
-constexpr Milliseconds kLongestBackOff{5000};
-// An attempt that lasted this long was working, so its fault starts a new count.
-constexpr std::chrono::minutes kHealthyAttempt{1};
-
-bool may_pass(SqlState state) {
-  return (state.in_class_of(sqlstate::kConnectionFailure) &&
-          state != sqlstate::kProtocolViolation) ||
-         state.in_class_of(sqlstate::kDeadlock) || state.in_class_of(sqlstate::kAdminShutdown) ||
-         state == sqlstate::kLockNotAvailable || state == sqlstate::kTooManyConnections ||
-         state == sqlstate::kInUse || state == sqlstate::kStartOver;
+// The nodes are still watched, because the slots keep WAL meanwhile.
+[[noreturn]] void sit_out_pause(Run& run) {
+  run.set_held_up_by(fmt::format("cleave.resume({})", run.job().value()));
+  while (true) run.wait({}, kNever);
 }
 
 class Driver {
  public:
-  Driver(Host& host, JobId job) : host_(&host), record_(host.home(), job) {}
+  Driver(Host& host, JobId job)
+      : host_(&host), record_(host.home(), job), tenure_{Tuning(host, job)} {}
 
   void run() {
     while (true) {
-      const Deadline started = Clock::now();
       try {
         end_backends(host_->home(), record_.id(), *host_);
-        const State state = record_.read().state;
-        if (job::has_ended(state)) return;
-        if (state == State::cleaning_up) {
-          clean_up();
-        } else {
-          proceed();
-        }
+        const job::Status status = record_.read();
+        if (job::has_ended(status.state)) return;
+        paused_ = status.paused;
+        cleaning_up_ = status.state == State::cleaning_up;
+        cleaning_up_ ? clean_up() : proceed();
+      } catch (const Interrupted&) {
+        tenure_.setbacks.forget();
       } catch (const Error& error) {
-        if (Clock::now() - started > kHealthyAttempt) faults_ = 0;
         recover_from(error);
       }
     }
@@ -65,47 +56,70 @@ class Driver {
  private:
   // Runs with no backend of the job alive, so a cutover has either committed or never will.
   void proceed() {
-    if (host_->requests().cancel) return record_.cancel();
-    if (fatal_) return record_.fail(*fatal_);
-    if (start_over_) record_.enter(State::copying);
-    start_over_ = false;
-    try {
-      Run run(*host_, record_.id());
-      for (const Step& step : kReshard) {
-        if (run.state() > step.last) continue;
-        run.enter(step.first);
-        step.perform(run);
-      }
-    } catch (const Cancelled&) {
+    const Requests requests = host_->requests();
+    if (requests.cancel) {
       host_->log("is cancelled");
+      return record_.cancel();
+    }
+    if (fatal_) return record_.fail(*fatal_);
+    if (start_over_) record_.start_over();
+    start_over_ = false;
+    if (requests.pause.value_or(paused_) != paused_) {
+      host_->log(paused_ ? "is resumed" : "is paused");
+      tenure_.setbacks.forget();
+      return record_.set_paused(!paused_);
+    }
+    Run run(*host_, record_.id(), tenure_);
+    run.attend();
+    if (paused_) sit_out_pause(run);
+    run.reach(job::FaultPoint::started);
+    for (const Step& step : kReshard) {
+      if (run.state() > step.last) continue;
+      run.enter(step.first);
+      step.perform(run);
     }
   }
 
   void clean_up() {
-    Run run(*host_, record_.id());
+    Run run(*host_, record_.id(), tenure_);
     discard_scratch(run);
+    run.reach(job::FaultPoint::scratch_dropped);
     host_->drop_login();
     record_.end();
   }
 
   // The clean-up is retried for as long as it takes: giving up would leave a slot behind.
   void recover_from(const Error& error) {
-    ++faults_;
-    start_over_ |= error.state() == sqlstate::kStartOver;
-    if (!fatal_ && (!may_pass(error.state()) || faults_ > kMostFaultsInARow)) {
+    using Response = Setbacks::Response;
+    const Response response = tenure_.setbacks.respond_to(
+        error.state(), paused_ ? Duration::max() : tenure_.tuning.now().retry_timeout);
+    if (response == Response::give_up && !cleaning_up_ && !fatal_) {
       host_->log(fmt::format("has failed: {}", error.message()));
       fatal_ = error;
-      faults_ = 0;
-      return;
+      return tenure_.setbacks.forget();
     }
-    host_->log(fmt::format("will try again after: {}", error.message()));
-    const Duration back_off = kFirstBackOff * (1 << std::min(faults_ - 1, kMostFaultsInARow));
-    host_->sleep_until(after(std::min<Duration>(back_off, kLongestBackOff)));
+    start_over_ |= response == Response::start_over;
+    host_->log(fmt::format("will {} after: {}", start_over_ ? "start over" : "try again",
+                           error.message()));
+    // A backend that is still there may hold a lock on the job's row.
+    end_backends(host_->home(), record_.id(), *host_);
+    record_.report_fault(error);
+    for (const Deadline end = after(tenure_.setbacks.back_off());
+         Clock::now() < end && !is_wanted();) {
+      host_->wait({}, end);
+    }
+  }
+
+  bool is_wanted() const {
+    const Requests requests = host_->requests();
+    return !cleaning_up_ && (requests.cancel || requests.pause.value_or(paused_) != paused_);
   }
 
   Host* host_;
   job::Record record_;
-  int faults_ = 0;
+  Tenure tenure_;
+  bool paused_ = false;
+  bool cleaning_up_ = false;
   bool start_over_ = false;
   std::optional<Error> fatal_;
 };

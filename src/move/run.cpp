@@ -4,21 +4,30 @@
 
 #include "job/names.h"
 #include "move/backends.h"
+#include "move/watch.h"
 #include "pq/replication.h"
 
 namespace cleave::move {
 namespace {
 
 constexpr Milliseconds kHeartbeat{200};
+constexpr Milliseconds kWatchInterval{500};
+constexpr std::chrono::seconds kHealthyAttempt{3};
 
 }  // namespace
 
-Run::Run(Host& host, JobId job)
+Run::Run(Host& host, JobId job, Tenure& tenure)
     : host_(&host),
+      tenure_(&tenure),
       record_(host.home(), job),
       status_(record_.read()),
       progress_(status_.progress),
-      heartbeat_(kHeartbeat) {}
+      nodes_(record_.involved_nodes()),
+      heartbeat_(kHeartbeat),
+      watch_(kWatchInterval) {
+  // The last fault stays on show for as long as attempts fail at once.
+  heartbeat_.due();
+}
 
 Session& Run::session_on(NodeId node) {
   if (node == kCoordinator) return home();
@@ -30,9 +39,10 @@ Session& Run::session_on(NodeId node) {
 }
 
 std::string Run::slot_on(NodeId node) {
-  return job::slot_name(session_on(node).value<DatabaseId>(
-                            sql("SELECT oid FROM pg_database WHERE datname = current_database()")),
-                        job());
+  if (const auto known = slots_.find(node); known != slots_.end()) return known->second;
+  const auto database = session_on(node).value<DatabaseId>(
+      sql("SELECT oid FROM pg_database WHERE datname = current_database()"));
+  return slots_[node] = job::slot_name(database, job());
 }
 
 void Run::enter(job::State state) {
@@ -42,12 +52,31 @@ void Run::enter(job::State state) {
   status_.state = state;
 }
 
-pq::Connection Run::connect() { return open(host_->login(), *this); }
+std::optional<job::Moment> Run::open_question() {
+  const std::optional<job::Moment> asked_at = host_->requests().verify;
+  return asked_at && verdict() && verdict()->began_at >= *asked_at ? std::nullopt : asked_at;
+}
+
+void Run::note_routine() {
+  if (Clock::now() - started_ >= kHealthyAttempt) note_advance();
+}
+
+void Run::set_outrun(std::optional<Duration> lag) {
+  if (!lag) return outrun_.reset();
+  if (!outrun_) log("falls behind, because writes outrun catch-up");
+  outrun_ = fmt::format("writes that outrun catch-up ({} s behind)",
+                        std::chrono::round<std::chrono::seconds>(*lag).count());
+}
+
+pq::Connection Run::connect(NodeId node) { return open(address_of(node), *this); }
 
 pq::Connection Run::connect_for_replication(NodeId node) {
-  session_on(node);  // Ends what an earlier attempt left there, and would end this too.
-  return open(pq::for_replication(node == kCoordinator ? host_->login() : host_->login_to(node)),
-              *this);
+  return open(pq::for_replication(address_of(node)), *this);
+}
+
+pq::Address Run::address_of(NodeId node) {
+  session_on(node);  // Ends what an earlier attempt left there, and would end a new one too.
+  return node == kCoordinator ? host_->login() : host_->login_to(node);
 }
 
 pq::Connection Run::open(pq::Address address, pq::Waiter& waiter) {
@@ -65,16 +94,18 @@ void Run::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
 void Run::attend() {
   if (undisturbed_) return;
   const Requests requests = host_->requests();
-  if (requests.cancel) throw Cancelled{};
+  if (requests.cancel || requests.pause.value_or(is_paused()) != is_paused()) throw Interrupted{};
   if (requests.cutover && !status_.may_cut_over) {
     record_.allow_cutover();
     status_.may_cut_over = true;
   }
+  if (watch_.due()) watch_nodes(*this);
   if (heartbeat_.due()) publish_progress();
 }
 
 void Run::publish_progress() {
   progress_.blocked_by = held_up_by_ ? held_up_by_ : describe_lock_waits(home(), job());
+  if (!progress_.blocked_by) progress_.blocked_by = outrun_;
   if (progress_ == status_.progress) return;
   record_.report(progress_);
   status_.progress = progress_;

@@ -7,6 +7,7 @@
 namespace cleave::move {
 
 // Makes empty new shards and a slot on each node with sources, and copies what their snapshots see.
+// Goes on after the chunks that an earlier attempt finished.
 void copy_rows(Run& run);
 void build_indexes(Run& run);
 // Applies the changes made since the snapshot, until the new shards can take the sources' place.

@@ -15,6 +15,7 @@
 #include "server/settings.h"
 #include "server/snapshot/guard.h"
 #include "server/stub/stub.h"
+#include "server/worker/fault_points.h"
 #include "server/worker/launcher.h"
 #include "server/worker/registry.h"
 #include "server/worker/transaction_block.h"
@@ -42,6 +43,7 @@ void load() {
   install_ddl_hooks();
   define_settings();
   reserve_job_registry();
+  reserve_fault_points();
   register_launcher();
   watch_transaction_blocks();
   guard_old_snapshots();

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "change/message_writer.h"
 #include "support/results.h"
 #include "unit/pgoutput.h"
 
@@ -104,6 +105,17 @@ TEST_F(Follower, LoadsTheTransactionsUpToTheTargetAsOneBatch) {
   EXPECT_THAT(loader.positions, ElementsAre(Lsn{120}));
   EXPECT_EQ(follower.loaded(), Lsn{120});
   EXPECT_EQ(source.confirmed, Lsn{120});
+}
+
+TEST_F(Follower, StopsBeforeATransactionThatCommitsAfterTheTarget) {
+  send_transaction("a", 110);
+  std::string later;
+  change::write_message(change::Begin{Lsn{118}}, later);
+  source.send({later, insert(kOne, {"b", "v"}), commit(120)});
+  ASSERT_TRUE(follower.catch_up(Lsn{115}, kNever));
+  EXPECT_THAT(loader.changes, ElementsAre("- > 1(a,v)"));
+  ASSERT_TRUE(follower.catch_up(Lsn{120}, kNever));
+  EXPECT_THAT(loader.positions, ElementsAre(Lsn{115}, Lsn{120}));
 }
 
 TEST_F(Follower, AsksASilentSourceForItsPositionAndLoadsNothing) {

@@ -55,12 +55,15 @@ ClusterNode find_worker(NodeId id) {
       .with_hint("Give a worker. The view cleave.nodes lists the nodes.");
 }
 
-void require_empty(const ClusterNode& node) {
-  const Row held = catalog_session().row(
-      sql("SELECT (SELECT count(*) FROM cleave_internal.shard"
-          "        WHERE node_id = {} AND relation IS NOT NULL),"
-          "       (SELECT min(job_id) FROM cleave_internal.job_target WHERE node_id = {})",
-          node.id, node.id));
+// A job that is cleaning up would wait for ever for a node that is gone.
+void require_empty(const ClusterNode& node, bool is_up) {
+  const Row held =
+      catalog_session().row(sql("SELECT (SELECT count(*) FROM cleave_internal.shard"
+                                "        WHERE node_id = {} AND relation IS NOT NULL),"
+                                "       (SELECT min(job_id) FROM cleave_internal.job_target JOIN "
+                                "cleave_internal.job USING (job_id)"
+                                "        WHERE node_id = {} AND ({} OR outcome IS NULL))",
+                                node.id, node.id, is_up));
   Error refusal(sqlstate::kInUse, "cannot remove {}", node.title());
   if (const auto job = held.maybe<JobId>(1)) {
     throw std::move(refusal)
@@ -163,14 +166,15 @@ void remove_node(NodeId id) {
   const InternalWrites internal;
   begin_change("remove_node()");
   const ClusterNode node = find_worker(id);
-  require_empty(node);
-  if (is_listening(node)) require_not_awaited(node);
+  const bool listens = is_listening(node);
+  require_empty(node, listens);
+  if (listens) require_not_awaited(node);
   const bool is_up = can_be_told(node);
   lock_reference_tables();
   // Waits for a transaction that is placing shards, and keeps the next one from doing so.
   catalog_session().execute(
       sql("LOCK cleave_internal.job_target, cleave_internal.shard IN SHARE MODE"));
-  require_empty(node);
+  require_empty(node, is_up);
   if (is_up) {
     drop_reference_copies(id);
     withdraw_publications(id);

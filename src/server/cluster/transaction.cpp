@@ -4,6 +4,7 @@
 
 #include "server/bridge/function.h"
 #include "server/catalog/scan.h"
+#include "server/worker/fault_points.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -108,6 +109,7 @@ void prepare_writers() {
   for (auto& [node, branch] : branches) {
     if (branch.wrote) branch.link->settle();
   }
+  reach(CommitStage::prepared);
   // The decision must be on disk before any worker acts on it.
   ForceSyncCommit();
 }
@@ -157,6 +159,7 @@ void await_prepared_branches(const char* outcome) {
 
 // Runs before this transaction's locks are released, so a cutover finds every part committed.
 void after_commit() {
+  reach(CommitStage::decided);
   for (auto& [node, branch] : branches) {
     if (branch.prepared_as)
       send_quietly(branch, sql("COMMIT PREPARED {}", Text{*branch.prepared_as}));
@@ -195,6 +198,7 @@ void after_abort() {
 }
 
 void forget_transaction() {
+  reach(CommitStage::over);
   branches.clear();
   lone_link = nullptr;
   used_coordinator = false;

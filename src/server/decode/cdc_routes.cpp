@@ -24,9 +24,15 @@ std::vector<std::string> asked_for;
 CdcRoute route_to(std::optional<Oid> table, Relation shard, bool from_worker = false) {
   if (!table) return {};
   const OpenRelation opened = OpenRelation::unlocked(*table);
-  return {.hidden = false,
-          .shown_as =
-              CdcRoute::AsTable{*table, ColumnOrder(shard->rd_att, opened->rd_att), from_worker}};
+  ColumnOrder order(shard->rd_att, opened->rd_att);
+  for (int at = 0; at < opened->rd_att->natts; ++at) {
+    const FormData_pg_attribute* column = TupleDescAttr(opened->rd_att, at);
+    const std::optional<int> source = order.source_of(at);
+    if (!source || TupleDescAttr(shard->rd_att, *source)->atttypid == column->atttypid) continue;
+    throw Error(sqlstate::kDatatypeMismatch, "a decoded row's column \"{}\" has another type",
+                NameStr(column->attname));
+  }
+  return {.hidden = false, .shown_as = CdcRoute::AsTable{*table, std::move(order), from_worker}};
 }
 
 // What pgoutput does for publish_via_partition_root where it can see the partition tree.

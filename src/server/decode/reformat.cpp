@@ -58,10 +58,6 @@ ColumnOrder::ColumnOrder(TupleDesc from, TupleDesc to)
       continue;
     }
     const int source = position_of(NameStr(column->attname), from, guess);
-    if (TupleDescAttr(from, source)->atttypid != column->atttypid) {
-      throw Error(sqlstate::kDatatypeMismatch, "a decoded row's column \"{}\" has another type",
-                  NameStr(column->attname));
-    }
     sources_[at] = source;
     live_columns_[at / BITS_PER_BYTE] |= bit_of(at);
     same_layout_ = same_layout_ && source == at;

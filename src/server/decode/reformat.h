@@ -14,7 +14,7 @@ namespace cleave::server {
 // Where the columns of one relation lie in the rows of another, matched by name.
 class ColumnOrder {
  public:
-  // Throws if `from` lacks a column of `to`, or has it in another type.
+  // Throws if `from` lacks a column of `to`.
   ColumnOrder(TupleDesc from, TupleDesc to);
 
   // Whether a row of the one, with all its columns stored, is a row of the other as it is.

@@ -84,6 +84,8 @@ class Relay {
     return *static_cast<Relay*>(context->output_plugin_private);
   }
 
+  void begin(const ReorderBufferTXN& transaction) { commit_at_ = Lsn{transaction.final_lsn}; }
+
   void change(Relation relation, const ReorderBufferChange& change) {
     arena_.reset();
     const AllocateIn for_change(arena_);
@@ -125,7 +127,7 @@ class Relay {
   }
 
   void send(const change::Message& message) {
-    if (!std::exchange(began_, true)) send(change::Begin{});
+    if (!std::exchange(began_, true)) send(change::Begin{commit_at_});
     bytes_.clear();
     change::write_message(message, bytes_);
     pg_call([&] {
@@ -140,6 +142,7 @@ class Relay {
   Arena arena_;
   std::map<Oid, SourceWriter> sources_;
   std::string bytes_;
+  Lsn commit_at_;
   bool began_ = false;
 };
 
@@ -152,7 +155,9 @@ void become_relay(LogicalDecodingContext* context, OutputPluginOptions* options,
 
   OutputPluginCallbacks own{};
   own.filter_by_origin_cb = context->callbacks.filter_by_origin_cb;
-  own.begin_cb = [](LogicalDecodingContext*, ReorderBufferTXN*) {};
+  own.begin_cb = [](LogicalDecodingContext* self, ReorderBufferTXN* transaction) {
+    Relay::of(self).begin(*transaction);
+  };
   own.change_cb = [](LogicalDecodingContext* self, ReorderBufferTXN*, Relation relation,
                      ReorderBufferChange* change) {
     pg_entry([&] { Relay::of(self).change(relation, *change); });

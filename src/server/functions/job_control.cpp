@@ -1,4 +1,5 @@
 #include "server/bridge/function.h"
+#include "server/bridge/result_set.h"
 #include "server/plan/job_row.h"
 #include "server/worker/control.h"
 
@@ -9,11 +10,15 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-Datum control(const Call& call, job::State (*action)(JobId)) {
+JobId controlled_job(const Call& call) {
   const JobId job{call.int8(0)};
   pg_call(PreventCommandDuringRecovery, "job control");
   require_job_rights(job);
-  return text_datum(job::name_of(action(job)));
+  return job;
+}
+
+Datum control(const Call& call, job::State (*action)(JobId)) {
+  return text_datum(job::name_of(action(controlled_job(call))));
 }
 
 }  // namespace
@@ -21,5 +26,8 @@ Datum control(const Call& call, job::State (*action)(JobId)) {
 CLEAVE_FUNCTION(cleave_wait) { return control(call, wait_for_job); }
 CLEAVE_FUNCTION(cleave_cancel) { return control(call, cancel_job); }
 CLEAVE_FUNCTION(cleave_cutover) { return control(call, cut_over_job); }
+CLEAVE_FUNCTION(cleave_pause) { return control(call, pause_job); }
+CLEAVE_FUNCTION(cleave_resume) { return control(call, resume_job); }
+CLEAVE_FUNCTION(cleave_verify) { return return_rows(call, verify_job(controlled_job(call))); }
 
 }  // namespace cleave::server

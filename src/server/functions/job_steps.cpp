@@ -1,8 +1,10 @@
 // What the driver calls through its connections. Only a superuser may.
 
+#include "job/errors.h"
 #include "job/record.h"
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
+#include "server/bridge/result_set.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
@@ -10,12 +12,16 @@
 #include "server/handoff/wal.h"
 #include "server/plan/claims.h"
 #include "server/reshape/cutover.h"
+#include "server/reshape/free_space.h"
 #include "server/reshape/indexes.h"
 #include "server/reshape/retired.h"
 #include "server/reshape/scratch.h"
 #include "server/rows/apply.h"
 #include "server/rows/copy.h"
+#include "server/rows/digest.h"
 #include "server/rows/relay.h"
+#include "server/snapshot/kept.h"
+#include "server/worker/fault_points.h"
 #include "server/worker/session.h"
 
 extern "C" {
@@ -30,7 +36,13 @@ namespace {
 
 JobId job_of(const Call& call) { return JobId{call.int8(0)}; }
 
+BlockRange blocks_from(const Call& call, int position) {
+  return {static_cast<BlockNumber>(call.int8(position)),
+          static_cast<BlockNumber>(call.int8(position + 1))};
+}
+
 struct InPlan {
+  JobId job;
   std::shared_ptr<const Plan> plan;
   const PlannedTable* table;
 };
@@ -38,7 +50,8 @@ struct InPlan {
 InPlan find_in_plan(Oid relation) {
   if (const std::optional<JobId> job = job_using(relation)) {
     std::shared_ptr<const Plan> plan = plan_of(*job);
-    if (const PlannedTable* table = table_with(*plan, relation)) return {std::move(plan), table};
+    if (const PlannedTable* table = table_with(*plan, relation))
+      return {*job, std::move(plan), table};
   }
   throw Error(sqlstate::kWrongState, "no job reads or fills \"{}\"", relation_name(relation));
 }
@@ -62,16 +75,54 @@ CLEAVE_FUNCTION(cleave_wait_for_writers) {
   return kVoid;
 }
 
+CLEAVE_FUNCTION(cleave_keep_snapshot) { return text_datum(keep_snapshot(call.text(0))); }
+
+CLEAVE_FUNCTION(cleave_export_kept_snapshot) {
+  return text_datum(export_kept_snapshot(call.text(0), call.text(1)));
+}
+
+CLEAVE_FUNCTION(cleave_release_kept_snapshot) {
+  release_kept_snapshot(call.text(0));
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_free_space) {
+  return Int64GetDatum(static_cast<std::int64_t>(free_space_for(*plan_of(job_of(call)))));
+}
+
 CLEAVE_FUNCTION(cleave_copy_chunk) {
   const OpenRelation source(call.oid(0), AccessShareLock);
   if (source->rd_node.relNode != call.oid(1)) {
     throw Error(sqlstate::kStartOver, "\"{}\" was truncated or rewritten during the copy",
                 relation_name(call.oid(0)));
   }
-  const BlockRange blocks{static_cast<BlockNumber>(call.int8(2)),
-                          static_cast<BlockNumber>(call.int8(3))};
+  const BlockRange blocks = blocks_from(call, 2);
   const InPlan place = find_in_plan(call.oid(0));
-  return Int64GetDatum(copy_blocks(*place.table, source.get(), blocks, GetActiveSnapshot()));
+  const std::int64_t rows = copy_blocks(*place.table, source.get(), blocks, GetActiveSnapshot());
+  catalog_session().execute(sql("INSERT INTO cleave_internal.job_chunk VALUES ({}, {}, {}, {}, {})",
+                                place.job, call.oid(0), blocks.first, blocks.count, rows));
+  if (call.boolean(4)) {
+    throw Error(sqlstate::kInjectedFault, "a chunk failed on purpose")
+        .with_hint("Lower cleave.copy_fault_probability.");
+  }
+  reach_before_commit(job::FaultPoint::chunk_written);
+  return Int64GetDatum(rows);
+}
+
+CLEAVE_FUNCTION(cleave_digest) {
+  const OpenRelation relation(call.oid(0), AccessShareLock);
+  const InPlan place = find_in_plan(call.oid(0));
+  job::Focus focus{call.int4(3), {}, call.int4(5)};
+  for (const Datum prefix : call.array(4)) focus.prefixes.emplace_back(DatumGetUInt64(prefix));
+  Rows rows;
+  for (const auto& [chunk, tally] :
+       digest_blocks(*place.table, relation.get(), blocks_from(call, 1), focus,
+                     workers_in(*place.plan).empty() ? Encoding::images : Encoding::portable)) {
+    rows.push_back(
+        Row({std::to_string(chunk.value()), std::to_string(tally.rows),
+             std::to_string(tally.checksum), std::to_string(tally.shard.value()), tally.key}));
+  }
+  return return_rows(call, rows);
 }
 
 // Returns the number of rows, as far as it is known.
@@ -99,8 +150,9 @@ CLEAVE_FUNCTION(cleave_apply) {
   } else {
     relay_batch(job, from, call.bytes(2));
   }
-  if (!call.is_null(3))
-    job::Record(catalog_session(), job).store_position(from, Lsn{DatumGetLSN(call.datum(3))});
+  if (call.is_null(3)) return kVoid;
+  job::Record(catalog_session(), job).store_position(from, Lsn{DatumGetLSN(call.datum(3))});
+  reach_before_commit(job::FaultPoint::batch_written);
   return kVoid;
 }
 
@@ -136,6 +188,7 @@ CLEAVE_FUNCTION(cleave_lock_for_cutover) {
 
 CLEAVE_FUNCTION(cleave_swap) {
   swap_for_job(job_of(call));
+  reach_before_commit(job::FaultPoint::swap_written);
   return kVoid;
 }
 

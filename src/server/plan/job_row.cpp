@@ -5,15 +5,12 @@
 namespace cleave::server {
 
 JobId insert_job(const Request& request) {
-  const job::PinnedSettings& pinned = request.settings;
   return catalog_session().value<JobId>(
-      sql("INSERT INTO cleave_internal.job (kind, table_name, submitted_by, may_cut_over,"
-          " max_workers, max_copy_rate_kb, cutover_lock_timeout_ms)"
-          " VALUES ({}, {}, {}, {}, {}, {}, {}) RETURNING job_id",
-          Text{std::string{name_of(request.kind)}},
+      sql("INSERT INTO cleave_internal.job (kind, table_name, submitted_by, may_cut_over, {})"
+          " VALUES ({}, {}, {}, {}, {}) RETURNING job_id",
+          job::pinned_columns(), Text{std::string{name_of(request.kind)}},
           request.table != InvalidOid ? std::optional{request.table} : std::nullopt, request.role,
-          !request.manual_cutover, pinned.max_workers, pinned.max_copy_rate_kb,
-          pinned.cutover_lock_timeout_ms));
+          !request.manual_cutover, request.settings));
 }
 
 void require_job_rights(JobId job) {

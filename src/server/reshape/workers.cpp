@@ -51,8 +51,12 @@ void share_plan(JobId job, const Plan& plan) {
 }
 
 OnWorkers::OnWorkers(const Plan& plan, const Sql& statement, Access access) {
-  for (const NodeId node : workers_in(plan))
-    replies_.push_back(NodeSession(node, access).start(statement));
+  const std::set<NodeId> involved = workers_in(plan);
+  // One that was down may have been removed while the job was cleaning up.
+  for (const ClusterNode& node : worker_nodes()) {
+    if (involved.contains(node.id))
+      replies_.push_back(NodeSession(node.id, access).start(statement));
+  }
 }
 
 std::vector<Row::Field> OnWorkers::finish() {

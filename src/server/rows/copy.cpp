@@ -6,12 +6,9 @@
 #include "server/decode/reformat.h"
 #include "server/rows/router.h"
 #include "server/rows/values.h"
-#include "server/stub/stub.h"
-#include "server/stub/table_scan.h"
 
 extern "C" {
 #include "access/heapam.h"
-#include "access/sysattr.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/tuptable.h"
@@ -127,15 +124,13 @@ class Copier {
   Copier(const PlannedTable& table, TupleDesc from, TupleDesc to)
       : from_(from), router_(table, from), converter_(from, to), buffers_(table, to) {}
 
-  // `next` returns a row, or null after the last. It may raise a server error.
-  template <class Next>
-  std::int64_t copy_all(const Next& next) {
+  std::int64_t copy_all(BlockScan& scan) {
     std::int64_t copied = 0;
     for (bool more = true; more; buffers_.flush()) {
       const AllocateIn for_row(row_arena_);
       more = pg_call([&] {
         for (; !buffers_.full(); ++copied) {
-          HeapTuple row = next();
+          HeapTuple row = scan.next();
           if (row == nullptr) return false;
           add(row);
         }
@@ -165,38 +160,6 @@ class Copier {
   Arena row_arena_;
 };
 
-std::int64_t copy_from_heap(Copier& copier, Relation source, BlockRange blocks, Snapshot snapshot) {
-  TableScanDesc scan = pg_call(table_beginscan_strat, source, snapshot, 0, nullptr,
-                               /*allow_strat=*/true, /*allow_sync=*/false);
-  // VACUUM may have cut empty blocks off the end.
-  const BlockNumber size = reinterpret_cast<HeapScanDesc>(scan)->rs_nblocks;
-  const bool any = blocks.first < size && blocks.count > 0;
-  if (any)
-    pg_call(heap_setscanlimits, scan, blocks.first, std::min(blocks.count, size - blocks.first));
-  const std::int64_t copied =
-      copier.copy_all([&] { return any ? heap_getnext(scan, ForwardScanDirection) : nullptr; });
-  pg_call(table_endscan, scan);
-  return copied;
-}
-
-std::int64_t copy_from_node(Copier& copier, Relation stub, NodeId node, BlockRange blocks) {
-  std::vector<AttrNumber> columns = all_columns(stub);
-  std::erase(columns, SelfItemPointerAttributeNumber);
-  RemoteQuery query = select_from(stub, columns);
-  const auto start_of = [](std::uint64_t block) { return Text{fmt::format("({},0)", block)}; };
-  query.text = sql("{} WHERE ctid >= {} AND ctid < {}", query.text, start_of(blocks.first),
-                   start_of(std::min<std::uint64_t>(std::uint64_t{blocks.first} + blocks.count,
-                                                    MaxBlockNumber)));
-  View view(GetCurrentCommandId(false) + 1, /*latest=*/false);
-  RemoteCursor cursor(node, query, RowValues(0), view);
-  StubRows rows(stub, columns);
-  TupleTableSlot* slot = pg_call(table_slot_create, stub, nullptr);
-  const std::int64_t copied = copier.copy_all(
-      [&] { return rows.next(cursor, slot) ? ExecCopySlotHeapTuple(slot) : nullptr; });
-  pg_call(ExecDropSingleTupleTableSlot, slot);
-  return copied;
-}
-
 }  // namespace
 
 std::int64_t copy_blocks(const PlannedTable& table, Relation source, BlockRange blocks,
@@ -207,9 +170,10 @@ std::int64_t copy_blocks(const PlannedTable& table, Relation source, BlockRange 
               OpenRelation::briefly(table.targets.front().relation, AccessShareLock)->rd_att);
   require_same_columns(source->rd_att, to);
   Copier copier(table, source->rd_att, to);
-  const std::optional<NodeId> node = node_of_stub(source->rd_id);
-  return node ? copy_from_node(copier, source, *node, blocks)
-              : copy_from_heap(copier, source, blocks, snapshot);
+  BlockScan scan(source, blocks, snapshot);
+  const std::int64_t copied = copier.copy_all(scan);
+  scan.close();
+  return copied;
 }
 
 }  // namespace cleave::server

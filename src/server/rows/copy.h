@@ -1,19 +1,9 @@
 #pragma once
 
 #include "server/plan/plan.h"
-
-extern "C" {
-#include "storage/block.h"
-#include "utils/relcache.h"
-#include "utils/snapshot.h"
-}
+#include "server/rows/block_scan.h"
 
 namespace cleave::server {
-
-struct BlockRange {
-  BlockNumber first;
-  BlockNumber count;
-};
 
 // Copies the rows that the snapshot sees in some blocks of a source to the table's targets, which
 // have no indexes yet. On one server rows go from heap to heap as they are stored; between

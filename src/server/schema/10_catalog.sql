@@ -79,15 +79,24 @@ CREATE TABLE cleave_internal.job (
     outcome text,
     -- False while a manual job waits for cleave.cutover().
     may_cut_over boolean NOT NULL,
+    paused boolean NOT NULL DEFAULT false,
     -- The settings that the caller's session overrode. A NULL follows the server's configuration.
     max_workers int,
     max_copy_rate_kb int,
     cutover_lock_timeout_ms int,
+    copy_fault_probability double precision,
+    verify_before_cutover boolean,
     rows_copied bigint NOT NULL DEFAULT 0,
     rows_total bigint,
     lag_bytes bigint,
     blocked_by text,
+    retries int NOT NULL DEFAULT 0,
     pause_ms double precision,
+    -- The latest verification: when it began, and its result or why it has none.
+    verified_at timestamptz,
+    rows_verified bigint,
+    differences bigint,
+    verify_error text,
     error_code text,
     error text,
     error_detail text,
@@ -96,7 +105,16 @@ CREATE TABLE cleave_internal.job (
     finished_at timestamptz
 );
 
--- The four tables below hold a job's plan and everything that it must clean up. Their rows go
+-- What that verification found. A key of NULL stands for more than are listed.
+CREATE TABLE cleave_internal.job_difference (
+    job_id bigint NOT NULL,
+    table_name regclass NOT NULL,
+    shard_id bigint,
+    key text,
+    problem text NOT NULL
+);
+
+-- The five tables below hold a job's plan and everything that it must clean up. Their rows go
 -- when the job ends.
 
 CREATE TABLE cleave_internal.job_table (
@@ -131,7 +149,9 @@ CREATE TABLE cleave_internal.job_source (
     own_replica_identity "char",
     node_id int NOT NULL,
     -- The relation's OID on the coordinator.
-    known_as oid NOT NULL
+    known_as oid NOT NULL,
+    -- On the coordinator: its file when the snapshot was taken.
+    file oid
 ) WITH (user_catalog_table = true);
 
 -- What the job makes. The relation is recorded by the transaction that creates it.
@@ -154,7 +174,19 @@ CREATE TABLE cleave_internal.job_position (
     job_id bigint,
     node_id int,
     applied pg_lsn NOT NULL,
+    -- What the copy reads there. It is set for all nodes at once.
+    snapshot text,
     PRIMARY KEY (job_id, node_id)
+);
+
+-- The blocks that are copied. A row commits with the copies.
+CREATE TABLE cleave_internal.job_chunk (
+    job_id bigint,
+    source oid,
+    first_block bigint,
+    blocks bigint NOT NULL,
+    rows bigint NOT NULL,
+    PRIMARY KEY (job_id, source, first_block)
 );
 
 -- A slot sends nothing from a position on, until another node's slot has delivered up to one.
@@ -180,6 +212,7 @@ CREATE SEQUENCE cleave_internal.hold_id_seq;
 
 -- A publication for all tables covers these too, and would forbid deletes that it cannot describe.
 ALTER TABLE cleave_internal.membership REPLICA IDENTITY FULL;
+ALTER TABLE cleave_internal.job_difference REPLICA IDENTITY FULL;
 ALTER TABLE cleave_internal.commit_record REPLICA IDENTITY FULL;
 
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.distributed_table', '');

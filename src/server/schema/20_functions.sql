@@ -66,3 +66,18 @@ CREATE FUNCTION cleave.cutover(job_id bigint) RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_cutover';
 COMMENT ON FUNCTION cleave.cutover IS 'lets a manual job cut over, and returns its state';
 
+CREATE FUNCTION cleave.pause(job_id bigint) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_pause';
+COMMENT ON FUNCTION cleave.pause IS 'makes a job rest until cleave.resume(), and returns its state';
+
+CREATE FUNCTION cleave.resume(job_id bigint) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_resume';
+COMMENT ON FUNCTION cleave.resume IS
+    'lets a job go on, with the settings that this session has set, and returns its state';
+
+CREATE FUNCTION cleave.verify(job_id bigint)
+    RETURNS TABLE (table_name regclass, shard_id bigint, key text, problem text)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_verify';
+COMMENT ON FUNCTION cleave.verify IS
+    'compares a job''s new shards with their sources, and returns the keys that differ';
+

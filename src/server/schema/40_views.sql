@@ -49,8 +49,13 @@ CREATE VIEW cleave.jobs AS
            CASE WHEN error IS NULL OR cleave_internal.may_control(
                          (SELECT oid FROM pg_roles WHERE rolname = current_user), submitted_by, table_name)
                 THEN error ELSE '<insufficient privilege>' END AS error,
-           started_at, finished_at
+           started_at, finished_at, paused, retries, verified_at, differences
     FROM cleave_internal.job;
 
-GRANT SELECT ON cleave.tables, cleave.shards, cleave.jobs TO PUBLIC;
+CREATE VIEW cleave.new_shards AS
+    SELECT job_id, becomes AS shard_id, table_name, relation::text AS shard_name, node_id, modulus,
+           remainder
+    FROM cleave_internal.job_target WHERE relation IS NOT NULL;
+
+GRANT SELECT ON cleave.tables, cleave.shards, cleave.jobs, cleave.new_shards TO PUBLIC;
 

@@ -6,6 +6,7 @@
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
 #include "server/settings.h"
+#include "server/worker/fault_points.h"
 #include "server/worker/login.h"
 #include "server/worker/process.h"
 
@@ -54,6 +55,8 @@ class WorkerHost final : public move::Host {
   move::Settings settings(const job::PinnedSettings& pinned) override {
     return job_settings(pinned);
   }
+  job::PinnedSettings take_new_settings() override { return server::take_new_settings(key_); }
+  void reach(job::FaultPoint point) override { server::reach(point); }
   move::Requests requests() override {
     // A busy driver may not wait for a long time.
     check_for_interrupts();

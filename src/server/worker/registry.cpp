@@ -24,6 +24,7 @@ struct Entry {
   // Null while the job has no worker.
   Latch* worker = nullptr;
   move::Requests requests;
+  job::PinnedSettings new_settings;
   Deadline next_start;
 };
 
@@ -80,7 +81,7 @@ Entry& find_or_add(JobKey key) {
     throw Error(sqlstate::kLimitExceeded, "the server has too many unfinished jobs")
         .with_hint("Wait for some to end, or raise max_worker_processes.");
   }
-  return *free = {key, nullptr, {}, {}};
+  return *free = {key, nullptr, {}, {}, {}};
 }
 
 void wake(Latch* latch) {
@@ -120,12 +121,21 @@ void forget_job(JobKey key) {
   if (Entry* entry = find(key)) *entry = {};
 }
 
-void ask_of_job(JobKey key, move::Requests requests) {
+void ask_of_job(JobKey key, move::Requests requests, const job::PinnedSettings& settings) {
   const Locked locked;
   Entry& entry = find_or_add(key);
   entry.requests.cancel |= requests.cancel;
   entry.requests.cutover |= requests.cutover;
+  if (requests.pause) entry.requests.pause = requests.pause;
+  entry.requests.verify = std::max(entry.requests.verify, requests.verify);
+  if (settings != job::PinnedSettings{}) entry.new_settings = settings;
   wake(entry.worker != nullptr ? entry.worker : registry->launcher);
+}
+
+job::PinnedSettings take_new_settings(JobKey key) {
+  const Locked locked;
+  Entry* entry = find(key);
+  return entry != nullptr ? std::exchange(entry->new_settings, {}) : job::PinnedSettings{};
 }
 
 move::Requests requests_of(JobKey key) {

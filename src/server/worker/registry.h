@@ -31,7 +31,8 @@ bool claim_job(JobKey key);
 void forget_job(JobKey key);
 
 // Adds to the job's requests, and sees to it that it has a worker.
-void ask_of_job(JobKey key, move::Requests requests);
+void ask_of_job(JobKey key, move::Requests requests, const job::PinnedSettings& settings = {});
+job::PinnedSettings take_new_settings(JobKey key);
 move::Requests requests_of(JobKey key);
 
 // For the launcher, whose latch is set whenever a job is left without a worker.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+namespace cleave::move {
+
+// Whether the same work could succeed a little later.
+bool may_pass(SqlState state);
+
+// Tells the faults that pass from those that last.
+class Setbacks {
+ public:
+  enum class Response : std::uint8_t { retry, start_over, give_up };
+
+  // Faults that may pass are retried until the job has got no further for `patience`.
+  Response respond_to(SqlState fault, Duration patience, Deadline now = Clock::now());
+  // The job has got further.
+  void forget() { in_a_row_ = 0; }
+  Duration back_off() const;
+
+ private:
+  int in_a_row_ = 0;
+  Deadline first_{};
+  int fresh_starts_ = 0;
+  int lost_slots_ = 0;
+};
+
+}  // namespace cleave::move
