@@ -28,6 +28,20 @@ void require_slot(const Task& task, NodeId node, Session& source) {
       .with_hint("Remove the task with --drop, empty its targets, and run it again.");
 }
 
+// A table that is dropped and made again leaves the publication, and its changes would just cease.
+void require_published(const Task& task, Session& coordinator) {
+  for (const Table& table : task.tables) {
+    if (coordinator.value<bool>(sql(
+            "SELECT count(*) = 0 FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid"
+            " WHERE pubname = {} AND prrelid = to_regclass({})",
+            Text{*task.slot}, Text{to_sql(table.source).text()}))) {
+      throw Error(sqlstate::kWrongState, "{} is no longer the table that was copied",
+                  shown(table.source))
+          .with_hint("Remove the task with --drop, and copy the table anew.");
+    }
+  }
+}
+
 void follow_node(const Task& task, NodeId node, const pq::Address& address, pq::Waiter& waiter,
                  stream::Retry& retry) {
   pq::Connection target = task.connect_to_target(waiter);
@@ -95,6 +109,7 @@ void follow(const Task& task, pq::Waiter& waiter) {
   stream::Nodes followed;
   std::map<NodeId, stream::LazySession> sessions;
   std::map<NodeId, std::optional<Lsn>> ends;
+  Ticker survey(std::chrono::seconds{5});
   std::optional<Crew> crew(std::in_place);
   for (stream::Retry retry("reading the source", task.options.patience);;
        crew->one_returned(waiter, std::max(after(kRound), retry.next_attempt()))) {
@@ -110,6 +125,7 @@ void follow(const Task& task, pq::Waiter& waiter) {
           });
         }
       }
+      if (survey.due()) require_published(task, coordinator);
       bool done = task.options.drain;
       for (auto& [node, session] : sessions)
         done &= task.options.drain && drained(task, session, ends[node]);

@@ -25,6 +25,7 @@ void create_schema(Session& target) {
           task_id int REFERENCES cleave_copy.task ON DELETE CASCADE,
           table_number int,
           relation regclass NOT NULL,
+          columns text NOT NULL,
           had_rows boolean NOT NULL,
           dirty boolean NOT NULL DEFAULT false,
           PRIMARY KEY (task_id, table_number));

@@ -28,10 +28,6 @@ std::vector<QualifiedName> sources_of(const Task& task) {
 }
 
 std::vector<Heap> heaps_of(const Task& task, Session& coordinator) {
-  const Sql node =
-      stream::has_cleave(coordinator)
-          ? sql("coalesce((SELECT node_id FROM placed WHERE name = c.oid::regclass::text), 0)")
-          : sql("0");
   const Sql placed = stream::has_cleave(coordinator)
                          ? sql("SELECT shard_name, node_id FROM cleave.shards")
                          : sql("SELECT '', 0");
@@ -43,10 +39,12 @@ std::vector<Heap> heaps_of(const Task& task, Session& coordinator) {
                   UNION ALL
                     SELECT inhrelid FROM member JOIN pg_inherits ON inhparent = relation
                                          JOIN pg_class c ON c.oid = inhrelid AND relispartition)
-                SELECT {}, nspname, relname FROM member JOIN pg_class c ON c.oid = relation
+                SELECT coalesce(node_id, 0), nspname, relname
+                FROM member JOIN pg_class c ON c.oid = relation
                        JOIN pg_namespace n ON n.oid = relnamespace
+                       LEFT JOIN placed ON name = c.oid::regclass::text
                 WHERE relkind <> 'p' ORDER BY c.oid)",
-             placed, regclass(task.tables[table].source), node))) {
+             placed, regclass(task.tables[table].source)))) {
       heaps.push_back(
           {table, row.get<NodeId>(0), {row.get<std::string>(1), row.get<std::string>(2)}});
     }
@@ -101,7 +99,7 @@ bool try_import(Session& reader, const std::string& name, const std::string& con
 
 }  // namespace
 
-SourceView SourceView::take(const Task& task, pq::Waiter& waiter) {
+SourceView SourceView::take(const Task& task, Session& target, pq::Waiter& waiter) {
   pq::Connection present = stream::open_session(task.options.from, waiter);
   const stream::Nodes nodes = task.source_nodes(present);
   SourceView view;
@@ -116,8 +114,11 @@ SourceView SourceView::take(const Task& task, pq::Waiter& waiter) {
       reader.execute(sql("{}; SELECT", begin_reading()));
       continue;
     }
-    stream::drop_slot_if_exists(reader, *task.slot);
     pq::Connection sender = stream::open_session(pq::for_replication(nodes.at(node)), waiter);
+    // A steward that has lost its lease must not replace the slot that its successor made.
+    sender.execute(sql("SELECT pg_advisory_lock(hashtextextended({}, 0))", Text{*task.slot}));
+    target.execute(sql("SELECT"));
+    stream::drop_slot_if_exists(sender, *task.slot);
     import_snapshot(reader, pq::create_slot(sender, {*task.slot}, {"pgoutput"}).snapshot);
   }
   present.execute(sql("ROLLBACK"));

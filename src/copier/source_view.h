@@ -25,8 +25,8 @@ struct Heap {
 // Every view exports its snapshots anew, so they last for as long as any worker does.
 class SourceView {
  public:
-  // With new slots, if the task follows changes.
-  static SourceView take(const Task& task, pq::Waiter& waiter);
+  // With new slots, if the task follows changes. `target` holds the steward's lease.
+  static SourceView take(const Task& task, Session& target, pq::Waiter& waiter);
   // The view that other workers have published. Empty when none of them holds it any more.
   static std::optional<SourceView> join(const Task& task, Session& target, pq::Waiter& waiter);
   void publish(const Task& task, Session& target);

@@ -113,13 +113,13 @@ void plan_chunks(const Task& task, Session& target, const Heap& heap) {
 
 std::optional<SourceView> begin_pass(const Task& task, Session& target, pq::Waiter& waiter) {
   if (!end_pass(task, target)) return std::nullopt;
-  SourceView view = SourceView::take(task, waiter);
+  SourceView view = SourceView::take(task, target, waiter);
   std::vector<bool> settled;
   for (int number = 0; number < std::ssize(task.tables); ++number) {
     // The columns may have changed since the process began. Now the view's locks keep them.
     Table now = task.tables[number];
     match_columns(view.reader(kCoordinator), target, now);
-    if (to_sql(now.column_names()).text() != to_sql(task.tables[number].column_names()).text()) {
+    if (now.signature() != task.tables[number].signature()) {
       throw Error(sqlstate::kWrongState, "the columns of {} have changed", shown(now.source));
     }
     settled.push_back(is_settled(task, target, view, number));

@@ -52,6 +52,14 @@ std::vector<Identifier> Table::column_names() const {
   return names;
 }
 
+std::string Table::signature() const {
+  std::string text;
+  for (const Column& column : columns) {
+    text += sql("{} {},", Identifier{column.name}, Sql::verbatim(column.type)).text();
+  }
+  return text;
+}
+
 Sql Table::target_rows() const {
   return sql("{} {}", target_partitioned ? Sql{} : sql("ONLY"), target);
 }

@@ -30,6 +30,8 @@ struct Table {
   bool target_partitioned = false;
 
   std::vector<Identifier> column_names() const;
+  // Differs when the names or types of the columns do.
+  std::string signature() const;
   // The target, without the tables that inherit from it.
   Sql target_rows() const;
 };

@@ -86,8 +86,8 @@ void record_task(Ends& ends, const Options& options) {
     }
     match_columns(ends.source, ends.target, table);
     ends.target.execute(
-        sql("INSERT INTO cleave_copy.target VALUES ({}, {}, {}, EXISTS (SELECT FROM {}))", id,
-            number++, regclass(table.target), table.target_rows()));
+        sql("INSERT INTO cleave_copy.target VALUES ({}, {}, {}, {}, EXISTS (SELECT FROM {}))", id,
+            number++, regclass(table.target), Text{table.signature()}, table.target_rows()));
   }
   std::ranges::move(foreign_keys, std::back_inserter(steps));
   // What the target would refuse after the load, it refuses on the empty tables too.
@@ -148,13 +148,17 @@ Task open_task(const Options& options, pq::Waiter& waiter) {
   if (options.follow && !task.slot) throw other_task(ends, "was begun without --follow");
   int number = 0;
   for (Table& table : task.tables) {
-    if (!ends.target.value<bool>(
-            sql("SELECT relation IS NOT DISTINCT FROM to_regclass({}) FROM cleave_copy.target"
-                " WHERE (task_id, table_number) = ({}, {})",
-                Text{to_sql(table.target).text()}, task.id, number++))) {
+    const Row recorded = ends.target.row(
+        sql("SELECT relation IS NOT DISTINCT FROM to_regclass({}), columns FROM cleave_copy.target"
+            " WHERE (task_id, table_number) = ({}, {})",
+            Text{to_sql(table.target).text()}, task.id, number++));
+    if (!recorded.get<bool>(0)) {
       throw other_task(ends, fmt::format("filled a table {} that is gone", shown(table.target)));
     }
     match_columns(ends.source, ends.target, table);
+    if (recorded.get<std::string>(1) != table.signature()) {
+      throw other_task(ends, fmt::format("began with other columns of {}", shown(table.source)));
+    }
     if (task.slot) check_followable(ends.source, table);
   }
   task.silences_triggers = check_triggers(ends.target, task.tables);

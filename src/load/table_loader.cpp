@@ -12,11 +12,19 @@ void TableLoader::describe(RelationId relation, TargetTable table) {
   tables_[relation] = std::move(table);
 }
 
+const TargetTable& TableLoader::table_of(RelationId relation) const {
+  const auto found = tables_.find(relation);
+  if (found != tables_.end()) return found->second;
+  throw Error(sqlstate::kWrongState, "a change is to relation {}, which has no target",
+              relation.value())
+      .with_detail("Its table may have had another name at the time.");
+}
+
 void TableLoader::apply(const std::string& batch) {
   if (!std::exchange(in_transaction_, true)) connection_.execute(sql("BEGIN"));
   change::NetChangeReader reader(batch);
   for (const RelationId relation : reader.emptied()) {
-    delete_all_rows(connection_, tables_.at(relation));
+    delete_all_rows(connection_, table_of(relation));
   }
   std::map<RelationId, std::vector<change::NetChange>> by_relation;
   while (const std::optional<change::NetChange> change = reader.next()) {
@@ -26,7 +34,7 @@ void TableLoader::apply(const std::string& batch) {
     by_relation[(change->before ? change->before : change->after)->relation].push_back(*change);
   }
   for (const auto& [relation, changes] : by_relation) {
-    write_changes(connection_, waiter_, tables_.at(relation), changes);
+    write_changes(connection_, waiter_, table_of(relation), changes);
   }
 }
 

@@ -27,6 +27,8 @@ class TableLoader final : public Loader {
   bool settle(Deadline /*deadline*/) override { return true; }
 
  private:
+  const TargetTable& table_of(RelationId relation) const;
+
   pq::Connection& connection_;
   pq::Waiter& waiter_;
   std::function<Sql(Lsn)> store_;

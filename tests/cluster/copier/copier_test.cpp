@@ -216,6 +216,10 @@ TEST_F(Copier, FollowsKeysTwinsAndLargeValues) {
     EXPECT_EQ(contents_of(target, table), contents_of(source, table)) << table;
   }
   EXPECT_EQ(text_of(target, sql("SELECT nextval('whole_id_seq')")), "5");
+  source.execute(sql("DROP TABLE whole; CREATE TABLE whole (id int PRIMARY KEY, n int)"));
+  EXPECT_THAT(Program(drain).finish().errors, HasSubstr("no longer the table that was copied"));
+  for (Session* end : {&source, &target}) end->execute(sql("ALTER TABLE keyed ADD more int"));
+  EXPECT_THAT(Program(drain).finish().errors, HasSubstr("began with other columns"));
   ASSERT_TRUE(succeeds(Program(command({"--task", "one", "--drop"}))));
   EXPECT_EQ(
       text_of(source, sql("SELECT slot_name FROM pg_replication_slots WHERE database ="
