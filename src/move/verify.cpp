@@ -126,6 +126,11 @@ bool try_to_verify(Run& run, CatchUp& catch_up) {
   std::optional<Text> obstacle = obstacle_to([&] { snapshots = Snapshots::current(run); });
   if (!obstacle) {
     catch_up.stop_at(snapshots.positions());
+    // A batch that is committed here may still be only prepared on a worker.
+    for (const NodeId node : run.nodes()) {
+      if (node == kCoordinator) continue;
+      run.connect(node).execute(sql("SELECT cleave_internal.await_batches({})", run.job()));
+    }
     run.reach(job::FaultPoint::verifying);
     obstacle = obstacle_to(
         [&] { snapshots.lend_to([&] { comparisons = Verification(run, snapshots).run(); }); });

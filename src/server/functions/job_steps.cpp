@@ -128,10 +128,26 @@ CLEAVE_FUNCTION(cleave_digest) {
 // Returns the number of rows, as far as it is known.
 CLEAVE_FUNCTION(cleave_build_indexes) {
   const InPlan place = find_in_plan(call.oid(0));
-  for (const Target& target : place.table->targets) {
-    if (target.relation == call.oid(0)) build_indexes(*place.table, target);
+  const PlannedTable& table = *place.table;
+  // Each node's changes come in transactions of their own, which would race to build it.
+  const bool needs_lookup =
+      table.key_columns.empty() && std::ranges::any_of(table.sources, [&](const Source& source) {
+        return source.node != table.sources.front().node;
+      });
+  for (const Target& target : table.targets) {
+    if (target.relation != call.oid(0)) continue;
+    build_indexes(table, target);
+    if (needs_lookup) build_lookup_index(table, target);
   }
   return Float4GetDatum(describe(call.oid(0)).reltuples);
+}
+
+CLEAVE_FUNCTION(cleave_build_lookup_index) {
+  const InPlan place = find_in_plan(call.oid(0));
+  for (const Target& target : place.table->targets) {
+    if (target.relation == call.oid(0)) build_lookup_index(*place.table, target);
+  }
+  return kVoid;
 }
 
 // Must come before anything else that the transaction does on the worker.
@@ -159,6 +175,11 @@ CLEAVE_FUNCTION(cleave_apply) {
 CLEAVE_FUNCTION(cleave_apply_here) {
   claim_to_apply(job_of(call), NodeId{call.int4(1)});
   apply_batch(*plan_of(job_of(call)), call.bytes(2), Encoding::portable);
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_await_batches) {
+  claim_to_swap(job_of(call));
   return kVoid;
 }
 

@@ -14,7 +14,8 @@ void claim_to_join(ColocationId group);
 void claim_to_reshape(ColocationId group);
 
 // On a worker. A transaction that the coordinator has committed may still be only prepared here,
-// and these make its successors wait: the next batch from the same node, and the cutover.
+// and these make its successors wait: the next batch from the same node, the cutover, and the
+// steps that make or drop scratch tables.
 void claim_to_apply(JobId job, NodeId from);
 void claim_to_swap(JobId job);
 // One job at a time drops them.

@@ -6,6 +6,7 @@
 #include "server/plan/shard_names.h"
 #include "server/remote/command.h"
 #include "server/reshape/statistics.h"
+#include "server/rows/row_index.h"
 
 extern "C" {
 #include "access/attmap.h"
@@ -63,8 +64,8 @@ std::vector<Oid> indexes_of(Oid table) {
 }
 
 void build_indexes(const PlannedTable& table, const Target& target) {
-  // On a worker, this waits for a chunk that is still only prepared.
-  pg_call(LockRelationOid, target.relation, ShareLock);
+  // On a worker, this waits for a chunk, or an earlier build, that is still only prepared.
+  pg_call(LockRelationOid, target.relation, ShareRowExclusiveLock);
   const Arena arena;
   const AllocateIn in_arena(arena);
   // DefineIndex() looks names up as this role, and runs all expressions as the table's owner.
@@ -87,6 +88,16 @@ void build_indexes(const PlannedTable& table, const Target& target) {
                                           regclass_text(target.relation)));
   edit_class(target.relation, [&](SystemRow&, FormData_pg_class& form) { form.reltuples = rows; });
   next_command();
+}
+
+void build_lookup_index(const PlannedTable& table, const Target& target) {
+  if (is_here(target.node)) {
+    lookup_index(table, target, Encoding::portable);
+  } else {
+    NodeSession(target.node)
+        .execute(sql("SELECT cleave_internal.build_lookup_index({}::regclass)",
+                     regclass_text(target.relation)));
+  }
 }
 
 }  // namespace cleave::server

@@ -4,6 +4,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
+#include "server/plan/claims.h"
 #include "server/plan/obstacles.h"
 #include "server/plan/table_facts.h"
 #include "server/publication/copies.h"
@@ -71,6 +72,11 @@ void make_wal_quote_keys(const PlannedTable& table) {
   }
 }
 
+// Until an earlier step is committed here, the plan does not tell which tables are scratch.
+void await_earlier_steps(JobId job) {
+  if (this_node() != kCoordinator) claim_to_swap(job);
+}
+
 bool any_has_more(OnWorkers step) { return std::ranges::count(step.finish(), "t") != 0; }
 
 void record_target(const Target& target, std::optional<Oid> relation) {
@@ -93,6 +99,7 @@ void leave_extension(ObjectAddress object) {
 }
 
 void prepare_job(JobId job) {
+  await_earlier_steps(job);
   const ActAs superuser = ActAs::superuser();
   Plan plan = *plan_of(job);
   if (this_node() == kCoordinator) {
@@ -126,6 +133,7 @@ void wait_for_writers(JobId job) {
 }
 
 bool create_targets(JobId job) {
+  await_earlier_steps(job);
   const ActAs superuser = ActAs::superuser();
   std::size_t created = 0;
   for (const std::shared_ptr<const Plan> plan = plan_of(job); const PlannedTable& table : *plan) {
@@ -145,6 +153,7 @@ bool create_targets(JobId job) {
 }
 
 bool discard_scratch(JobId job) {
+  await_earlier_steps(job);
   const ActAs superuser = ActAs::superuser();
   const std::shared_ptr<const Plan> plan = plan_of(job);
   std::size_t dropped = 0;

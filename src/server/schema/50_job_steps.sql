@@ -21,6 +21,8 @@ BEGIN
         ('stop_at(fault_point text)', 'void'),
         ('stopped_process()', 'int'),
         ('build_indexes(target oid)', 'real'),
+        ('build_lookup_index(target oid)', 'void'),
+        ('await_batches(job bigint)', 'void'),
         ('use_snapshot(node int, snapshot text)', 'void'),
         ('apply(job bigint, from_node int, batch bytea, up_to pg_lsn)', 'void'),
         ('apply_here(job bigint, from_node int, batch bytea)', 'void'),
