@@ -47,13 +47,15 @@ $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM)
 
 .PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
-	run-demo run-bench server-start server-stop
+	run-demo run-bench run-soak server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
 	for module in $(wildcard $(TEST_MODULES)); do $(INSTALL_SHLIB) $$module '$(DESTDIR)$(pkglibdir)'; done
 
 FILTER ?= *
+SEED ?= $(shell date +%s)
+FAULTS ?= 200
 RUNS ?= 5
 ROWS ?= 1000000
 WRITES_PER_SECOND ?= 1000
@@ -77,6 +79,10 @@ test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
 
 test-regress test-isolation: test-%: all
 	+scripts/in-sandbox $(call run_sql_tests,$*)
+
+run-soak: all $(CLUSTER_TESTS)
+	+CLEAVE_SOAK_SEED=$(SEED) CLEAVE_SOAK_FAULTS=$(FAULTS) CLEAVE_EVERY_FAULT=1 CLEAVE_TEST_TIMEOUT=0 \
+		scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='Soak.*:*/FaultPoints.*'
 
 run-demo: all $(DEMO)
 	+scripts/in-sandbox $(DEMO)
