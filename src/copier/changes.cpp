@@ -12,7 +12,7 @@ constexpr change::TypeId kFirstLocalType{10000};
 
 Error altered(const QualifiedName& table) {
   return Error(sqlstate::kWrongState, "the name or the columns of {} have changed", shown(table))
-      .with_hint("Remove the task with --drop, and copy the table anew.");
+      .with_hint("Remove the task with --drop, drop or empty the target, and copy the table anew.");
 }
 
 }  // namespace
@@ -23,7 +23,9 @@ Changes::Changes(const Task& task, Session& target, pq::ChangeSource& stream,
       stream_(stream),
       loader_(loader),
       had_rows_(target.values<bool>(
-          sql("SELECT had_rows FROM cleave_copy.target WHERE task_id = {} ORDER BY table_number",
+          sql("SELECT (SELECT bool_or(had_rows) OR count(*) > 1 FROM cleave_copy.target WHERE "
+              "relation = own.relation)"
+              " FROM cleave_copy.target own WHERE task_id = {} ORDER BY table_number",
               task.id))) {}
 
 std::optional<Changes::Event> Changes::read(Deadline deadline) {
@@ -72,7 +74,9 @@ std::string_view Changes::describe(std::string_view message) {
   if (descriptions_.try_emplace(relation, rewritten_).first->second != rewritten_) {
     throw Error(sqlstate::kWrongState, "the replica identity of {} has changed",
                 shown(details.name))
-        .with_hint("Run the task again. If that fails too, remove it with --drop and copy anew.");
+        .with_hint(
+            "Run the task again. If that fails too, remove it with --drop, empty the target and "
+            "copy anew.");
   }
   loader_.describe(relation, std::move(target));
   return rewritten_;

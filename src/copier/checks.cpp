@@ -12,6 +12,30 @@ Sql tree_of(const QualifiedName& table) {
 
 }  // namespace
 
+std::vector<RelationId> members_of(Session& session, const QualifiedName& table) {
+  if (!exists(session, table)) return {};
+  return session.values<RelationId>(
+      sql("SELECT oid FROM pg_class WHERE oid IN {}", tree_of(table)));
+}
+
+void check_durable(Session& target, const Table& table) {
+  if (target.value<bool>(sql("SELECT bool_and(relpersistence = 'p') FROM pg_class WHERE oid IN {}",
+                             tree_of(table.target))))
+    return;
+  throw Error(sqlstate::kNotSupported, "{} is unlogged, so a crash would lose copied rows",
+              shown(table.target))
+      .with_hint("Run ALTER TABLE … SET LOGGED on it and its partitions.");
+}
+
+void check_snapshots_last(Session& node) {
+  if (node.value<bool>(
+          sql("SELECT coalesce(current_setting('old_snapshot_threshold', true), '-1') = '-1'")))
+    return;
+  throw Error(sqlstate::kWrongState,
+              "old_snapshot_threshold lets VACUUM remove rows during the copy")
+      .with_hint("Set it to -1 on every server of the source, and restart them.");
+}
+
 void check_readable(Session& source, const Table& table) {
   const Row facts = source.row(
       sql("SELECT bool_or(row_security_active(oid)), bool_or(relkind = 'f') FROM pg_class"
@@ -26,6 +50,7 @@ void check_readable(Session& source, const Table& table) {
     throw Error(sqlstate::kNotSupported, "{} has a foreign partition", shown(table.source))
         .with_hint("Copy its partitions one by one, each from the server that holds it.");
   }
+  check_snapshots_last(source);
   source.execute(sql("SELECT * FROM {} LIMIT 0", table.source));
 }
 

@@ -1,9 +1,10 @@
 #include "copier/copy.h"
 
-#include "copier/creation.h"
 #include "copier/crew.h"
 #include "copier/follow.h"
 #include "copier/progress.h"
+#include "copier/records.h"
+#include "copier/steward.h"
 #include "copier/worker.h"
 #include "feed/report.h"
 #include "feed/stop.h"
@@ -61,7 +62,8 @@ void copy(const Options& options, pq::Waiter& waiter) {
     if (options.drain) throw stopped_early();
   }
   pq::Connection target = task->connect_to_target(waiter);
-  for (const Table& table : task->tables) advance_sequences(target, table);
+  Lease::steward(task->id).take(target);
+  complete_targets(*task, target);
 }
 
 }  // namespace cleave::copier

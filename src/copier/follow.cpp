@@ -37,7 +37,8 @@ void require_published(const Task& task, Session& coordinator) {
             Text{*task.slot}, Text{to_sql(table.source).text()}))) {
       throw Error(sqlstate::kWrongState, "{} is no longer the table that was copied",
                   shown(table.source))
-          .with_hint("Remove the task with --drop, and copy the table anew.");
+          .with_hint(
+              "Remove the task with --drop, drop or empty the target, and copy the table anew.");
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "copier/checks.h"
 #include "feed/report.h"
 #include "pq/replication.h"
 #include "stream/slots.h"
@@ -106,6 +107,7 @@ SourceView SourceView::take(const Task& task, Session& target, pq::Waiter& waite
   for (const auto& [node, address] : nodes) {
     view.readers_.emplace(node, stream::open_session(address, waiter));
     stream::check_is_node(view.reader(node), node);
+    check_snapshots_last(view.reader(node));
   }
   task.slot ? create_publication(task, present) : pause_writers(task, present);
   // The coordinator is first, so that pin() notices any cutover between two snapshots.

@@ -118,7 +118,9 @@ std::optional<SourceView> begin_pass(const Task& task, Session& target, pq::Wait
   for (int number = 0; number < std::ssize(task.tables); ++number) {
     // The columns may have changed since the process began. Now the view's locks keep them.
     Table now = task.tables[number];
+    target.execute(sql("BEGIN; SET LOCAL search_path = pg_catalog"));
     match_columns(view.reader(kCoordinator), target, now);
+    target.execute(sql("COMMIT"));
     if (now.signature() != task.tables[number].signature()) {
       throw Error(sqlstate::kWrongState, "the columns of {} have changed", shown(now.source));
     }
@@ -136,14 +138,26 @@ std::optional<SourceView> begin_pass(const Task& task, Session& target, pq::Wait
   return view;
 }
 
-void finish_copy(const Task& task, Session& target) {
+void complete_targets(const Task& task, Session& target) {
+  constexpr SqlState kForeignKeyViolation{"23503"};
   for (const Row& step : target.query(
            sql("SELECT step_id, statement FROM cleave_copy.last_step WHERE task_id = {} ORDER BY 1",
                task.id))) {
-    target.execute(sql("{}; DELETE FROM cleave_copy.last_step WHERE step_id = {}",
-                       Sql::verbatim(step.get<std::string>(1)), step.get<int>(0)));
+    try {
+      target.execute(sql("{}; DELETE FROM cleave_copy.last_step WHERE step_id = {}",
+                         Sql::verbatim(step.get<std::string>(1)), step.get<int>(0)));
+    } catch (const Error& error) {
+      // The slots of several nodes begin at different moments.
+      if (!task.slot || error.state() != kForeignKeyViolation) throw;
+      feed::report_warning(
+          fmt::format("a foreign key waits for a run with --follow --drain: {}", error.message()));
+    }
   }
   for (const Table& table : task.tables) advance_sequences(target, table);
+}
+
+void finish_copy(const Task& task, Session& target) {
+  complete_targets(task, target);
   target.execute(
       sql("DELETE FROM cleave_copy.snapshot WHERE task_id = {};"
           "UPDATE cleave_copy.task SET state = 'copied' WHERE task_id = {}",

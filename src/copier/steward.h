@@ -13,4 +13,7 @@ std::optional<SourceView> begin_pass(const Task& task, Session& target, pq::Wait
 // Once every chunk is finished: builds indexes and constraints, and advances sequences.
 void finish_copy(const Task& task, Session& target);
 
+// Adds the indexes and constraints that are still due, and advances sequences.
+void complete_targets(const Task& task, Session& target);
+
 }  // namespace cleave::copier

@@ -32,13 +32,28 @@ std::vector<Column> columns_of(Session& session, const QualifiedName& table) {
                      (t.oid < 10000 OR typtype = 'e') AND typsend <> 0 AND typname !~ '^_?reg'
                          AND typname NOT IN ('_aclitem', 'xml', '_xml', 'int2vector', 'oidvector'),
                      EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p'
-                                                AND NOT condeferrable AND attnum = ANY (conkey))
+                                                AND NOT condeferrable AND attnum = ANY (conkey)),
+                     (WITH RECURSIVE part (path, type, modifier) AS (
+                          SELECT '' COLLATE "C", atttypid, atttypmod
+                        UNION ALL
+                          SELECT path || '/' || inner_part.label, inner_part.type, inner_part.modifier
+                          FROM part JOIN pg_type whole ON whole.oid = part.type, LATERAL (
+                              SELECT 'base', whole.typbasetype, whole.typtypmod WHERE whole.typtype = 'd'
+                              UNION ALL SELECT 'element', whole.typelem, -1 WHERE whole.typelem <> 0
+                              UNION ALL SELECT 'bound', rngsubtype, -1 FROM pg_range
+                                        WHERE whole.oid IN (rngtypid, rngmultitypid)
+                              UNION ALL SELECT rank() OVER (ORDER BY f.attnum) || ':' || f.attname, f.atttypid, f.atttypmod
+                                        FROM pg_attribute f
+                                        WHERE f.attrelid = whole.typrelid AND f.attnum > 0 AND NOT f.attisdropped
+                          ) inner_part (label, type, modifier))
+                      SELECT coalesce(string_agg(substr(path, 2) || ' ' || format_type(type, modifier), ', ' ORDER BY path), '')
+                      FROM part WHERE path <> '')
               FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
               WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
            regclass(table)))) {
     columns.push_back({row.get<std::string>(0), row.get<std::string>(1), row.get<change::TypeId>(2),
                        row.get<std::int32_t>(3), row.get<bool>(4), row.get<bool>(5),
-                       row.get<bool>(6)});
+                       row.get<bool>(6), row.get<std::string>(7)});
   }
   return columns;
 }
@@ -108,6 +123,10 @@ void match_columns(Session& source, Session& target, Table& table) {
     if (twin->type != column.type) {
       faults += fmt::format(R"( Column "{}" is {} in the source and {} in the target.)",
                             column.name, column.type, twin->type);
+    } else if (twin->parts != column.parts) {
+      faults +=
+          fmt::format(R"( The type of column "{}" has ({}) in the source and ({}) in the target.)",
+                      column.name, column.parts, twin->parts);
     } else if (twin->generated && !column.generated) {
       faults += fmt::format(R"( Column "{}" is generated in the target only.)", column.name);
     } else if (!twin->generated) {

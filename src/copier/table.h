@@ -18,6 +18,8 @@ struct Column {
   bool portable;
   // Of a primary key that is checked at once.
   bool in_primary_key;
+  // What its type is made of, if that is a domain, an array, a range or a composite.
+  std::string parts;
 };
 
 // A table of the task.

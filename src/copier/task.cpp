@@ -47,13 +47,20 @@ struct Ends {
 };
 
 void check_distinct(Ends& ends) {
-  std::set<std::string> sources;
-  std::set<std::string> targets;
+  std::set<RelationId> sources;
+  std::set<RelationId> targets;
+  std::set<std::string> target_names;
+  const auto adds = [](std::set<RelationId>& to, const std::vector<RelationId>& members) {
+    return std::ranges::all_of(members,
+                               [&](RelationId member) { return to.insert(member).second; });
+  };
   for (const Table& table : ends.tables) {
-    if (!sources.insert(to_sql(table.source).text()).second ||
-        !targets.insert(to_sql(table.target).text()).second) {
+    if (!adds(sources, members_of(ends.source, table.source)) ||
+        !adds(targets, members_of(ends.target, table.target)) ||
+        !target_names.insert(to_sql(table.target).text()).second) {
       throw Error(sqlstate::kInvalidParameter, "{} or its target is named twice",
-                  shown(table.source));
+                  shown(table.source))
+          .with_hint("A table is copied with its partitions and shards, so name only the table.");
     }
   }
   if (ends.origin != identity_of(ends.target)) return;
@@ -61,11 +68,27 @@ void check_distinct(Ends& ends) {
   const Sql started = sql("SELECT pg_postmaster_start_time()");
   if (ends.source.value<std::string>(started) != ends.target.value<std::string>(started)) return;
   for (const Table& table : ends.tables) {
-    if (!sources.contains(to_sql(table.target).text())) continue;
+    if (adds(sources, members_of(ends.target, table.target))) continue;
     throw Error(sqlstate::kInvalidParameter, "{} is both a source and a target",
                 shown(table.target))
         .with_hint("Name another target with --table SOURCE=TARGET.");
   }
+}
+
+// Adding a table to a command makes a new default task, which would copy the others again.
+void check_not_filled(Ends& ends, const Table& table, const Options& options) {
+  if (ends.target.query(sql("SELECT FROM {} LIMIT 1", table.target_rows())).empty()) return;
+  const auto earlier = ends.target.values<std::string>(
+      sql("SELECT name FROM cleave_copy.task JOIN cleave_copy.target USING (task_id)"
+          " WHERE source = {} AND relation = {} AND strpos(tables, {}) > 0",
+          Text{ends.origin}, regclass(table.target), Text{definition_of({table})}));
+  if (!earlier.empty() && !options.task) {
+    throw Error(sqlstate::kWrongState, R"(task "{}" has copied {} already)", earlier.front(),
+                shown(table.source))
+        .with_hint("Leave the table out. To add its rows once more, name a new task with --task.");
+  }
+  feed::report_warning(fmt::format("{} has rows already, and the copied ones are added to them",
+                                   shown(table.target)));
 }
 
 void record_task(Ends& ends, const Options& options) {
@@ -85,6 +108,7 @@ void record_task(Ends& ends, const Options& options) {
                         std::back_inserter(foreign_keys));
     }
     match_columns(ends.source, ends.target, table);
+    check_not_filled(ends, table, options);
     ends.target.execute(
         sql("INSERT INTO cleave_copy.target VALUES ({}, {}, {}, {}, EXISTS (SELECT FROM {}))", id,
             number++, regclass(table.target), Text{table.signature()}, table.target_rows()));
@@ -159,6 +183,7 @@ Task open_task(const Options& options, pq::Waiter& waiter) {
     if (recorded.get<std::string>(1) != table.signature()) {
       throw other_task(ends, fmt::format("began with other columns of {}", shown(table.source)));
     }
+    check_durable(ends.target, table);
     if (task.slot) check_followable(ends.source, table);
   }
   task.silences_triggers = check_triggers(ends.target, task.tables);

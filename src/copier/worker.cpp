@@ -59,6 +59,7 @@ class Worker {
       if (seat && !view_) {
         act_as_steward(target);
       } else if (!seat || !copy_a_chunk(target)) {
+        retry_.succeeded();
         waiter_.sleep_until(after(kIdlePeriod));
       }
     }

@@ -18,10 +18,10 @@ ChunkQueue::ChunkQueue(const std::vector<SourceExtent>& sources, std::vector<Chu
       left_.push_back(
           {source.relation, source.file, first, end - first, (end - first) * bytes_per_block});
     };
-    for (const Chunk& done :
-         std::ranges::equal_range(finished, source.relation, {}, &Chunk::relation)) {
-      add_up_to(done.first_block);
-      first = done.first_block + done.blocks;
+    for (auto done = std::ranges::lower_bound(finished, source.relation, {}, &Chunk::relation);
+         done != finished.end() && done->relation == source.relation; ++done) {
+      add_up_to(done->first_block);
+      first = done->first_block + done->blocks;
     }
     add_up_to(source.blocks);
   }

@@ -23,7 +23,7 @@ class Cutover {
     for (Duration back_off = kFirstBackOff;;
          back_off = std::min<Duration>(back_off * 3 / 2, kLongestBackOff)) {
       verify_if_asked(*run_, *catch_up_);
-      if (run_->verdict() && run_->verdict()->differences != 0)
+      if (!run_->verdict() || run_->verdict()->differences != 0 || run_->verdict()->obstacle)
         require_clean_verdict(*run_, *catch_up_);
       // Also fills the backend's caches, so that it does not do so while holding the locks.
       connection_.execute(sql("SELECT cleave_internal.rehearse_cutover({})", run_->job()));

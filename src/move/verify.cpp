@@ -107,8 +107,9 @@ std::optional<Text> obstacle_to(const std::function<void()>& work) {
     work();
     return std::nullopt;
   } catch (const Error& error) {
-    if (may_pass(error.state()) || error.state() == sqlstate::kSlotLost ||
-        error.state() == sqlstate::kDiskFull)
+    if ((may_pass(error.state()) && error.state() != sqlstate::kTooManyConnections &&
+         error.message().find("max_wal_senders") == std::string::npos) ||
+        error.state() == sqlstate::kSlotLost || error.state() == sqlstate::kDiskFull)
       throw;
     return Text{error.message()};
   }

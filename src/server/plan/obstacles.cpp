@@ -7,6 +7,7 @@
 #include "server/handoff/passages.h"
 #include "server/mirror/table.h"
 #include "server/remote/command.h"
+#include "server/snapshot/kept.h"
 
 extern "C" {
 #include "access/twophase.h"
@@ -69,6 +70,7 @@ void require_idle(const Request& request, Oid table) {
 }
 
 void require_ready_server(const Request& request) {
+  require_lasting_snapshots();
   raise_first(catalog_session(), server_findings(), refusal_of(request));
 }
 

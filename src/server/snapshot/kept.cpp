@@ -8,6 +8,7 @@ extern "C" {
 #include "access/transam.h"
 #include "replication/slot.h"
 #include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 }
 
@@ -44,6 +45,15 @@ bool hold_rows_since(const std::string& slot, TransactionId xmin) {
 
 }  // namespace
 
+void require_lasting_snapshots() {
+  const char* threshold =
+      pg_call(GetConfigOption, "old_snapshot_threshold", /*missing_ok=*/true, false);
+  if (threshold == nullptr || std::string_view{threshold} == "-1") return;
+  throw Error(sqlstate::kWrongState,
+              "old_snapshot_threshold lets VACUUM remove rows that a job has yet to copy")
+      .with_hint("Set old_snapshot_threshold = -1 on every node, and restart them.");
+}
+
 // A slot's snapshot lists subtransactions among the others, so pg_subtrans plays no part.
 std::string keep_snapshot(const std::string& slot) {
   Snapshot snapshot = pg_call(GetTransactionSnapshot);
@@ -55,6 +65,7 @@ std::string keep_snapshot(const std::string& slot) {
 }
 
 std::string export_kept_snapshot(const std::string& slot, const std::string& snapshot) {
+  require_lasting_snapshots();
   SnapshotData data{};
   data.snapshot_type = SNAPSHOT_MVCC;
   std::istringstream numbers(snapshot);

@@ -7,6 +7,9 @@
 
 namespace cleave::server {
 
+// Throws if the server is set to disregard old snapshots.
+void require_lasting_snapshots();
+
 // Call in the transaction that has made the slot and uses its snapshot. Returns that, as text.
 std::string keep_snapshot(const std::string& slot);
 // Returns the name by which others can import it until this transaction ends.

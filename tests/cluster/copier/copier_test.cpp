@@ -133,6 +133,25 @@ TEST_F(Copier, RefusesBeforeAnythingChanges) {
             "NULL|NULL");
 }
 
+TEST_F(Copier, RefusesWhatWouldLoseDoubleOrAlterRows) {
+  source.execute(sql(R"(
+      CREATE TABLE p (a int) PARTITION BY LIST (a); CREATE TABLE p1 PARTITION OF p DEFAULT;
+      CREATE TYPE address AS (street text, city text); CREATE DOMAIN amount AS numeric(10, 4);
+      CREATE TYPE mood AS ENUM ('calm');
+      CREATE TABLE typed (a address, b amount[]); CREATE TABLE k AS SELECT 'calm'::mood)"));
+  target.execute(sql(R"(
+      CREATE UNLOGGED TABLE fleeting (a int); CREATE EXTENSION pgcrypto;
+      CREATE TYPE address AS (city text, street text); CREATE DOMAIN amount AS numeric(10, 2);
+      CREATE TABLE typed (a address, b amount[]))"));
+  EXPECT_THAT(refusal({"--table", "p", "p1"}), HasSubstr("named twice"));
+  EXPECT_THAT(refusal({"--table", "p=fleeting"}), HasSubstr("unlogged"));
+  EXPECT_THAT(refusal({"--table", "typed"}),
+              testing::AllOf(HasSubstr("1:city"), HasSubstr("numeric(10,2)")));
+  ASSERT_TRUE(succeeds(Program(command({"--table", "k"}))));
+  EXPECT_THAT(refusal({"--table", "k", "p"}), HasSubstr("has copied public.k already"));
+  EXPECT_EQ(text_of(target, sql("TABLE k")), "calm");
+}
+
 TEST_F(Copier, FiresNoTriggersAndChecksNoForeignKeys) {
   source.execute(sql("CREATE TABLE t AS SELECT 1 AS a, 2 AS b"));
   target.execute(sql(R"(CREATE TABLE parent (id int PRIMARY KEY);
