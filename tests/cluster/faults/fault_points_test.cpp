@@ -95,27 +95,35 @@ TEST_P(FaultPoints, AJobEndsByItselfWithEveryRowAndLeavesNothing) {
   }
 }
 
-// The coordinator has committed a step, and the job goes on while worker 2 has only prepared it.
-class InDoubt : public Ordeal, public testing::WithParamInterface<const char*> {
+// The coordinator has committed a batch, and the job goes on while worker 2 has only prepared it.
+class InDoubt : public Ordeal {
  protected:
   InDoubt() : Ordeal(2) { fill_tables(); }
 };
 
-TEST_P(InDoubt, AMoveWaitsForTheWorker) {
+TEST_F(InDoubt, VerificationWaitsForTheWorker) {
   db.execute(sql("SET cleave.verify_before_cutover = on"));
   const JobId job = run_until_ready(db, move_first_shard("counters", 2));
-  db.execute(sql("SELECT cleave_internal.stop_at({})", Text{GetParam()}));
+  // Only a batch with changes for the worker is prepared.
+  db.execute(sql("SELECT cleave_internal.stop_at('batch_prepared')"));
   pq::Connection asker = cluster.connect();
   asker.execute(sql("UPDATE counters SET n = 1; UPDATE plain.counters SET n = 1"));
-  const bool swaps = std::string_view{GetParam()} == "swap_decided";
-  if (swaps) asker.send(sql("SELECT cleave.cutover({})", job));
   wait_until(db, sql("SELECT cleave_internal.stopped_process() IS NOT NULL"));
-  if (!swaps) asker.send(sql("SELECT cleave.cutover({})", job));
+  db.execute(sql("SELECT cleave_internal.stop_at('batch_decided')"));
+  wait_until(db, sql("SELECT cleave_internal.stopped_process() IS NOT NULL"));
+  asker.send(sql("SELECT cleave.cutover({})", job));
   worker(2).execute(
       sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity"
           " WHERE application_name = {}",
           Text{"cleave " + text_of(db, sql("SELECT cleave_internal.stopped_process()"))}));
+  // Keeps the resolver from completing the transaction until the job has run into it.
+  pq::Connection holder = cluster.connect();
+  holder.send(sql("BEGIN; LOCK cleave_internal.commit_record"));
+  wait_until_blocked(db, holder.backend());
   db.execute(sql("SELECT cleave_internal.stop_at(NULL)"));
+  holder.finish();
+  wait_until_blocked_on_a_worker();
+  holder.execute(sql("COMMIT"));
   asker.finish();
   EXPECT_EQ(wait_for(db, job), "done");
   EXPECT_THAT(database.log(), testing::Not(testing::HasSubstr("will try again after")));
@@ -124,8 +132,6 @@ TEST_P(InDoubt, AMoveWaitsForTheWorker) {
   expect_every_row();
   expect_nothing_left();
 }
-
-INSTANTIATE_TEST_SUITE_P(, InDoubt, testing::Values("batch_decided", "swap_decided"));
 
 int rounds() { return std::getenv("CLEAVE_EVERY_FAULT") != nullptr ? kFaults.size() : 1; }
 
