@@ -152,6 +152,31 @@ TEST_F(Copier, RefusesWhatWouldLoseDoubleOrAlterRows) {
   EXPECT_EQ(text_of(target, sql("TABLE k")), "calm");
 }
 
+TEST(CopierOnOwnServers, RidesOutACrashOfEitherEnd) {
+  std::array<Server, 2> ends;
+  ends[0].connect().execute(
+      sql("CREATE TABLE t AS SELECT n / 2 AS n FROM generate_series(0, 19999) n"));
+  ends[1].connect().execute(sql(R"(
+      CREATE TABLE passes AS SELECT 2000 AS below;
+      CREATE FUNCTION gate(n int) RETURNS bool LANGUAGE plpgsql AS $$ BEGIN
+          WHILE n >= (TABLE public.passes) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN true;
+      END $$;
+      CREATE TABLE t (n int CHECK (gate(n))))"));
+  Program copier(
+      copy_command(ends[0].conninfo(), ends[1].conninfo(), {"--table", "t", "--chunk-size", "16"}));
+  for (Server& victim : ends) {
+    pq::Connection target = ends[1].connect();
+    wait_until(target, sql("SELECT count(*) > (TABLE passes) FROM t"));
+    victim.crash();
+    victim.start();
+    ends[1].connect().execute(sql("UPDATE passes SET below = below * 3"));
+  }
+  ASSERT_TRUE(succeeds(std::move(copier)));
+  pq::Connection source = ends[0].connect();
+  pq::Connection target = ends[1].connect();
+  EXPECT_EQ(contents_of(target, "t"), contents_of(source, "t"));
+}
+
 TEST_F(Copier, FiresNoTriggersAndChecksNoForeignKeys) {
   source.execute(sql("CREATE TABLE t AS SELECT 1 AS a, 2 AS b"));
   target.execute(sql(R"(CREATE TABLE parent (id int PRIMARY KEY);
