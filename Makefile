@@ -80,7 +80,7 @@ endif
 export PG_CONFIG
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test demo bench soak
-test demo bench soak:
+.PHONY: test demo bench bench-growth soak
+test demo bench bench-growth soak:
 	@scripts/install-packages
 	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@

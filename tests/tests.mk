@@ -47,7 +47,7 @@ $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM)
 
 .PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
-	run-demo run-bench run-soak server-start server-stop
+	run-demo run-bench run-bench-growth run-soak server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
@@ -59,6 +59,7 @@ FAULTS ?= 200
 RUNS ?= 5
 ROWS ?= 1000000
 WRITES_PER_SECOND ?= 1000
+PLOT ?= $(BUILD)/write-latency.svg
 
 RUN_CLUSTER_TESTS = scripts/run-cluster-tests $(CLUSTER_TESTS) '$(FILTER)'
 run_sql_tests = scripts/run-sql-tests $(1) $(BUILD)/$(1) $(T)
@@ -87,8 +88,11 @@ run-soak: all $(CLUSTER_TESTS)
 run-demo: all $(DEMO)
 	+scripts/in-sandbox $(DEMO)
 
-run-bench: all $(BENCH)
-	+scripts/in-sandbox $(BENCH) $(RUNS) $(ROWS) $(WRITES_PER_SECOND) $(ONLY)
+run-bench-growth: RUNS = 1
+run-bench-growth: ONLY = growth job_memory
+run-bench run-bench-growth: all $(BENCH)
+	+CLEAVE_BENCH_PLOT='$(abspath $(PLOT))' \
+		scripts/in-sandbox $(BENCH) $(RUNS) $(ROWS) $(WRITES_PER_SECOND) $(ONLY)
 
 server-start: all
 	+scripts/scratch-server start $(BUILD)/server.env

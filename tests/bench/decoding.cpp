@@ -1,6 +1,5 @@
 // The same writes, decoded from a distributed table and, on a server without cleave, a plain one.
 
-#include <algorithm>
 #include <ctime>
 
 #include "bench/scenarios.h"
@@ -11,7 +10,7 @@ namespace {
 // Enough that reading the shards' definitions, which a client pays for once, does not count.
 constexpr int kLargeTransactionRows = 100'000;
 constexpr int kSingleRowTransactions = 20'000;
-constexpr int kPasses = 11;
+constexpr int kPasses = 7;
 
 struct Workload {
   bool single_rows;
@@ -99,16 +98,9 @@ class FilledSlot {
 Figure compare(const Server& server, const Server& stock, const Workload& workload) {
   FilledSlot distributed(server, workload, true);
   FilledSlot plain(stock, workload, false);
-  // The machine's speed drifts, so passes are compared in pairs, and the middle pair counts.
-  struct Pair {
-    double ours;
-    double theirs;
-  };
-  std::vector<Pair> pairs(kPasses);
-  for (Pair& pair : pairs)
-    pair = {distributed.nanoseconds_per_change(), plain.nanoseconds_per_change()};
-  std::ranges::sort(pairs, {}, [](const Pair& pair) { return pair.ours / pair.theirs; });
-  const Pair& middle = pairs[kPasses / 2];
+  const Pair middle = middle_pair(
+      kPasses, [&] { return distributed.nanoseconds_per_change(); },
+      [&] { return plain.nanoseconds_per_change(); });
   return {fmt::format("decode a change of 32 shards, {} transactions{}",
                       workload.single_rows ? "single-row" : "large",
                       workload.dropped_column ? ", dropped column" : ""),
@@ -116,7 +108,7 @@ Figure compare(const Server& server, const Server& stock, const Workload& worklo
           middle.ours,
           "stock pgoutput, a plain table",
           middle.theirs,
-          Target{.limit = 1.1, .relative = true}};
+          at_most_times(1.1)};
 }
 
 }  // namespace

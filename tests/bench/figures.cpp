@@ -35,9 +35,11 @@ Line line_of(const Figure& row, const std::vector<Figure>& figures) {
   }
   std::string verdict;
   if (row.target) {
-    const bool met = median(row.target->relative ? ratios : values) <= row.target->limit;
-    verdict = fmt::format("{}{}: {}", row.target->limit,
-                          row.target->relative ? "x" : " " + row.unit, met ? "met" : "MISSED");
+    const double found = median(row.target->relative ? ratios : values);
+    const bool met = row.target->at_least ? found >= row.target->limit : found <= row.target->limit;
+    verdict =
+        fmt::format("at {} {}{}: {}", row.target->at_least ? "least" : "most", row.target->limit,
+                    row.target->relative ? "x" : " " + row.unit, met ? "met" : "MISSED");
   }
   const int decimals = median(values) < 100 ? 1 : 0;
   return {row.name,
@@ -50,8 +52,21 @@ Line line_of(const Figure& row, const std::vector<Figure>& figures) {
 
 }  // namespace
 
+Pair middle_pair(int count, const std::function<double()>& ours,
+                 const std::function<double()>& theirs) {
+  std::vector<Pair> pairs(count);
+  for (bool ours_first = true; Pair & pair : pairs) {
+    if (ours_first) pair.ours = ours();
+    pair.theirs = theirs();
+    if (!ours_first) pair.ours = ours();
+    ours_first = !ours_first;
+  }
+  std::ranges::sort(pairs, {}, [](const Pair& pair) { return pair.ours / pair.theirs; });
+  return pairs[count / 2];
+}
+
 std::string table_of(const std::vector<Figure>& figures) {
-  std::vector<Line> lines{{"Measure", "cleave", "Compared with", "Reference", "Ratio", "At most"},
+  std::vector<Line> lines{{"Measure", "cleave", "Compared with", "Reference", "Ratio", "Target"},
                           {"---", "---", "---", "---", "---", "---"}};
   std::set<std::string> seen;
   for (const Figure& figure : figures) {

@@ -8,10 +8,14 @@ using Seconds = std::chrono::duration<double>;
 
 inline double milliseconds(Duration time) { return Seconds{time}.count() * 1000; }
 
-inline Duration time_of(Session& db, const Sql& statement) {
+inline Duration time_of(const std::function<void()>& work) {
   const Deadline began = Clock::now();
-  db.execute(statement);
+  work();
   return Clock::now() - began;
+}
+
+inline Duration time_of(Session& db, const Sql& statement) {
+  return time_of([&] { db.execute(statement); });
 }
 
 struct LoadedRun {

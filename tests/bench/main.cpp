@@ -1,4 +1,4 @@
-// Runs the named scenarios, or all, several times and prints one table.
+// Runs the named scenarios, or all but the slow ones, several times and prints one table.
 // Usage: bench RUNS ROWS WRITES_PER_SECOND [SCENARIO...]
 
 #include <fmt/core.h>
@@ -58,7 +58,9 @@ int main(int argc, char** argv) {
     }
     chosen.push_back(*scenario);
   }
-  if (chosen.empty()) chosen.assign(std::begin(kScenarios), std::end(kScenarios));
+  if (chosen.empty()) {
+    std::ranges::remove_copy_if(kScenarios, std::back_inserter(chosen), &Scenario::slow);
+  }
   return run_on_server({.settings = {{"fsync", "on"}}}, [&](const Server& server) {
     return measure(server, chosen, argument(1),
                    {.rows = argument(2), .writes_per_second = argument(3)});

@@ -14,24 +14,36 @@ namespace cleave::test {
 struct Scenario {
   std::string_view name;
   std::vector<Figure> (*run)(const Server& server, const LoadOptions& load);
+  // Runs only when it is named.
+  bool slow = false;
 };
 
 std::vector<Figure> distribute_into_8(const Server& server, const LoadOptions& load);
-std::vector<Figure> distribute_into_32(const Server& server, const LoadOptions& load);
+std::vector<Figure> reshapes(const Server& server, const LoadOptions& load);
 std::vector<Figure> move_shard(const Server& server, const LoadOptions& load);
-std::vector<Figure> remote_updates(const Server& server, const LoadOptions& load);
-std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
+std::vector<Figure> catch_up(const Server& server, const LoadOptions& load);
 std::vector<Figure> decoding(const Server& server, const LoadOptions& load);
+std::vector<Figure> local_statements(const Server& server, const LoadOptions& load);
+std::vector<Figure> remote_statements(const Server& server, const LoadOptions& load);
+std::vector<Figure> remote_bulk(const Server& server, const LoadOptions& load);
+std::vector<Figure> bystanders(const Server& server, const LoadOptions& load);
 std::vector<Figure> copier(const Server& server, const LoadOptions& load);
+std::vector<Figure> growth(const Server& server, const LoadOptions& load);
+std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
 
 inline constexpr Scenario kScenarios[] = {
     {"distribute_into_8", distribute_into_8},
-    {"distribute_into_32", distribute_into_32},
+    {"reshapes", reshapes},
     {"move_shard", move_shard},
-    {"remote_updates", remote_updates},
-    {"job_memory", job_memory},
+    {"catch_up", catch_up},
     {"decoding", decoding},
+    {"local_statements", local_statements},
+    {"remote_statements", remote_statements},
+    {"remote_bulk", remote_bulk},
+    {"bystanders", bystanders},
     {"copier", copier},
+    {"growth", growth, true},
+    {"job_memory", job_memory, true},
 };
 
 }  // namespace cleave::test
