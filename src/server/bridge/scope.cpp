@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "replication/origin.h"
 #include "utils/guc.h"
@@ -35,7 +36,8 @@ Arena::Arena()
       })) {}
 
 ActAs::ActAs(Oid role, const std::string& search_path) : settings_level_(NewGUCNestLevel()) {
-  set_locally("search_path", search_path);
+  // Undoing any setting takes a pass over them all.
+  if (search_path != namespace_search_path) set_locally("search_path", search_path);
   GetUserIdAndSecContext(&previous_role_, &previous_context_);
   SetUserIdAndSecContext(
       role, previous_context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);

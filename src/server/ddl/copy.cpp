@@ -4,6 +4,7 @@
 #include "server/ddl/relations.h"
 #include "server/ddl/statement.h"
 #include "server/publication/initial_copy.h"
+#include "server/stub/held_rows.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -67,7 +68,7 @@ void copy_in(Statement& statement) {
       if (is_freeze(option)) command->options = pg_call(list_delete_ptr, command->options, option);
     }
   }
-  statement.run();
+  holding_rows(pg_call(GetCurrentCommandId, false), [&] { statement.run(); });
 }
 
 }  // namespace

@@ -69,8 +69,9 @@ Oid distributed_table_of(Relation target) {
 void check(const ModifyTableState* state) {
   const auto* plan = reinterpret_cast<const ModifyTable*>(state->ps.plan);
   if (plan->operation == CMD_INSERT && plan->onConflictAction != ONCONFLICT_UPDATE) return;
-  if (state->rootResultRelInfo->ri_RelationDesc->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-    return;
+  // A prepared statement may have been planned on one shard.
+  const FormData_pg_class* named = state->rootResultRelInfo->ri_RelationDesc->rd_rel;
+  if (named->relkind != RELKIND_PARTITIONED_TABLE && !named->relispartition) return;
   pg_entry([&] {
     Oid checked = InvalidOid;
     for (int at = 0; at < state->mt_nrels; ++at) {

@@ -1,6 +1,7 @@
 // Finds the levels of a statement that workers can run, and gives the planner a path for each.
 
 #include "server/route/draft.h"
+#include "server/route/shard_plans.h"
 #include "server/route/statements.h"
 #include "server/stub/stub.h"
 
@@ -125,10 +126,15 @@ PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo 
   const CmdType command = query->commandType;
   const bool returns = query->returningList != NIL;
   if (!enabled || StubsAreLeftOut::now() ||
-      !has_partitioned_table(reinterpret_cast<Node*>(query), nullptr) ||
-      !pg_entry([&] { return route_statement(query, options); })) {
+      !has_partitioned_table(reinterpret_cast<Node*>(query), nullptr)) {
     return next(query, text, options, parameters);
   }
+  if (parameters == nullptr) {
+    if (PlannedStmt* by_key = pg_entry([&] { return plan_by_key(query, text, options); }))
+      return by_key;
+  }
+  if (!pg_entry([&] { return route_statement(query, options); }))
+    return next(query, text, options, parameters);
   PlannedStmt* plan = next(query, text, options & ~CURSOR_OPT_PARALLEL_OK, parameters);
   plan->commandType = query->commandType = command;
   plan->hasReturning = returns;
@@ -189,6 +195,7 @@ void install_routing() {
   next_planner = std::exchange(planner_hook, on_plan);
   next_paths = std::exchange(set_rel_pathlist_hook, on_paths);
   pg_call(RegisterCustomScanMethods, remote_query_methods());
+  install_shard_plans();
 }
 
 }  // namespace cleave::server

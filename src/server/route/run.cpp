@@ -8,9 +8,7 @@
 
 extern "C" {
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "commands/explain.h"
-#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
@@ -60,11 +58,9 @@ RouteRun::RouteRun(CustomScanState* state)
 }
 
 std::size_t RouteRun::shard_for(std::optional<Datum> value) const {
-  const std::uint64_t hash =
-      !value ? 0
-             : hash_combine64(0, pg_call(OidFunctionCall2Coll, route_.hash_function,
-                                         route_.hash_collation, *value, HASH_PARTITION_SEED));
-  return placements_.front()->index.find(RowHash{hash}).value();
+  return placements_.front()
+      ->index.find(hash_of_key(route_.hash_function, route_.hash_collation, value))
+      .value();
 }
 
 // Never none, because an aggregate has a result even then.

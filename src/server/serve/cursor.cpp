@@ -5,6 +5,7 @@
 #include "server/serve/plans.h"
 
 extern "C" {
+#include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "parser/parse_type.h"
 #include "utils/resowner.h"
@@ -48,7 +49,7 @@ class Cursor {
     const OwnResources resources(owner_);
     const AllocateIn in_arena(arena_);
     served_ = served_plan(text, types, exchange);
-    const ActAs caller = exchange.act_as_caller();
+    const ActAs caller = act_for(exchange);
     ParamListInfo parameters = read_parameters(exchange, types);
     // After the locks, as for any statement.
     Snapshot snapshot = exchange.snapshot();
@@ -74,7 +75,7 @@ class Cursor {
   bool write_batch(Exchange& exchange, std::size_t most_rows) {
     running_ = true;
     const OwnResources resources(owner_);
-    const ActAs caller = exchange.act_as_caller();
+    const ActAs caller = act_for(exchange);
     std::string rows;
     out_ = &rows;
     rows_left_ = most_rows;
@@ -109,6 +110,11 @@ class Cursor {
     DestReceiver functions;
     Cursor* cursor;
   };
+
+  ActAs act_for(const Exchange& exchange) const {
+    return served_->calls_users_code ? exchange.act_as_caller()
+                                     : ActAs(exchange.role(), namespace_search_path);
+  }
 
   static ParamListInfo read_parameters(Exchange& exchange, const std::vector<Oid>& types) {
     RowValues values(static_cast<int>(types.size()));

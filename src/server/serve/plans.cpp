@@ -50,6 +50,33 @@ bool waive_checks(Node* node, void* context) {
   return query_tree_walker(castNode(Query, node), walker, context, QTW_EXAMINE_RTES_BEFORE);
 }
 
+bool has_expressions(Oid table) {
+  const OpenRelation relation(table, NoLock);
+  const TupleConstr* rules = relation->rd_att->constr;
+  if (relation->trigdesc != nullptr ||
+      (rules != nullptr && (rules->num_check > 0 || rules->has_generated_stored)))
+    return true;
+  return std::ranges::any_of(oids_of(pg_call(RelationGetIndexList, relation.get())), [](Oid id) {
+    const auto index = OpenRelation::briefly(id, AccessShareLock);
+    return pg_call(RelationGetIndexExpressions, index.get()) != NIL ||
+           pg_call(RelationGetIndexPredicate, index.get()) != NIL;
+  });
+}
+
+// The planner lists the functions of users that the plan itself calls. Their types bring more.
+bool calls_users_code(const PlannedStmt* plan) {
+  const auto is_users_type = [](const FormData_pg_attribute& column) {
+    return column.atttypid >= FirstNormalObjectId;
+  };
+  return plan->invalItems != NIL ||
+         std::ranges::any_of(oids_of(plan->relationOids), [&](Oid table) {
+           const OpenRelation relation(table, NoLock);
+           return std::any_of(relation->rd_att->attrs,
+                              relation->rd_att->attrs + relation->rd_att->natts, is_users_type) ||
+                  (plan->commandType != CMD_SELECT && has_expressions(table));
+         });
+}
+
 std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange) {
   const char* text = key.first.c_str();
   auto served = std::make_shared<ServedPlan>();
@@ -65,6 +92,7 @@ std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange) 
   // The planner runs the functions of indexes and checks.
   const ActAs caller = exchange.act_as_caller();
   PlannedStmt* plan = pg_call(pg_plan_query, query, text, 0, nullptr);
+  served->calls_users_code = calls_users_code(plan);
   const AllocateIn with_plan(served->arena);
   served->plan = static_cast<PlannedStmt*>(pg_call(copyObjectImpl, plan));
   return served;

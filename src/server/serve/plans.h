@@ -12,6 +12,8 @@ namespace cleave::server {
 struct ServedPlan {
   Arena arena;
   PlannedStmt* plan = nullptr;
+  // Whether it can run a function that is not built in, which may rely on the search path.
+  bool calls_users_code = true;
   bool valid = true;
 };
 

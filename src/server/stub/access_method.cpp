@@ -81,13 +81,16 @@ void add_writing(TableAmRoutine& routine) {
   routine.tuple_insert = [](Relation stub, TupleTableSlot* row, CommandId command, int,
                             BulkInsertStateData*) {
     pg_entry([&] {
-      if (!hold_row(stub, row, command)) RemoteHeap(stub).insert({&row, 1}, command);
+      if (!hold_rows(stub, {&row, 1}, command)) RemoteHeap(stub).insert({&row, 1}, command);
     });
     pgstat_count_heap_insert(stub, 1);
   };
   routine.multi_insert = [](Relation stub, TupleTableSlot** rows, int count, CommandId command, int,
                             BulkInsertStateData*) {
-    pg_entry([&] { RemoteHeap(stub).insert({rows, static_cast<std::size_t>(count)}, command); });
+    pg_entry([&] {
+      const std::span<TupleTableSlot*> all(rows, count);
+      if (!hold_rows(stub, all, command)) RemoteHeap(stub).insert(all, command);
+    });
     pgstat_count_heap_insert(stub, count);
   };
   routine.tuple_insert_speculative = [](Relation stub, TupleTableSlot* row, CommandId command, int,

@@ -21,7 +21,7 @@ struct Batch {
   NodeRequest request;
 };
 
-// One running INSERT.
+// One running INSERT or COPY.
 struct Holder {
   CommandId command;
   int level = GetCurrentTransactionNestLevel();
@@ -42,6 +42,25 @@ struct Holder {
   void await(std::size_t may_remain) {
     for (; unanswered.size() > may_remain; unanswered.pop_front()) unanswered.front().wait();
   }
+
+  void add(RemoteHeap& heap, Oid stub, TupleTableSlot* row) {
+    auto batch = batches.find(stub);
+    if (batch == batches.end()) {
+      batch =
+          batches.emplace(stub, Batch{heap.node(), heap.begin(remote::Operation::insert)}).first;
+      batch->second.request.header.writes_as = command;
+    }
+    std::string& body = batch->second.request.body;
+    const std::size_t before = body.size();
+    heap.write_row(row, body);
+    bytes += body.size() - before;
+    mark_as_written(row, stub, {{0, 0}, FirstOffsetNumber}, InvalidTransactionId);
+
+    if (body.size() >= kBatchBytes) send(stub);
+    const bool over = bytes >= kMostBytes;
+    if (over) send_all();
+    await(over ? 0 : kMostUnanswered);
+  }
 };
 
 ExecutorRun_hook_type next_run = nullptr;
@@ -59,13 +78,8 @@ void run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool on
     return next(query, direction, count, once);
   }
   pg_entry([&] {
-    send_held_rows();
-    holders.push_back({query->estate->es_output_cid});
-    const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
-                                                         [](Holder*) { holders.pop_back(); });
-    pg_call(next, query, direction, count, once);
-    own->send_all();
-    own->await(0);
+    holding_rows(query->estate->es_output_cid,
+                 [&] { pg_call(next, query, direction, count, once); });
   });
 }
 
@@ -76,7 +90,17 @@ void install_row_holding() {
   before_each_request(send_held_rows);
 }
 
-bool hold_row(Relation stub, TupleTableSlot* row, CommandId command) {
+void holding_rows(CommandId command, const std::function<void()>& insert) {
+  send_held_rows();
+  holders.push_back({command});
+  const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
+                                                       [](Holder*) { holders.pop_back(); });
+  insert();
+  own->send_all();
+  own->await(0);
+}
+
+bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command) {
   // Triggers, those of deferrable keys among them, need the row's place.
   if (holders.empty() || holders.back().command != command || stub->trigdesc != nullptr ||
       holders.back().level != GetCurrentTransactionNestLevel()) {
@@ -84,23 +108,7 @@ bool hold_row(Relation stub, TupleTableSlot* row, CommandId command) {
   }
   Holder& holder = holders.back();
   RemoteHeap heap(stub);
-  auto batch = holder.batches.find(stub->rd_id);
-  if (batch == holder.batches.end()) {
-    batch = holder.batches
-                .emplace(stub->rd_id, Batch{heap.node(), heap.begin(remote::Operation::insert)})
-                .first;
-    batch->second.request.header.writes_as = command;
-  }
-  std::string& body = batch->second.request.body;
-  const std::size_t before = body.size();
-  heap.write_row(row, body);
-  holder.bytes += body.size() - before;
-  mark_as_written(row, stub->rd_id, {{0, 0}, FirstOffsetNumber}, InvalidTransactionId);
-
-  if (body.size() >= kBatchBytes) holder.send(stub->rd_id);
-  const bool over = holder.bytes >= kMostBytes;
-  if (over) holder.send_all();
-  holder.await(over ? 0 : kMostUnanswered);
+  for (TupleTableSlot* row : rows) holder.add(heap, stub->rd_id, row);
   return true;
 }
 

@@ -9,7 +9,10 @@ namespace cleave::server {
 // Call while the library is preloaded.
 void install_row_holding();
 
+// The same for work outside the executor, which inserts under this command id.
+void holding_rows(CommandId command, const std::function<void()>& insert);
+
 // False if the row must be inserted at once.
-bool hold_row(Relation stub, TupleTableSlot* row, CommandId command);
+bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command);
 
 }  // namespace cleave::server

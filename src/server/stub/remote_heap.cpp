@@ -80,8 +80,8 @@ NodeRequest RemoteHeap::begin(Operation operation) const {
 void RemoteHeap::write_row(TupleTableSlot* row, std::string& out) {
   pg_call(slot_getallattrs, row);
   values_.copy_from(row->tts_values, row->tts_isnull);
-  const Arena for_row;
-  const AllocateIn in_row(for_row);
+  row_arena_.reset();
+  const AllocateIn in_row(row_arena_);
   codec_.write(values_, out);
 }
 

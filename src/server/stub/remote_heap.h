@@ -60,6 +60,7 @@ class RemoteHeap {
   AllocateIn in_arena_;
   RowCodec codec_;
   RowValues values_;
+  Arena row_arena_;
 };
 
 }  // namespace cleave::server
