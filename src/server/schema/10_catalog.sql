@@ -235,6 +235,7 @@ BEGIN
     EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER changed', cached);
 END
 $$;
+REVOKE EXECUTE ON FUNCTION cleave_internal.watch FROM PUBLIC;
 
 SELECT cleave_internal.watch(('cleave_internal.' || cached)::regclass)
 FROM unnest(ARRAY['distributed_table', 'shard', 'horizon', 'job_table', 'job_source', 'job_target',

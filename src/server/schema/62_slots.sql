@@ -34,11 +34,12 @@ CREATE VIEW cleave_internal.reader AS
 
 -- Takes the place of upto_lsn in pg_logical_slot_get_changes() and its like, in every plan.
 CREATE FUNCTION cleave_internal.readable_up_to(slot_name name, upto_lsn pg_lsn) RETURNS pg_lsn
-    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_readable_up_to';
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'cleave_readable_up_to';
 
 CREATE FUNCTION cleave_internal.release_holds(hold_ids bigint[]) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_release_holds';
-REVOKE EXECUTE ON FUNCTION cleave_internal.release_holds FROM PUBLIC;
+REVOKE EXECUTE ON FUNCTION cleave_internal.release_holds, cleave_internal.end_of_wal,
+    cleave_internal.delivered_up_to FROM PUBLIC;
 
 CREATE VIEW cleave.held_slots AS
     SELECT node_id, slot_name, awaited_node_id, awaited_slot_name, job_id, since
