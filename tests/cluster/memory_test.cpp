@@ -1,4 +1,5 @@
-#include "support/database.h"
+#include "cluster/reshape/job_control.h"
+#include "support/cluster.h"
 #include "support/job_memory.h"
 
 namespace cleave::test {
@@ -6,13 +7,17 @@ namespace {
 
 constexpr double kLimitMb = 256;
 
-class Memory : public DatabaseTest {
+// The parameter is the number of workers. With any, the job takes rows from one to the others.
+class Memory : public ClusterTest, public testing::WithParamInterface<int> {
  protected:
   // Stored as given, so that a row is as large in the WAL and in a batch as it seems.
-  Memory() {
+  Memory() : ClusterTest({.workers = GetParam()}) {
     db.execute(
         sql("CREATE TABLE t (id int PRIMARY KEY, body text);"
             " ALTER TABLE t ALTER body SET STORAGE EXTERNAL"));
+    for (int id = 1; id <= GetParam(); ++id) workers.push_back(cluster.node(id).address());
+    if (workers.empty()) return;
+    db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 1)"));
   }
 
   static Sql body_of(int bytes) { return sql("repeat(md5(id::text), {})", bytes / 32); }
@@ -27,10 +32,9 @@ class Memory : public DatabaseTest {
   }
 
   void expect_bounded_job_around(const Sql& transaction) {
-    JobMemory memory(database.address());
-    const auto job = db.value<JobId>(
-        sql("SELECT create_distributed_table_concurrently('t', 'id', shard_count => 4,"
-            " cutover => 'manual')"));
+    JobMemory memory(database.address(), workers);
+    const JobId job = run_until_ready(
+        db, workers.empty() ? distribute("t", "id", 4) : split_first_shard_across("t"));
     db.execute(transaction);
     db.execute(sql("SELECT cleave.cutover({})", job));
     ASSERT_EQ(db.value<std::string>(sql("SELECT cleave.wait({})", job)), "done");
@@ -38,23 +42,28 @@ class Memory : public DatabaseTest {
     EXPECT_LT(peaks.driver, kLimitMb);
     EXPECT_LT(peaks.decoder, kLimitMb);
     EXPECT_LT(peaks.backend, kLimitMb);
+    fmt::print("PEAKS {} {} {}\n", peaks.driver, peaks.decoder, peaks.backend);
   }
+
+  std::vector<pq::Address> workers;
 };
 
-TEST_F(Memory, StaysBoundedForATransactionLargerThanTheLimit) {
+TEST_P(Memory, StaysBoundedForATransactionLargerThanTheLimit) {
   constexpr int kRows = 170'000;
   constexpr int kBytes = 1888;
   expect_bounded_job_around(insert(1, kRows, kBytes));
   EXPECT_EQ(intact_rows(kBytes), kRows);
 }
 
-TEST_F(Memory, StaysBoundedWhileRowsOfTenMegabytesAreCopiedAndApplied) {
+TEST_P(Memory, StaysBoundedWhileRowsOfTenMegabytesAreCopiedAndApplied) {
   constexpr int kRows = 27;
   constexpr int kBytes = 10 << 20;
   db.execute(insert(1, kRows, kBytes));
   expect_bounded_job_around(insert(kRows + 1, 2 * kRows, kBytes));
   EXPECT_EQ(intact_rows(kBytes), 2 * kRows);
 }
+
+INSTANTIATE_TEST_SUITE_P(Workers, Memory, testing::Values(0, 2));
 
 }  // namespace
 }  // namespace cleave::test

@@ -27,8 +27,8 @@ double& peak_of(MemoryPeaks& peaks, std::string_view backend_type) {
 
 }  // namespace
 
-JobMemory::JobMemory(const pq::Address& address)
-    : peaks_(std::async(std::launch::async, &JobMemory::watch, this, address)) {}
+JobMemory::JobMemory(const pq::Address& address, const std::vector<pq::Address>& workers)
+    : peaks_(std::async(std::launch::async, &JobMemory::watch, this, address, workers)) {}
 
 MemoryPeaks JobMemory::stop() {
   stopping_ = true;
@@ -39,15 +39,21 @@ MemoryPeaks JobMemory::stop() {
   return peaks;
 }
 
-MemoryPeaks JobMemory::watch(const pq::Address& address) const {
-  pq::Connection db(address);
+MemoryPeaks JobMemory::watch(const pq::Address& address,
+                             const std::vector<pq::Address>& workers) const {
+  std::vector<pq::Connection> nodes;
+  nodes.emplace_back(address);
+  for (const pq::Address& worker : workers) nodes.emplace_back(worker);
   MemoryPeaks peaks;
   for (; !stopping_; std::this_thread::sleep_for(kSamplePeriod)) {
-    for (const Row& process : db.query(
-             sql("SELECT pid, backend_type FROM pg_stat_activity WHERE datname = current_database()"
-                 " AND (backend_type = 'cleave job' OR application_name LIKE 'cleave job %')"))) {
-      double& peak = peak_of(peaks, process.get<std::string>(1));
-      peak = std::max(peak, private_megabytes(process.get<int>(0)));
+    for (pq::Connection& node : nodes) {
+      for (const Row& process : node.query(sql(
+               "SELECT pid, backend_type FROM pg_stat_activity WHERE datname = current_database()"
+               " AND ({} OR backend_type = 'cleave job' OR application_name LIKE 'cleave job %')",
+               &node != &nodes.front()))) {
+        double& peak = peak_of(peaks, process.get<std::string>(1));
+        peak = std::max(peak, private_megabytes(process.get<int>(0)));
+      }
     }
   }
   return peaks;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <future>
+#include <vector>
 
 #include "pq/connection.h"
 
@@ -16,10 +17,11 @@ struct MemoryPeaks {
   double backend = 0;
 };
 
-// Watches the processes of the database's jobs, from construction until stop().
+// Watches the processes of the database's jobs, from construction until stop(). On workers, which
+// must be on this machine, every process of the database counts.
 class JobMemory {
  public:
-  explicit JobMemory(const pq::Address& address);
+  explicit JobMemory(const pq::Address& address, const std::vector<pq::Address>& workers = {});
   JobMemory(const JobMemory&) = delete;
   JobMemory& operator=(const JobMemory&) = delete;
   ~JobMemory() { stopping_ = true; }
@@ -28,7 +30,7 @@ class JobMemory {
   MemoryPeaks stop();
 
  private:
-  MemoryPeaks watch(const pq::Address& address) const;
+  MemoryPeaks watch(const pq::Address& address, const std::vector<pq::Address>& workers) const;
 
   std::atomic<bool> stopping_ = false;
   std::future<MemoryPeaks> peaks_;

@@ -23,9 +23,10 @@ int new_socket() { return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0); }
 
 }  // namespace
 
-Cable::Wire::Wire(int from, int to)
+Cable::Wire::Wire(int from, int to, std::atomic<std::int64_t>& counter)
     : client(from),
       server(to),
+      round_trips(&counter),
       requests([this] { carry(client, server); }),
       replies([this] { carry(server, client); }) {}
 
@@ -48,6 +49,7 @@ void Cable::Wire::carry(int from, int to) {
   setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   std::array<char, 16384> buffer{};
   for (ssize_t size = 0; (size = read(from, buffer.data(), buffer.size())) > 0;) {
+    if (asked.exchange(from == client) && from == server) ++*round_trips;
     if (send(to, buffer.data(), size, MSG_NOSIGNAL) != size) break;
   }
   cut();
@@ -79,7 +81,7 @@ void Cable::serve(int server_port) {
         connect(server, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
     const std::scoped_lock lock(mutex_);
     wires_.remove_if([](const Wire& wire) { return !wire.open; });
-    Wire& wire = wires_.emplace_back(client, server);
+    Wire& wire = wires_.emplace_back(client, server, round_trips_);
     if (!reached) wire.cut();
   }
 }

@@ -19,10 +19,12 @@ class Cable {
   // Cuts one of the open connections, if there is any.
   void cut_one(std::size_t choice);
   void cut_all();
+  // How often, on any connection, the server has begun to answer.
+  std::int64_t round_trips() const { return round_trips_; }
 
  private:
   struct Wire {
-    Wire(int from, int to);
+    Wire(int from, int to, std::atomic<std::int64_t>& counter);
     Wire(const Wire&) = delete;
     Wire& operator=(const Wire&) = delete;
     ~Wire();
@@ -32,6 +34,8 @@ class Cable {
     int client;
     int server;
     std::atomic<bool> open = true;
+    std::atomic<bool> asked = false;
+    std::atomic<std::int64_t>* round_trips;
     std::thread requests;
     std::thread replies;
   };
@@ -40,6 +44,7 @@ class Cable {
 
   int listener_;
   int port_;
+  std::atomic<std::int64_t> round_trips_ = 0;
   std::mutex mutex_;
   std::list<Wire> wires_;
   std::thread acceptor_;
