@@ -7,6 +7,8 @@ namespace {
 
 // A sender that is busy skipping WAL reports its position only when asked.
 constexpr Milliseconds kSilence{5};
+// Below this, a batch's round trips would cost more than its rows.
+constexpr std::size_t kLeastFootprint = std::size_t{512} << 10U;
 
 template <class... Handlers>
 struct Overloaded : Handlers... {
@@ -28,9 +30,10 @@ bool may_start_a_batch(const change::Message& message) {
 
 }  // namespace
 
-Follower::Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded)
+Follower::Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded, std::size_t followers)
     : source_(&source),
       loader_(&loader),
+      full_at_(std::max(kBatchFootprint / followers, kLeastFootprint)),
       received_(loaded),
       handed_over_(loaded),
       loaded_(loaded) {}
@@ -70,7 +73,7 @@ bool Follower::receive(Lsn target, Deadline deadline) {
 bool Follower::absorb(const change::Message& message, Deadline deadline) {
   // A transaction that overflowed is committed at its end, or the next would be cut short too.
   const bool ends_overflow = loader_uncommitted_ && !in_source_transaction_;
-  const bool full = batch_.footprint() >= kBatchFootprint && may_start_a_batch(message);
+  const bool full = batch_.footprint() >= full_at_ && may_start_a_batch(message);
   if ((full || ends_overflow) && !hand_over(deadline)) return false;
 
   std::visit(Overloaded{[&](const change::Begin&) { in_source_transaction_ = true; },

@@ -14,8 +14,9 @@ class Follower {
   // A batch is loaded when its footprint reaches this, even in the middle of a transaction.
   static constexpr std::size_t kBatchFootprint = std::size_t{16} << 20U;
 
-  // The loader already has every transaction up to `loaded`.
-  Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded);
+  // The loader already has every transaction up to `loaded`. A process that runs several followers
+  // gives their number, and their batches are that much smaller.
+  Follower(pq::ChangeSource& source, Loader& loader, Lsn loaded, std::size_t followers = 1);
 
   // Loads every transaction that ended at or before the target, and begins no later one. Returns
   // false when the deadline comes first; a later call carries on from there.
@@ -31,6 +32,7 @@ class Follower {
 
   pq::ChangeSource* source_;
   Loader* loader_;
+  std::size_t full_at_;
   change::ChangeBatch batch_;
   // A message that is read but not merged: it lies past the target, or the batch was full.
   std::optional<change::Message> held_;

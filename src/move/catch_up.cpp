@@ -34,15 +34,16 @@ pq::ReplicationStream open_stream(Run& run, NodeId node) {
 
 }  // namespace
 
-CatchUp::Lane::Lane(Run& run, NodeId from)
+CatchUp::Lane::Lane(Run& run, NodeId from, std::size_t lanes)
     : node(from),
       stream(open_stream(run, from)),
       loader(run.connect(), run.job(), from),
-      follower(stream, loader, run.record().position(from)) {}
+      follower(stream, loader, run.record().position(from), lanes) {}
 
 CatchUp::CatchUp(Run& run) : run_(&run) {
   run.rely_on_slots();
-  for (const NodeId node : run.record().followed_nodes()) lanes_.emplace_back(run, node);
+  const auto nodes = run.record().followed_nodes();
+  for (const NodeId node : nodes) lanes_.emplace_back(run, node, nodes.size());
 }
 
 Duration CatchUp::round() {

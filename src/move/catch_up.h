@@ -27,7 +27,7 @@ class CatchUp {
  private:
   // The changes of one node. A key is on one node at a time, so their order across nodes is free.
   struct Lane {
-    Lane(Run& run, NodeId from);
+    Lane(Run& run, NodeId from, std::size_t lanes);
 
     NodeId node;
     pq::ReplicationStream stream;

@@ -79,8 +79,9 @@ TEST_F(RoundTrips, APreparedStatementOnOneRowTakesOne) {
   constexpr int kCalls = 200;
   for (const Sql& statement : {sql("SELECT id FROM t WHERE id = $1"),
                                sql("UPDATE t SET n = n + 1 WHERE id = $1 RETURNING id"),
-                               sql("INSERT INTO t VALUES (-1 - $1, 0) RETURNING -1 - id"),
-                               sql("DELETE FROM t WHERE id = $1 RETURNING id")}) {
+
+                               sql("DELETE FROM t WHERE id = $1 RETURNING id"),
+                               sql("INSERT INTO t VALUES ($1, 0) RETURNING id")}) {
     db.execute(sql("DEALLOCATE ALL; PREPARE call (int) AS {}", statement));
     const auto call_from = [&](int first) {
       for (int id = first; id < first + kCalls; ++id) {

@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kLimitMb = 256;
 
-// The parameter is the number of workers. With any, the job takes rows from one to the others.
+// The parameter is the number of workers. With any, the job takes rows from each to the others.
 class Memory : public ClusterTest, public testing::WithParamInterface<int> {
  protected:
   // Stored as given, so that a row is as large in the WAL and in a batch as it seems.
@@ -17,7 +17,7 @@ class Memory : public ClusterTest, public testing::WithParamInterface<int> {
             " ALTER TABLE t ALTER body SET STORAGE EXTERNAL"));
     for (int id = 1; id <= GetParam(); ++id) workers.push_back(cluster.node(id).address());
     if (workers.empty()) return;
-    db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 1)"));
+    db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => {})", GetParam()));
   }
 
   static Sql body_of(int bytes) { return sql("repeat(md5(id::text), {})", bytes / 32); }
@@ -34,7 +34,7 @@ class Memory : public ClusterTest, public testing::WithParamInterface<int> {
   void expect_bounded_job_around(const Sql& transaction) {
     JobMemory memory(database.address(), workers);
     const JobId job = run_until_ready(
-        db, workers.empty() ? distribute("t", "id", 4) : split_first_shard_across("t"));
+        db, workers.empty() ? distribute("t", "id", 4) : change_shard_count("t", 2 * GetParam()));
     db.execute(transaction);
     db.execute(sql("SELECT cleave.cutover({})", job));
     ASSERT_EQ(db.value<std::string>(sql("SELECT cleave.wait({})", job)), "done");
@@ -42,7 +42,6 @@ class Memory : public ClusterTest, public testing::WithParamInterface<int> {
     EXPECT_LT(peaks.driver, kLimitMb);
     EXPECT_LT(peaks.decoder, kLimitMb);
     EXPECT_LT(peaks.backend, kLimitMb);
-    fmt::print("PEAKS {} {} {}\n", peaks.driver, peaks.decoder, peaks.backend);
   }
 
   std::vector<pq::Address> workers;
@@ -55,7 +54,9 @@ TEST_P(Memory, StaysBoundedForATransactionLargerThanTheLimit) {
   EXPECT_EQ(intact_rows(kBytes), kRows);
 }
 
-TEST_P(Memory, StaysBoundedWhileRowsOfTenMegabytesAreCopiedAndApplied) {
+class MemoryWithWideRows : public Memory {};
+
+TEST_P(MemoryWithWideRows, StaysBoundedWhileRowsOfTenMegabytesAreCopiedAndApplied) {
   constexpr int kRows = 27;
   constexpr int kBytes = 10 << 20;
   db.execute(insert(1, kRows, kBytes));
@@ -63,7 +64,8 @@ TEST_P(Memory, StaysBoundedWhileRowsOfTenMegabytesAreCopiedAndApplied) {
   EXPECT_EQ(intact_rows(kBytes), 2 * kRows);
 }
 
-INSTANTIATE_TEST_SUITE_P(Workers, Memory, testing::Values(0, 2));
+INSTANTIATE_TEST_SUITE_P(Workers, Memory, testing::Values(0, 8));
+INSTANTIATE_TEST_SUITE_P(Workers, MemoryWithWideRows, testing::Values(0, 2));
 
 }  // namespace
 }  // namespace cleave::test
