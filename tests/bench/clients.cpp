@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 
+#include <algorithm>
 #include <random>
 
 #include "bench/loaded_run.h"

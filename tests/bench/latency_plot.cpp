@@ -1,5 +1,6 @@
 #include "bench/latency_plot.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
