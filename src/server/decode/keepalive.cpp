@@ -3,14 +3,9 @@
 #include <ctime>
 
 #include "base/clock.h"
-
-// libpq.h includes libpq-be.h only for this type, and that needs Kerberos's headers, which the
-// server's development package does not bring.
-#define LIBPQ_BE_H
-struct Port;
+#include "server/bridge/client.h"
 
 extern "C" {
-#include "libpq/libpq.h"
 #include "libpq/pqformat.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"

@@ -14,6 +14,7 @@
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
 #include "server/decode/base_plugin.h"
+#include "server/decode/bulk_output.h"
 #include "server/decode/keepalive.h"
 #include "server/decode/split_relay.h"
 #include "server/decode/split_route.h"
@@ -87,6 +88,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* options, b
   const bool relays = pg_entry([&] {
     const std::optional<JobId> job = take_job_option(context->output_plugin_options, "relay_job");
     if (job) become_relay(context, options, *job);
+    if (job) send_in_bulk(context);
     return job.has_value();
   });
   if (relays) return;
@@ -97,6 +99,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* options, b
     }
     decoder().routes.clear();
     decoder().only_job = take_job_option(context->output_plugin_options, "job");
+    if (decoder().only_job) send_in_bulk(context);
   });
   decoder().base.startup_cb(context, options, is_new_slot);
 }

@@ -1,16 +1,12 @@
 #include "server/route/lone.h"
 
+#include "server/bridge/client.h"
+
 extern "C" {
 #include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "nodes/execnodes.h"
 #include "tcop/pquery.h"
-
-// From libpq/libpq.h, which cannot be included without Kerberos's headers.
-bool pq_buffer_has_data();
-void pq_startmsgread();
-void pq_endmsgread();
-int pq_peekbyte();
 }
 
 namespace cleave::server {

@@ -70,9 +70,12 @@ class ShardAccess {
   // Answers, for each row, with its place and the indexes to recheck.
   void insert() {
     std::vector<TupleTableSlot*> slots;
+    // Each slot would pin the shard's own descriptor, and so many pins of one thing are slow.
+    TupleDesc columns = pg_call(CreateTupleDescCopy, shard_->rd_att);
     while (!in_.done()) {
-      slots.push_back(
-          slots.empty() ? slot_ : pg_call(table_slot_create, shard_.get(), &state_->es_tupleTable));
+      slots.push_back(slots.empty() ? slot_
+                                    : pg_call(ExecAllocTableSlot, &state_->es_tupleTable, columns,
+                                              slot_->tts_ops));
       read_row(slots.back());
     }
     const CommandId command = exchange_.writes_as();
