@@ -31,7 +31,7 @@ class Memory : public ClusterTest, public testing::WithParamInterface<int> {
     return db.value<std::int64_t>(sql("SELECT count(*) FROM t WHERE body = {}", body_of(bytes)));
   }
 
-  void expect_bounded_job_around(const Sql& transaction) {
+  void expect_bounded_job_around(const Sql& transaction, double driver_limit = kLimitMb) {
     JobMemory memory(database.address(), workers);
     const JobId job = run_until_ready(
         db, workers.empty() ? distribute("t", "id", 4) : change_shard_count("t", 2 * GetParam()));
@@ -39,7 +39,7 @@ class Memory : public ClusterTest, public testing::WithParamInterface<int> {
     db.execute(sql("SELECT cleave.cutover({})", job));
     ASSERT_EQ(db.value<std::string>(sql("SELECT cleave.wait({})", job)), "done");
     const MemoryPeaks peaks = memory.stop();
-    EXPECT_LT(peaks.driver, kLimitMb);
+    EXPECT_LT(peaks.driver, driver_limit);
     EXPECT_LT(peaks.decoder, kLimitMb);
     EXPECT_LT(peaks.backend, kLimitMb);
   }
@@ -50,7 +50,8 @@ class Memory : public ClusterTest, public testing::WithParamInterface<int> {
 TEST_P(Memory, StaysBoundedForATransactionLargerThanTheLimit) {
   constexpr int kRows = 170'000;
   constexpr int kBytes = 1888;
-  expect_bounded_job_around(insert(1, kRows, kBytes));
+  // However many nodes the driver follows, their batches together are as large as one.
+  expect_bounded_job_around(insert(1, kRows, kBytes), kLimitMb / 2);
   EXPECT_EQ(intact_rows(kBytes), kRows);
 }
 
