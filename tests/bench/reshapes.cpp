@@ -56,14 +56,19 @@ Figure longest_write(Session& db, Clients& writers, const char* kind, const Sql&
 Figure throughput(const pq::Address& address, Clients& clients) {
   pq::Connection db(address);
   db.execute(sql("SET cleave.max_copy_rate = {}", Text{kCopyRate}));
-  const double before = clients.rate_for(2 * kMargin);
+  // New shards and new sessions start cold, which would flatter the job.
+  const auto warm_rate = [&] {
+    clients.rate_for(4 * kMargin);
+    return clients.rate_for(2 * kMargin);
+  };
+  const double before = warm_rate();
   const double rate = clients.rate_during(
       [&] { db.execute(sql("SELECT alter_distributed_table('orders', shard_count => 8)")); });
   return {fmt::format("updates flat out, during an alter at {}/s", kCopyRate),
           "/s",
           rate,
           "no job",
-          (before + clients.rate_for(2 * kMargin)) / 2,
+          (before + warm_rate()) / 2,
           at_least_times(0.8)};
 }
 

@@ -69,9 +69,12 @@ Oid distributed_table_of(Relation target) {
 void check(const ModifyTableState* state) {
   const auto* plan = reinterpret_cast<const ModifyTable*>(state->ps.plan);
   if (plan->operation == CMD_INSERT && plan->onConflictAction != ONCONFLICT_UPDATE) return;
-  // A prepared statement may have been planned on one shard.
+  // A prepared statement that was planned on one shard has the table second in its range table.
+  const List* tables = state->ps.state->es_range_table;
   const FormData_pg_class* named = state->rootResultRelInfo->ri_RelationDesc->rd_rel;
-  if (named->relkind != RELKIND_PARTITIONED_TABLE && !named->relispartition) return;
+  const bool by_key = named->relispartition && list_length(tables) == 2 &&
+                      lsecond_node(RangeTblEntry, tables)->relkind == RELKIND_PARTITIONED_TABLE;
+  if (named->relkind != RELKIND_PARTITIONED_TABLE && !by_key) return;
   pg_entry([&] {
     Oid checked = InvalidOid;
     for (int at = 0; at < state->mt_nrels; ++at) {

@@ -38,7 +38,8 @@ bool needs_table(const Query* query, Relation table, AttrNumber key) {
        fires->trig_update_new_table || fires->trig_delete_old_table)) {
     return true;
   }
-  return bms_is_member(key - FirstLowInvalidHeapAttributeNumber,
+  return key != InvalidAttrNumber &&
+         bms_is_member(key - FirstLowInvalidHeapAttributeNumber,
                        linitial_node(RangeTblEntry, query->rtable)->updatedCols);
 }
 
@@ -75,7 +76,7 @@ std::optional<KeyedQuery> KeyedQuery::of(const Query* query) {
     pg_call(op_input_types, comparison->opno, &left, &right);
     const Oid type = key_is_left ? right : left;
     if (const Oid hash = pg_call(get_opfamily_proc, key.family, type, type, HASHEXTENDED_PROC)) {
-      return KeyedQuery{query, value->paramid, hash, key.collation};
+      return KeyedQuery{query, value->paramid, value->paramtype, hash, key.collation};
     }
   }
   return std::nullopt;
@@ -84,6 +85,7 @@ std::optional<KeyedQuery> KeyedQuery::of(const Query* query) {
 Query* KeyedQuery::on_shard(Oid shard) const {
   const OpenRelation from(table().relid, NoLock);
   const OpenRelation to(shard, NoLock);
+  if (needs_table(query, to.get(), InvalidAttrNumber)) return nullptr;
   return pg_call([&]() -> Query* {
     const AttrMap* numbers = build_attrmap_by_name(to->rd_att, from->rd_att);
     bool uses_row_type = false;

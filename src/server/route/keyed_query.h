@@ -14,6 +14,7 @@ struct KeyedQuery {
   const Query* query;
   // Counted from one.
   int parameter;
+  Oid parameter_type;
   Oid hash_function;
   Oid collation;
 
@@ -22,7 +23,7 @@ struct KeyedQuery {
 
   const RangeTblEntry& table() const { return *linitial_node(RangeTblEntry, query->rtable); }
   // That statement, which still checks the privileges on the table. The shard must be locked.
-  // Null if it uses the table's row type.
+  // Null if it uses the table's row type, or the shard has a trigger that the table lacks.
   Query* on_shard(Oid shard) const;
 };
 

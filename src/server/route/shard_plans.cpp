@@ -46,8 +46,8 @@ class ShardPlans {
   explicit ShardPlans(PlannedStmt* stand_in)
       : stand_in_(stand_in),
         keyed_{linitial_node(Query, packed()), number(1), static_cast<Oid>(number(2)),
-               static_cast<Oid>(number(3))},
-        options_(number(4)),
+               static_cast<Oid>(number(3)), static_cast<Oid>(number(4))},
+        options_(number(5)),
         placement_(local_placement(keyed_.table().relid)) {
     if (!placement_) throw Error(sqlstate::kInternal, "a plan has outlived its table's layout");
     plans_.resize(placement_->shards.size());
@@ -80,6 +80,7 @@ class ShardPlans {
       const AllocateIn in_scratch(scratch);
       plan = plan_on(keyed_, shard, run.sourceText, options_);
     }
+    if (plan == nullptr) return plan_on_table(run);
     if (plan->transientPlan) return static_cast<PlannedStmt*>(pg_call(copyObjectImpl, plan));
     entry = {keep(plan, shard), version};
     return entry.plan;
@@ -106,7 +107,17 @@ class ShardPlans {
         parameters->paramFetch != nullptr
             ? pg_call(parameters->paramFetch, parameters, keyed_.parameter, false, &room)
             : &parameters->params[keyed_.parameter - 1];
-    return key->isnull || key->ptype == InvalidOid ? std::nullopt : std::optional{key->value};
+    // A field of a function's record can change its type, and the executor then says so.
+    return key->isnull || key->ptype != keyed_.parameter_type ? std::nullopt
+                                                              : std::optional{key->value};
+  }
+
+  // For this run only. With any list of parameters, the planner makes no stand-in.
+  PlannedStmt* plan_on_table(const QueryDesc& run) const {
+    return pg_call([&] {
+      return planner(static_cast<Query*>(copyObjectImpl(keyed_.query)), run.sourceText, options_,
+                     makeParamList(0));
+    });
   }
 
   // From here on the server drops the stand-in, and so this plan, when the plan's grounds change.
@@ -161,8 +172,9 @@ PlannedStmt* plan_by_key(const Query* query, const char* text, int options) {
     top.startup_cost = plan->planTree->startup_cost;
     top.total_cost = plan->planTree->total_cost;
     node->custom_private = lappend(NIL, copyObjectImpl(query));
-    for (const int number : {keyed->parameter, static_cast<int>(keyed->hash_function),
-                             static_cast<int>(keyed->collation), options}) {
+    for (const int number :
+         {keyed->parameter, static_cast<int>(keyed->parameter_type),
+          static_cast<int>(keyed->hash_function), static_cast<int>(keyed->collation), options}) {
       node->custom_private = lappend(node->custom_private, makeInteger(number));
     }
     plan->planTree = &top;

@@ -5,6 +5,7 @@
 #include "server/stub/slot.h"
 
 extern "C" {
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 }
@@ -71,10 +72,17 @@ void send_held_rows() {
   for (Holder& holder : holders) holder.send_all();
 }
 
+bool may_reach_stubs(const PlanState* top) {
+  if (!IsA(top, ModifyTableState)) return false;
+  const auto* insert = reinterpret_cast<const ModifyTableState*>(top);
+  return insert->rootResultRelInfo->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine();
+}
+
 void run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool once) {
   const ExecutorRun_hook_type next = next_run != nullptr ? next_run : standard_ExecutorRun;
   const PlannedStmt* plan = query->plannedstmt;
-  if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE) {
+  if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE ||
+      !may_reach_stubs(query->planstate)) {
     return next(query, direction, count, once);
   }
   pg_entry([&] {

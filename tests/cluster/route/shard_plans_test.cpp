@@ -76,6 +76,28 @@ TEST_F(ShardPlans, FollowDdlTriggersAndReshapes) {
   run_for_every_key("bump");
 }
 
+TEST_F(ShardPlans, RefuseAKeyThatHasChangedItsType) {
+  db.execute(sql(R"(
+      CREATE TABLE named (k text); SELECT create_distributed_table('named', 'k', shard_count => 2);
+      INSERT INTO named SELECT generate_series(1, 20);
+      CREATE FUNCTION look(source text) RETURNS bigint LANGUAGE plpgsql AS $$ DECLARE r record; BEGIN
+          EXECUTE source INTO r; RETURN 1 FROM named WHERE k = r.k;
+      END $$)"));
+  db.execute(sql("SELECT look('SELECT text ''7'' AS k')"));
+  EXPECT_EQ(error_of(db, sql("SELECT look('SELECT 7 AS k')")).state(), sqlstate::kDatatypeMismatch);
+}
+
+TEST_F(ShardPlans, FireNoStatementTriggerOfAShard) {
+  db.execute(sql(R"(
+      CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''fired''; END';
+      DO $$ BEGIN
+          EXECUTE format('CREATE TRIGGER fail AFTER UPDATE ON %s EXECUTE FUNCTION fail()',
+                         (SELECT max(shard_name) FROM cleave.shards));
+      END $$)"));
+  on_both(sql("PREPARE bump (bigint) AS UPDATE t SET n = n + 1 WHERE id = $1"));
+  run_for_every_key("bump");
+}
+
 TEST_F(ShardPlans, CheckTheTablesPrivilegesAndPublications) {
   db.execute(sql(R"(
       CREATE ROLE shard_plan_user; GRANT SELECT (id), UPDATE (n) ON t TO shard_plan_user;
