@@ -15,14 +15,6 @@ constexpr Milliseconds kLongestBackOff{2000};
 
 }  // namespace
 
-bool may_pass(SqlState state) {
-  return (state.in_class_of(sqlstate::kConnectionFailure) &&
-          state != sqlstate::kProtocolViolation) ||
-         state.in_class_of(sqlstate::kDeadlock) || state.in_class_of(sqlstate::kAdminShutdown) ||
-         state == sqlstate::kLockNotAvailable || state == sqlstate::kTooManyConnections ||
-         state == sqlstate::kInUse;
-}
-
 Setbacks::Response Setbacks::respond_to(SqlState fault, Duration patience, Deadline now) {
   if (in_a_row_++ == 0) first_ = now;
   if (fault == sqlstate::kStartOver) {

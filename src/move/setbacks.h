@@ -3,12 +3,9 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "base/error.h"
+#include "base/transient.h"
 
 namespace cleave::move {
-
-// Whether the same work could succeed a little later.
-bool may_pass(SqlState state);
 
 // Tells the faults that pass from those that last.
 class Setbacks {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/transient.h"
 #include "feed/report.h"
 
 namespace cleave::stream {
@@ -13,12 +14,7 @@ constexpr Duration kLongestPause = std::chrono::seconds{5};
 }  // namespace
 
 bool is_transient(const Error& error) {
-  using namespace sqlstate;
-  const SqlState state = error.state();
-  return (state.in_class_of(kConnectionFailure) && state != kProtocolViolation) ||
-         state.in_class_of(kAdminShutdown) || state.in_class_of(kDeadlock) ||
-         state == kTooManyConnections || state == kInUse || state == kLockNotAvailable ||
-         state == kStartOver;
+  return may_pass(error.state()) || error.state() == sqlstate::kStartOver;
 }
 
 void Retry::failed(const Error& error, std::optional<Duration> limit) {

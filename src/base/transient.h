@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/error.h"
+
+namespace cleave {
+
+// Whether the same work could succeed a little later.
+constexpr bool may_pass(SqlState state) {
+  using namespace sqlstate;
+  return (state.in_class_of(kConnectionFailure) && state != kProtocolViolation) ||
+         state.in_class_of(kDeadlock) || state.in_class_of(kAdminShutdown) ||
+         state == kLockNotAvailable || state == kTooManyConnections || state == kInUse;
+}
+
+}  // namespace cleave
