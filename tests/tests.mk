@@ -35,10 +35,10 @@ $(SUPPORT): $(call objects,$(call sources,tests/support))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest
+	$(LINK_PROGRAM) -lgmock -lgtest -lsimdjson
 
 $(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka
+	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka -lsimdjson
 
 $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM)

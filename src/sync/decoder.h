@@ -36,8 +36,16 @@ struct Decoded {
   std::optional<std::chrono::sys_time<std::chrono::milliseconds>> time;
 };
 
+// How a Debezium connector writes decimals and bytes as strings. Messages do not always tell, and a
+// value that could be either is unreadable while this is unstated.
+enum class DecimalForm : std::uint8_t { unstated, base64, digits };
+enum class BinaryForm : std::uint8_t { unstated, base64, hex };
+
 struct DecoderOptions {
+  // As the connector's unavailable.value.placeholder, so "hex:" introduces bytes.
   std::string unavailable_value = "__debezium_unavailable_value";
+  DecimalForm decimals = DecimalForm::unstated;
+  BinaryForm binaries = BinaryForm::unstated;
 };
 
 // For one thread. Sessions that load its values use UTC, ISO dates and the UTF8 client encoding.
