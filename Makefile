@@ -10,7 +10,7 @@ objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
 SERVER_SOURCES := $(call sources,src/server)
 CLI_SOURCES := $(call sources,src/cli)
 # What only the program needs, so that the server never loads its libraries.
-CLIENT_SOURCES := $(call sources,src/feed src/status src/stream src/copier src/sync)
+CLIENT_SOURCES := $(call sources,src/feed src/status src/stream src/copier src/sync src/archive)
 CORE_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CLIENT_SOURCES),$(call sources,src))
 CORE := $(BUILD)/libcleave_core.a
 CLIENT := $(BUILD)/libcleave_client.a
@@ -44,7 +44,7 @@ $(CORE) $(CLIENT):
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE)
-	$(CXX) -pthread $^ $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lsimdjson -o $@
+	$(CXX) -pthread $^ $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lsimdjson -lz -lzstd -o $@
 
 .PHONY: cli-install cli-uninstall
 all: $(CLI)

@@ -35,16 +35,16 @@ $(SUPPORT): $(call objects,$(call sources,tests/support))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest -lsimdjson
+	$(LINK_PROGRAM) -lgmock -lgtest -lsimdjson -lz -lzstd
 
 $(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka -lsimdjson
+	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka -lsimdjson -lz -lzstd
 
 $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM)
 
-$(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CORE)
-	$(LINK_PROGRAM)
+$(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(CORE)
+	$(LINK_PROGRAM) -lrdkafka
 
 .PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
 	run-demo run-bench run-bench-growth run-soak server-start server-stop

@@ -8,5 +8,6 @@ namespace cleave::cli {
 Command status_command();
 Command copy_command();
 Command stream_command();
+Command archive_command();
 
 }  // namespace cleave::cli

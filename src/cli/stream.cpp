@@ -2,49 +2,14 @@
 
 #include "cli/commands.h"
 #include "cli/kafka_options.h"
+#include "cli/stream_options.h"
 #include "feed/kafka_sink.h"
 #include "feed/line_sink.h"
 #include "feed/stop.h"
 #include "stream/follow.h"
-#include "stream/slots.h"
 
 namespace cleave::cli {
 namespace {
-
-constexpr int kDrainPatienceSeconds = 60;
-constexpr int kLongestPatienceSeconds = 1'000'000;
-// Kafka allows 249 characters, and a schema and a table may take 63 each.
-constexpr std::size_t kLongestPrefix = 121;
-
-stream::Source source_from(const Arguments& arguments) {
-  const std::string publication = *arguments.text("--publication");
-  stream::Source source{
-      .address = arguments.address("--source"),
-      .publication = publication,
-      .slot = arguments.text("--slot").value_or(stream::default_slot_name(publication)),
-      .format = {.prefix = arguments.text("--topic-prefix").value_or("cleave"),
-                 .database = {},
-                 .schemas = arguments.has("--schemas"),
-                 .truncates = !arguments.has("--no-truncates")}};
-  if (!stream::is_slot_name(source.slot)) {
-    throw Error(kWrongUsage, "--slot takes 1 to 63 lower-case letters, digits and underscores");
-  }
-  const std::string& prefix = source.format.prefix;
-  if (prefix.empty() || prefix.size() > kLongestPrefix || feed::topic_name(prefix) != prefix) {
-    throw Error(kWrongUsage, "--topic-prefix takes 1 to {} letters, digits, \".\", \"-\" and \"_\"",
-                kLongestPrefix);
-  }
-  return source;
-}
-
-stream::FollowOptions options_from(const Arguments& arguments) {
-  const bool drain = arguments.has("--drain");
-  const int seconds = arguments.number("--give-up-after", 0, kLongestPatienceSeconds)
-                          .value_or(drain ? kDrainPatienceSeconds : 0);
-  stream::FollowOptions options{arguments.has("--snapshot"), drain, std::nullopt};
-  if (seconds > 0) options.patience = std::chrono::seconds{seconds};
-  return options;
-}
 
 std::unique_ptr<feed::Sink> sink_from(const Arguments& arguments, std::optional<Duration> patience,
                                       pq::Waiter& waiter) {
@@ -69,8 +34,8 @@ std::unique_ptr<feed::Sink> sink_from(const Arguments& arguments, std::optional<
 
 void run_stream(const Arguments& arguments) {
   pq::Waiter& waiter = feed::stoppable_waiter();
-  const stream::Source source = source_from(arguments);
-  const stream::FollowOptions options = options_from(arguments);
+  const stream::Source source = stream_source(arguments, "cleave_stream");
+  const stream::FollowOptions options = follow_options(arguments);
   try {
     stream::follow(source, options, *sink_from(arguments, options.patience, waiter), waiter);
   } catch (const feed::Stopped&) {

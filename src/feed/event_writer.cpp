@@ -92,7 +92,8 @@ void EventWriter::write(const TableFormat& table, const Event& event) {
       change_.value(), xid_ ? std::to_string(*xid_) : "null", node_.value(), position_.index,
       static_cast<char>(event.operation), now.time_since_epoch().count());
   value_ += table.closing();
-  sink_.write({event.operation, table.topic(), event.key, event.other_key, value_, time});
+  sink_.write({event.operation, table.topic(), event.key, event.other_key, value_, time, node_,
+               position_.commit, position_.index});
   last_written_ = position_;
 }
 

@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/ids.h"
+#include "base/lsn.h"
 #include "pq/waiter.h"
 
 namespace cleave::feed {
@@ -33,6 +35,10 @@ struct Record {
   std::string_view value;
   // When the change was committed, or the snapshot taken.
   std::chrono::sys_time<std::chrono::milliseconds> time;
+  // A repeat has the same position as the first time. On each node, positions only rise.
+  NodeId node{};
+  Lsn commit{};
+  std::uint64_t index = 0;
 };
 
 // Where records go. The servers drop a client that falls silent, so a sink does not wait for its

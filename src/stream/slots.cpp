@@ -31,8 +31,8 @@ bool is_slot_name(std::string_view name) {
          std::ranges::all_of(name, allowed_in_slot_name);
 }
 
-std::string default_slot_name(std::string_view publication) {
-  return as_slot_name(fmt::format("cleave_stream_{}", publication));
+std::string default_slot_name(std::string_view publication, std::string_view prefix) {
+  return as_slot_name(fmt::format("{}_{}", prefix, publication));
 }
 
 std::string slot_name_for(std::string_view slot, std::string_view purpose) {

@@ -9,7 +9,7 @@
 namespace cleave::stream {
 
 bool is_slot_name(std::string_view name);
-std::string default_slot_name(std::string_view publication);
+std::string default_slot_name(std::string_view publication, std::string_view prefix);
 // A name for a slot that serves `slot` for some purpose.
 std::string slot_name_for(std::string_view slot, std::string_view purpose);
 

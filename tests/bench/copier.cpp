@@ -1,39 +1,17 @@
 // cleave copy against COPY TO | COPY FROM, into a table that already has its indexes and into none.
 
-#include <fstream>
-#include <thread>
-
+#include "bench/cost.h"
 #include "bench/orders_database.h"
 #include "bench/scenarios.h"
 
 namespace cleave::test {
 namespace {
 
-struct Cost {
-  double seconds;
-  double megabytes;
-};
-
-double peak_megabytes(pid_t process) {
-  std::ifstream status(fmt::format("/proc/{}/status", process));
-  double kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kilobytes;
-  }
-  return kilobytes / 1024;
-}
-
 Cost cost_of(const Command& command, const Server& target, bool table_exists, std::int64_t rows) {
   pq::Connection db(new_orders_database(target, 0));
   if (!table_exists) db.execute(sql("DROP TABLE orders"));
-  const Deadline began = Clock::now();
-  Process process(command, "/dev/null", "/dev/null");
-  Cost cost{};
-  for (; process.running(); std::this_thread::sleep_for(Milliseconds{5})) {
-    cost.megabytes = std::max(cost.megabytes, peak_megabytes(process.pid()));
-  }
-  cost.seconds = std::chrono::duration<double>(Clock::now() - began).count();
-  if (process.wait() != 0 || db.value<std::int64_t>(sql("SELECT count(*) FROM orders")) != rows) {
+  const Cost cost = cost_of_running(command, "/dev/null");
+  if (db.value<std::int64_t>(sql("SELECT count(*) FROM orders")) != rows) {
     throw Error(sqlstate::kDataCorrupted, "{} did not copy every row", command.front());
   }
   return cost;

@@ -28,6 +28,7 @@ std::vector<Figure> remote_statements(const Server& server, const LoadOptions& l
 std::vector<Figure> remote_bulk(const Server& server, const LoadOptions& load);
 std::vector<Figure> bystanders(const Server& server, const LoadOptions& load);
 std::vector<Figure> copier(const Server& server, const LoadOptions& load);
+std::vector<Figure> archive(const Server& server, const LoadOptions& load);
 std::vector<Figure> growth(const Server& server, const LoadOptions& load);
 std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
 
@@ -42,6 +43,7 @@ inline constexpr Scenario kScenarios[] = {
     {"remote_bulk", remote_bulk},
     {"bystanders", bystanders},
     {"copier", copier},
+    {"archive", archive},
     {"growth", growth, true},
     {"job_memory", job_memory, true},
 };

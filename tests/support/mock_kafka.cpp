@@ -57,6 +57,10 @@ void MockKafka::set_up(bool up) {
       (up ? rd_kafka_mock_broker_set_up : rd_kafka_mock_broker_set_down)(cluster_.get(), 1));
 }
 
+void MockKafka::create_topic(const std::string& topic, int partitions) {
+  require_success(rd_kafka_mock_topic_create(cluster_.get(), topic.c_str(), partitions, 1));
+}
+
 void MockKafka::produce(const std::string& topic, const std::vector<KafkaMessage>& messages) {
   const auto producer =
       quiet_client(RD_KAFKA_PRODUCER, {{"bootstrap.servers", brokers()},

@@ -33,6 +33,8 @@ class MockKafka {
   // While it is down, the broker keeps its messages and takes no connections.
   void set_up(bool up);
 
+  // For another number of partitions than kPartitions, which is all that messages() reads.
+  void create_topic(const std::string& topic, int partitions);
   // Returns once the broker has them. Headers are not sent.
   void produce(const std::string& topic, const std::vector<KafkaMessage>& messages);
   // All that the topic holds now, one partition after the other.

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "archive/batch.h"
+#include "archive/finalizer.h"
+#include "archive/registrar.h"
+#include "pq/waiter.h"
+
+namespace cleave::archive {
+
+struct Output {
+  Path folder;
+  std::shared_ptr<const Partitioner> partitioner;
+  Compression compression = Compression::none;
+  // How long a message may wait for its commit.
+  Duration interval = std::chrono::seconds{10};
+  std::optional<std::string> on_finish{};
+};
+
+struct Message {
+  std::string_view topic;
+  PartitionId partition;
+  Offset offset;
+  // The key, for a tombstone.
+  std::string_view text;
+  // If there is one, line breaks in the text are JSON's white space.
+  std::optional<Time> time;
+  bool tombstone = false;
+};
+
+// What one source has in an output folder. After an error it must not be used again.
+class Archive {
+ public:
+  // `source` names the state's folder. `origin` is what must stay the same for positions to hold.
+  Archive(const Output& output, const std::string& source, const std::string& origin);
+
+  // Committed with the messages. The source keeps its positions here.
+  State& state() { return ledger_.state(); }
+
+  // False when the message was set aside.
+  bool add(const Message& message);
+  bool full() const { return batch_.full(); }
+  // Also finalizes what the progress allows, which must cover all of the source's partitions.
+  void commit(std::span<const Progress> progress = {});
+
+  // To be called often.
+  void register_some() { registrar_.step(); }
+  // Throws if the command fails.
+  void register_all(pq::Waiter& waiter);
+  // Commits, and reports the counts.
+  void close();
+
+ private:
+  enum class Shelf { ordinary, late, untimed, encoded, tombstones };
+
+  struct Destination {
+    Batch::Draft* draft;
+    Shelf shelf;
+    std::uint64_t* count;
+  };
+
+  struct Topic {
+    std::string folder;
+    Finalizer finalizer;
+    std::map<std::tuple<PartitionId, Shelf, Folder>, Destination> destinations{};
+  };
+
+  Topic& topic_in(const std::string& folder);
+  Destination& destination_of(const Message& message, Shelf shelf, Folder folder);
+  void finalize(std::span<const Progress> progress);
+
+  std::shared_ptr<const Partitioner> partitioner_;
+  Ledger ledger_;
+  Batch batch_;
+  Registrar registrar_;
+  std::map<std::string, Topic> by_folder_;
+  std::map<std::string, Topic*, std::less<>> by_name_;
+  std::map<std::string, std::uint64_t> reported_;
+  std::string line_;
+};
+
+// When a source partition's messages were made, as far as finalizing may rely on it: the earliest
+// time in its last batch, so that no stray time ahead of the rest finishes a folder.
+class PartitionClock {
+ public:
+  void note(Time time) { pending_ = std::min(time, pending_.value_or(time)); }
+  // To be called for each commit.
+  std::optional<Time> advance() {
+    if (pending_ && *pending_ <= now()) committed_ = pending_;
+    pending_.reset();
+    return committed_;
+  }
+
+ private:
+  std::optional<Time> pending_;
+  std::optional<Time> committed_;
+};
+
+}  // namespace cleave::archive

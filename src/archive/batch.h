@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "archive/compression.h"
+#include "archive/ledger.h"
+
+namespace cleave::archive {
+
+// The files that the next commit adds. However many there are, one is open at a time, and their
+// buffers have a bound in common.
+class Batch {
+ public:
+  struct Draft {
+    std::string staged_name;
+    // Below the output folder.
+    std::string folder;
+    PartitionId partition;
+    Offset first;
+    std::string buffer{};
+  };
+
+  // Completes the last commit, and discards what a killed run staged after it.
+  Batch(Ledger& ledger, Compression compression);
+
+  // The result lives until the commit.
+  Draft& add_file(std::string folder, PartitionId partition, Offset first);
+  void add_line(Draft& draft, std::string_view line);
+
+  bool empty() const { return drafts_.empty(); }
+  bool full() const;
+  // Saves the ledger's state together with the files, then puts them in place.
+  void commit();
+
+ private:
+  void spill(Draft& draft, bool last);
+  std::string place_of(const Draft& draft) const;
+  void move_into_place();
+
+  Ledger& ledger_;
+  Compression compression_;
+  std::deque<Draft> drafts_;
+  std::size_t buffered_ = 0;
+  std::size_t bytes_ = 0;
+  std::string compressed_;
+};
+
+}  // namespace cleave::archive

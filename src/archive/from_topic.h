@@ -1,0 +1,22 @@
+#pragma once
+
+#include "archive/archive.h"
+#include "feed/kafka_client.h"
+
+namespace cleave::archive {
+
+struct TopicSource {
+  std::string brokers;
+  std::string topic;
+  feed::KafkaSettings settings;
+  // Whether to go on from the oldest message when Kafka no longer has the next one.
+  bool skip_missing = false;
+  bool drain = false;
+  // How long the brokers may stay out of reach. For ever when empty.
+  std::optional<Duration> patience;
+};
+
+// When the waiter throws feed::Stopped, it commits what it has read, and rethrows.
+void archive_topic(const TopicSource& source, const Output& output, pq::Waiter& waiter);
+
+}  // namespace cleave::archive

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "archive/partitioner.h"
+#include "base/clock.h"
+#include "feed/kafka_client.h"
+
+namespace cleave::archive {
+
+// Reads partitions of one topic from given offsets. It joins no group and stores no offset.
+class TopicReader {
+ public:
+  using Offsets = std::map<PartitionId, Offset>;
+
+  TopicReader(const std::string& topic, const feed::KafkaSettings& settings);
+  ~TopicReader();
+
+  // Where each partition that the topic now has ends. Throws when the brokers do not say.
+  Offsets ends();
+  // From the oldest message, without an offset.
+  void start(PartitionId partition, std::optional<Offset> offset);
+  // Passes on some messages, ends of partitions and errors. False when none came in time.
+  bool poll(Milliseconds patience, const std::function<void(const rd_kafka_message_t&)>& take);
+
+ private:
+  std::string name_;
+  feed::KafkaHandle<rd_kafka_t> client_;
+  feed::KafkaHandle<rd_kafka_topic_t> topic_;
+  std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> queue_;
+  std::set<PartitionId> started_;
+};
+
+}  // namespace cleave::archive

@@ -1,0 +1,131 @@
+#include "archive/from_publication.h"
+#include "archive/from_topic.h"
+#include "cli/commands.h"
+#include "cli/kafka_options.h"
+#include "cli/stream_options.h"
+#include "feed/stop.h"
+
+namespace cleave::cli {
+namespace {
+
+constexpr int kMost = 2'000'000'000;
+constexpr std::size_t kLongestTopic = 249;
+
+void refuse(const Arguments& arguments, std::initializer_list<const char*> names,
+            std::string_view other) {
+  for (const char* name : names) {
+    if (arguments.has(name)) throw Error(kWrongUsage, "{} does not go with {}", name, other);
+  }
+}
+
+std::unique_ptr<archive::Partitioner> partitioner_from(const Arguments& arguments) {
+  if (const std::optional<int> offsets = arguments.number("--offsets-per-folder", 1, kMost)) {
+    refuse(arguments, {"--hourly", "--late", "--time-zone"}, "--offsets-per-folder");
+    return archive::offset_partitioner(*offsets);
+  }
+  archive::TimeLayout layout{.hourly = arguments.has("--hourly")};
+  if (const auto late = arguments.number("--late", 0, kMost))
+    layout.late = std::chrono::seconds{*late};
+  layout.zone = arguments.text("--time-zone").value_or(layout.zone);
+  try {
+    return archive::time_partitioner(layout);
+  } catch (const Error& error) {
+    throw Error(kWrongUsage, "{}", error.message()).with_hint("{}", error.hint());
+  }
+}
+
+archive::Compression compression_from(const Arguments& arguments) {
+  const std::string name = arguments.text("--compress").value_or("none");
+  if (name == "none") return archive::Compression::none;
+  if (name == "gzip") return archive::Compression::gzip;
+  if (name == "zstd") return archive::Compression::zstd;
+  throw Error(kWrongUsage, "--compress takes gzip, zstd or none");
+}
+
+archive::Output output_from(const Arguments& arguments) {
+  archive::Output output{.folder = *arguments.text("--out"),
+                         .partitioner = partitioner_from(arguments),
+                         .compression = compression_from(arguments),
+                         .on_finish = arguments.text("--on-finish")};
+  if (output.folder.empty()) throw Error(kWrongUsage, "--out takes a folder");
+  if (output.on_finish == "") throw Error(kWrongUsage, "--on-finish takes a command");
+  if (const auto seconds = arguments.number("--interval", 1, 86'400)) {
+    output.interval = std::chrono::seconds{*seconds};
+  }
+  return output;
+}
+
+archive::TopicSource topic_from(const Arguments& arguments, const stream::FollowOptions& options) {
+  const std::string brokers = arguments.text("--brokers").value_or("");
+  if (brokers.empty() || !arguments.has("--topic")) {
+    throw Error(kWrongUsage, "give --brokers and --topic, or --source and --publication");
+  }
+  refuse(arguments,
+         {"--source", "--slot", "--snapshot", "--schemas", "--no-truncates", "--topic-prefix"},
+         "--topic");
+  const std::string topic = *arguments.text("--topic");
+  if (topic.empty() || topic == "." || topic == ".." || topic.size() > kLongestTopic ||
+      feed::topic_name(topic) != topic) {
+    throw Error(kWrongUsage, "Kafka cannot have a topic \"{}\"", topic)
+        .with_hint(
+            R"(A name has 1 to {} letters, digits, ".", "-" and "_", and is not "." or "..".)",
+            kLongestTopic);
+  }
+  return {
+      brokers,       topic,           kafka_settings(arguments), arguments.has("--skip-missing"),
+      options.drain, options.patience};
+}
+
+void run_archive(const Arguments& arguments) {
+  pq::Waiter& waiter = feed::stoppable_waiter();
+  const archive::Output output = output_from(arguments);
+  const stream::FollowOptions options = follow_options(arguments);
+  try {
+    if (arguments.has("--publication")) {
+      refuse(arguments, {"--brokers", "--topic", "--kafka", "--kafka-config", "--skip-missing"},
+             "--publication");
+      archive::archive_publication(stream_source(arguments, "cleave_archive"), options, output,
+                                   waiter);
+    } else {
+      archive::archive_topic(topic_from(arguments, options), output, waiter);
+    }
+  } catch (const feed::Stopped&) {
+    if (options.drain) throw Error(sqlstate::kWrongState, "stopped before the source was drained");
+  }
+}
+
+}  // namespace
+
+Command archive_command() {
+  return {
+      "archive",
+      "Write a Kafka topic or a publication to folders by time, for Hive and Spark",
+      {{"--out", "DIR", "Files go to DIR/TOPIC/dt=YYYY-MM-DD", Option::Count::required},
+       {"--brokers", "ADDR", "The Kafka brokers"},
+       {"--topic", "NAME", "The topic to store"},
+       {"--source", "CONNINFO", "The coordinator, or a plain server (default: the PG* variables)"},
+       {"--publication", "NAME", "The publication to store, instead of a topic"},
+       {"--hourly", "", "Add a folder hr=HH for each hour"},
+       {"--late", "SECONDS", "How long a folder stays open for late messages (default: 3600)"},
+       {"--time-zone", "NAME", "The zone of days and hours (default: UTC)"},
+       {"--offsets-per-folder", "N", "Make folders by offset instead of time"},
+       {"--compress", "KIND", "gzip, zstd or none (default: none)"},
+       {"--interval", "SECONDS", "How often files are added (default: 10)"},
+       {"--on-finish", "COMMAND", "Run for each finished folder, which is its last argument"},
+       {"--drain", "", "Exit once everything now in the source is stored"},
+       {"--give-up-after", "SECONDS",
+        "Fail when a server is away so long (default: 0, never; 60 with --drain)"},
+       {"--skip-missing", "", "Go on when Kafka no longer has the next offset"},
+       {"--kafka", "NAME=VALUE", "A librdkafka setting", Option::Count::repeated},
+       {"--kafka-config", "FILE", "librdkafka settings, NAME=VALUE on each line"},
+       {"--slot", "NAME", "The replication slot (default: cleave_archive_PUBLICATION)"},
+       {"--snapshot", "", "On the first run, begin with the rows that are there"},
+       {"--schemas", "", "Wrap each event as {schema, payload}"},
+       {"--no-truncates", "", "Leave out truncate events"},
+       {"--topic-prefix", "TEXT", "A table's topic is PREFIX.SCHEMA.TABLE (default: cleave)"}},
+      {"cleave archive --out /data/raw --brokers kafka1:9092 --topic orders --hourly",
+       "cleave archive --out /data/raw --source postgresql://db1/shop --publication orders"},
+      run_archive};
+}
+
+}  // namespace cleave::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+// The options of the commands that follow a publication.
+
+#include "cli/command.h"
+#include "stream/follow.h"
+
+namespace cleave::cli {
+
+// Without --slot, the slot is named after the prefix and the publication.
+stream::Source stream_source(const Arguments& arguments, std::string_view slot_prefix);
+stream::FollowOptions follow_options(const Arguments& arguments);
+
+}  // namespace cleave::cli

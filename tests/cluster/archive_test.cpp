@@ -1,0 +1,196 @@
+// cleave archive stores each message once, whatever happens to it and to its source.
+
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <random>
+#include <sstream>
+#include <thread>
+
+#include "cluster/cdc/counter_load.h"
+#include "cluster/stream/replay.h"
+#include "support/cluster.h"
+#include "support/mock_kafka.h"
+#include "support/sandbox.h"
+
+namespace cleave::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+// 2024-01-01, 00:00 UTC.
+constexpr std::int64_t kNewYear = 1'704'067'200;
+
+// Of the files below a folder, in the order of their names.
+std::string text_below(const fs::path& folder) {
+  if (!fs::exists(folder)) return "";
+  std::set<fs::path> files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) files.insert(entry);
+  }
+  std::string text;
+  for (const fs::path& file : files) text += read_file(file);
+  return text;
+}
+
+std::multiset<std::string> lines_of(const std::string& text) {
+  std::multiset<std::string> lines;
+  std::istringstream input(text);
+  for (std::string line; std::getline(input, line);) lines.insert(line);
+  return lines;
+}
+
+class ArchiveTopic : public testing::Test {
+ protected:
+  Command command(const Command& options) const {
+    Command words{"cleave", "archive", "--out", out, "--brokers", kafka.brokers(), "--topic", "t"};
+    words.insert(words.end(), options.begin(), options.end());
+    return words;
+  }
+
+  // The last partition stays empty.
+  void produce(int count, std::int64_t first, int step, std::size_t padding = 0) {
+    std::vector<KafkaMessage> messages;
+    for (int at = 0; at < count; ++at) {
+      const std::string text = fmt::format(R"({{"ts":{},"id":{},"pad":"{}"}})", first + at * step,
+                                           sent.size(), std::string(padding, 'x'));
+      sent.insert(text);
+      messages.push_back({.value = text, .partition = at % (MockKafka::kPartitions - 1)});
+    }
+    kafka.produce("t", messages);
+  }
+
+  MockKafka kafka;
+  fs::path scratch = new_folder();
+  fs::path out = scratch / "a $(b) 'c";
+  std::multiset<std::string> sent;
+};
+
+TEST_F(ArchiveTopic, KillsLoseAndRepeatNothingAndFinishedFoldersStay) {
+  const fs::path log = scratch / "registered";
+  const Command drain = command(
+      {"--hourly", "--drain", "--on-finish", fmt::format(R"(printf '%s\n' >>{})", log.string())});
+  std::map<fs::path, std::string> finished;
+  const auto check_finished = [&] {
+    if (!fs::exists(out / "t")) return;
+    for (const auto& entry : fs::recursive_directory_iterator(out / "t")) {
+      if (!fs::exists(entry.path() / "_SUCCESS")) continue;
+      const std::string text = text_below(entry);
+      EXPECT_EQ(finished.try_emplace(entry, text).first->second, text) << entry;
+    }
+  };
+  produce(300, kNewYear, 200);
+  const Deadline began = Clock::now();
+  output_of(drain);
+  const Duration whole_run = Clock::now() - began;
+  std::mt19937 random(1);
+  for (int round = 1; round <= 20; ++round) {
+    // Each round overlaps the one before.
+    produce(300, kNewYear + round * 50'000, 200);
+    Program run(drain);
+    std::this_thread::sleep_for(whole_run * (random() % 100) / 100);
+    run.signal(SIGKILL);
+    run.finish();
+    check_finished();
+  }
+  output_of(drain);
+  check_finished();
+  EXPECT_TRUE(lines_of(text_below(out / "t")) == sent);
+  EXPECT_TRUE(finished.contains(out / "t/dt=2024-01-12/hr=23"));
+  const std::multiset<std::string> registered = lines_of(read_file(log));
+  for (const auto& [folder, text] : finished) EXPECT_TRUE(registered.contains(folder)) << folder;
+}
+
+TEST_F(ArchiveTopic, RunsAloneThroughAnOutageAndStopsCleanly) {
+  produce(10, kNewYear, 1);
+  produce(1, kNewYear * 3, 1);
+  Program run(command({"--interval", "1"}));
+  wait_until("the day is finished", [&] { return fs::exists(out / "t/dt=2024-01-01/_SUCCESS"); });
+  kafka.set_up(false);
+  EXPECT_THAT(Program(command({"--drain"})).finish().errors, HasSubstr("another process"));
+  kafka.set_up(true);
+  produce(10, kNewYear, 1);
+  produce(10, std::time(nullptr), 0);
+  wait_until("all is stored", [&] { return lines_of(text_below(out / "t")) == sent; });
+  run.signal(SIGTERM);
+  const Outcome outcome = run.finish();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.errors, HasSubstr("21 stored, 10 late"));
+  EXPECT_THAT(outcome.errors, HasSubstr("finished 1 folders"));
+}
+
+TEST_F(ArchiveTopic, StopsAtOffsetsThatKafkaHasDropped) {
+  produce(1, kNewYear, 1);
+  output_of(command({"--drain"}));
+  for (int round = 0; round < 8; ++round) produce(1, kNewYear, 1, 900'000);
+  const Outcome refused = Program(command({"--drain"})).finish();
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.errors, HasSubstr(R"(partition 0 of "t" no longer has offset 1)"));
+  output_of(command({"--drain", "--skip-missing"}));
+  EXPECT_EQ(lines_of(text_below(out / "t")).size(), 1 + kafka.messages("t").size());
+}
+
+TEST_F(ArchiveTopic, CompressesFoldersOfOffsetsAndRetriesTheirRegistration) {
+  produce(90, kNewYear, 1, 100'000);
+  for (const std::string tool : {"gzip", "zstd"}) {
+    out = scratch / tool;
+    const auto with = [&](const char* script) {
+      return command(
+          {"--drain", "--offsets-per-folder", "20", "--compress", tool, "--on-finish", script});
+    };
+    EXPECT_THAT(Program(with("false")).finish().errors, HasSubstr("3 finished folders are not"));
+    EXPECT_THAT(output_of(with("echo")), HasSubstr("t/part=2/offset=0\n"));
+    EXPECT_FALSE(fs::exists(out / "t/part=2/offset=20/_SUCCESS"));
+    EXPECT_TRUE(lines_of(output_of({"sh", "-c", R"($0 -dc "$1"/t/*/*/1_*)", tool, out})) == sent);
+  }
+}
+
+class ArchivePublication : public ClusterTest {
+ protected:
+  ArchivePublication() : ClusterTest({.own_servers = ServerOptions{}}) {}
+};
+
+TEST_F(ArchivePublication, KeepsEachEventOnceThroughKillsAndAMove) {
+  cdc::create_counters(db);
+  db.execute(sql("CREATE PUBLICATION feed FOR TABLE counters"));
+  const fs::path out = new_folder();
+  const fs::path topic = out / "cleave.public.counters";
+  Command follow{
+      "cleave",        "archive", "--out",      out,          "--source", database.conninfo(),
+      "--publication", "feed",    "--snapshot", "--interval", "1"};
+  Command drain = follow;
+  drain.emplace_back("--drain");
+  output_of(drain);
+  // An old folder that only a running archive can finish, while the workers are idle.
+  fs::create_directories(topic / "dt=2020-01-01");
+
+  cdc::CounterLoad load(database.address());
+  db.execute(
+      sql("SELECT create_distributed_table_concurrently('counters', 'id', shard_count => 2)"));
+  for (const int target : {1, 2, 0}) {
+    const std::size_t before = text_below(topic).size();
+    Program run(follow);
+    load.wait_for_changes(30);
+    db.execute(
+        sql("SELECT cleave.move_shard(min(shard_id), {}) FROM cleave.shards"
+            " WHERE node_id <> {}",
+            target, target));
+    wait_until("a commit", [&] { return text_below(topic).size() > before; });
+    if (target == 0) {
+      wait_until("the old day is finished",
+                 [&] { return fs::exists(topic / "dt=2020-01-01/_SUCCESS"); });
+    }
+    run.signal(target == 0 ? SIGTERM : SIGKILL);
+    EXPECT_EQ(run.finish().status, target == 0 ? 0 : 128 + SIGKILL);
+  }
+  load.stop();
+  output_of(drain);
+  const Replay replay = replay_counters(db, text_below(topic));
+  EXPECT_EQ(replay.faults, "");
+  EXPECT_EQ(replay.repeats, 0);
+  EXPECT_GT(replay.changes, 90);
+}
+
+}  // namespace
+}  // namespace cleave::test
