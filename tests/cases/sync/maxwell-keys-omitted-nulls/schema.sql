@@ -1,0 +1,7 @@
+CREATE TABLE public.t (
+  id integer,
+  part text,
+  name text,
+  spot point,
+  PRIMARY KEY (id, part)
+);
