@@ -122,11 +122,14 @@ const std::vector<Example>& examples() {
       {"bytea", R"("deadbeef")", "!binary.handling.mode", R"("type":"string")"},
       {"date", "-719163", "0001-12-31 BC"},
       {"date", "2147483647", "infinity"},
+      {"date", "-2147472692", "infinity"},
+      {"date", "-2147472691", "-infinity"},
       {"date", R"("2024-02-29Z")", "2024-02-29"},
       {"date", R"("0000-00-00")", "NULL"},
       {"date", R"("2024-00-00")", "!not a date"},
       {"timestamp", "-1", "1969-12-31 23:59:59.999", named("Timestamp")},
       {"timestamp", "1000", "1970-01-01 00:00:00.000001", named("NanoTimestamp")},
+      {"timestamp", "9223372036854775807", "infinity", named("NanoTimestamp")},
       {"timestamp", "-9223372036832400000", "-infinity"},
       {"timestamp", "1529507596945104", "2018-06-20 15:13:16.945104"},
       {"timestamp", "1529507596945", "2018-06-20 15:13:16.945", "", 3},
@@ -181,6 +184,23 @@ TEST(Decoder, TakesTheConnectorsModesWhereAValueCouldBeEither) {
   const Example bytes{"bytea", R"("00ff")", ""};
   EXPECT_EQ(outcome(bytes.columns(), bytes.message(), "", {.binaries = BinaryForm::hex}),
             R"(+1|\x00ff)");
+}
+
+TEST(Decoder, RefusesWhatIsPastItsLimits) {
+  const auto with = [](const std::string& json) {
+    const Example example{"text", json, ""};
+    return outcome(example.columns(), example.message());
+  };
+  EXPECT_THAT(with(std::string(std::size_t{64} << 20U, ' ')), HasSubstr("limit of 64 MB"));
+  std::string array = "[";
+  for (int element = 0; element < 1100; ++element) array += R"("AQ==",)";
+  const Example huge{"numeric[]", array + "null]", "",
+                     R"("type":"array","items":{)" + decimal(-131'000) + "}"};
+  // These two take seconds under the sanitizers, so they run with the long fuzzing only.
+  if (std::getenv("CLEAVE_FUZZ_ROUNDS") == nullptr) return;
+  EXPECT_THAT(outcome(huge.columns(), huge.message()), HasSubstr("limit of 128 MB"));
+  for (array = "["; array.size() < 4'000'002;) array += "0,";
+  EXPECT_THAT(with(array + "0]"), HasSubstr("limit of 2000000 values"));
 }
 
 TEST(Decoder, FollowsASchemaThatChangesAndChangesBack) {

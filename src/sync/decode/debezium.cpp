@@ -105,10 +105,16 @@ class DebeziumDecoder final : public Decoder {
   void take(const Payload& message, std::string_view image, Fields& fields, bool may_be_partial) {
     columns_.match(message.json[image], message.schema.field(image), fields);
     for (std::size_t column = 0; may_be_partial && column < fields.size(); ++column) {
-      Field& field = fields[column];
-      field.unchanged =
-          field.has_value() && placeholder_.matches(*field.value, *field.encoding,
-                                                    *shape_.columns[column].type, context_);
+      fields[column].unchanged = is_placeholder(fields[column], shape_.columns[column]);
+    }
+  }
+
+  bool is_placeholder(const Field& field, const TargetColumn& column) {
+    try {
+      return field.has_value() &&
+             placeholder_.matches(*field.value, *field.encoding, *column.type, context_);
+    } catch (const Error& error) {
+      throw in_column(column, error);
     }
   }
 
@@ -130,7 +136,7 @@ class DebeziumDecoder final : public Decoder {
       const TargetColumn& target = shape_.columns[column];
       const Field& field = from_key_[column];
       if (target.in_key && !fields[column].has_value() && field.has_value() &&
-          !placeholder_.matches(*field.value, *field.encoding, *target.type, context_)) {
+          !is_placeholder(field, target)) {
         fields[column] = field;
       }
     }

@@ -14,14 +14,14 @@ void fold(std::string_view name, std::string& folded) {
   }
 }
 
-Error about(const TargetColumn& column, const Error& error) {
+}  // namespace
+
+Error in_column(const TargetColumn& column, const Error& error) {
   return Error(kUnreadable, "column \"{}\" ({}): {}", column.name, column.type_name.text(),
                error.message())
       .with_detail("{}", error.detail())
       .with_hint("{}", error.hint());
 }
-
-}  // namespace
 
 ColumnMatcher::ColumnMatcher(const Shape& shape) : shape_(shape) {
   for (std::size_t column = 0; column < shape.columns.size(); ++column) {
@@ -96,7 +96,7 @@ change::Tuple TupleWriter::write(std::string& out, const Fields& fields, bool on
     try {
       append(out, fields[at], column);
     } catch (const Error& error) {
-      throw about(column, error);
+      throw in_column(column, error);
     }
   }
   return change::Tuple{out};

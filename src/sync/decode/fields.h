@@ -24,6 +24,9 @@ struct Field {
 // One for each column of a shape.
 using Fields = std::vector<Field>;
 
+// The same error, naming the column.
+Error in_column(const TargetColumn& column, const Error& error);
+
 // Finds the columns of a shape in JSON objects.
 class ColumnMatcher {
  public:

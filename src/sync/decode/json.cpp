@@ -24,7 +24,7 @@ constexpr Json kAbsent;
 }
 
 template <class T>
-T take(simdjson::simdjson_result<T>&& result) {
+T take(simdjson::simdjson_result<T> result) {
   if (result.error() != simdjson::SUCCESS) refuse(result.error());
   return std::move(result).value_unsafe();
 }
@@ -56,7 +56,7 @@ class JsonParser::State {
         take(parser_.iterate(padded_.data(), text.size() + 2, padded_.size()));
     for (auto element : take(document.get_array())) {
       if (!values_.empty()) refuse(simdjson::TRAILING_CONTENT);
-      add(take(std::move(element)), {}, 1);
+      add(take(element), {}, 1);
     }
     if (values_.empty()) refuse(simdjson::EMPTY);
     if (document.current_location().error() == simdjson::SUCCESS) {
@@ -97,13 +97,13 @@ class JsonParser::State {
     std::uint32_t size = 0;
     if (kind == Json::Kind::array) {
       for (auto element : take(container.get_array())) {
-        add(take(std::move(element)), {}, depth + 1);
+        add(take(element), {}, depth + 1);
         ++size;
       }
       return size;
     }
     for (auto member : take(container.get_object())) {
-      ondemand::field field = take(std::move(member));
+      ondemand::field field = take(member);
       const std::string_view name = take(field.unescaped_key());
       add(field.value(), name, depth + 1);
       ++size;

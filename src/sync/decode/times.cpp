@@ -112,15 +112,23 @@ std::optional<sys_time<milliseconds>> moment_of(const Json& count, int milliseco
 
 void append_date(std::string& out, Count days_since_1970) {
   using Limits = std::numeric_limits<std::int32_t>;
-  if (days_since_1970 == Limits::max() || days_since_1970 == Limits::min()) {
-    out += days_since_1970 > 0 ? "infinity" : "-infinity";
-    return;
+  // Debezium's own infinities have overflowed, and both lie far before PostgreSQL's first day.
+  constexpr Count kOverflowedInfinity = -2'147'472'692;
+  if (days_since_1970 == Limits::max() || days_since_1970 == kOverflowedInfinity) {
+    out += "infinity";
+  } else if (days_since_1970 == Limits::min() || days_since_1970 == kOverflowedInfinity + 1) {
+    out += "-infinity";
+  } else {
+    out += append_day(out, days_since_1970, kLastDay);
   }
-  out += append_day(out, days_since_1970, kLastDay);
 }
 
 void append_timestamp(std::string& out, Count since_1970, Unit unit, bool with_zone) {
-  if (is_infinite(since_1970)) {
+  // No source that counts in microseconds has a finite time at the very ends of 64 bits.
+  using Limits = std::numeric_limits<std::int64_t>;
+  const bool saturated =
+      unit == Unit::nano && (since_1970 == Limits::max() || since_1970 == Limits::min());
+  if (saturated || is_infinite(since_1970)) {
     out += since_1970 > 0 ? "infinity" : "-infinity";
     return;
   }
