@@ -157,6 +157,7 @@ const std::vector<Example>& examples() {
       {"jsonb", R"("\"\\\\u0000\"")", R"("\\u0000")"},
       {"text", "\"\xC3\x28\"", "!UTF-8"},
       {"text", R"("\ud800")", "!valid JSON"},
+      {"text", "{}", "!schema", named("Date")},
       {"text", "01", "!valid JSON"},
       {"text", "1}}],[{{", "!valid JSON"},
       {"jsonb", std::string(200, '[') + std::string(200, ']'), "!limit of 128"},

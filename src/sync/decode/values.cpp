@@ -95,6 +95,8 @@ void append_as_json(std::string& out, const Json& value, const Encoding& encodin
       append_as_json(out, each, kind == Kind::array ? encoding.element() : encoding, context);
     }
     out += ']';
+  } else if (value.is_object() && kind != Kind::variable_decimal) {
+    throw Error(kUnreadable, "{} is not what its schema says", excerpt(value));
   } else {
     const std::size_t start = out.size();
     append_value(out, value, encoding, kText, context);
