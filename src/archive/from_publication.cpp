@@ -1,5 +1,7 @@
 #include "archive/from_publication.h"
 
+#include <utility>
+
 #include "feed/report.h"
 #include "feed/stop.h"
 #include "stream/slots.h"

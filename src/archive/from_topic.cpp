@@ -1,5 +1,7 @@
 #include "archive/from_topic.h"
 
+#include <algorithm>
+
 #include "archive/message_time.h"
 #include "archive/topic_reader.h"
 #include "feed/report.h"

@@ -25,7 +25,8 @@ Cost cost_of_running(const Command& command, const std::filesystem::path& output
   Process process(command, output, "/dev/null");
   Cost cost{};
   for (; process.running(); std::this_thread::sleep_for(Milliseconds{5})) {
-    cost.megabytes = std::max(cost.megabytes, peak_megabytes(process.pid()));
+    // The last reading counts: until it has started, the child has all the memory of this process.
+    if (const double peak = peak_megabytes(process.pid()); peak > 0) cost.megabytes = peak;
   }
   cost.seconds = std::chrono::duration<double>(Clock::now() - began).count();
   if (process.wait() != 0) throw Error(sqlstate::kInternal, "{} failed", command.front());
