@@ -197,7 +197,7 @@ TEST(Decoder, RefusesWhatIsPastItsLimits) {
   for (int element = 0; element < 1100; ++element) array += R"("AQ==",)";
   const Example huge{"numeric[]", array + "null]", "",
                      R"("type":"array","items":{)" + decimal(-131'000) + "}"};
-  // These two take seconds under the sanitizers, so they run with the long fuzzing only.
+  // These two take minutes under the sanitizers, so they run only on request.
   if (std::getenv("CLEAVE_FUZZ_ROUNDS") == nullptr) return;
   EXPECT_THAT(outcome(huge.columns(), huge.message()), HasSubstr("limit of 128 MB"));
   for (array = "["; array.size() < 4'000'002;) array += "0,";
