@@ -44,7 +44,7 @@ $(CORE) $(CLIENT):
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE)
-	$(CXX) -pthread $^ $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lsimdjson -lz -lzstd -o $@
+	$(CXX) -pthread $^ $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lcpp-httplib -lsimdjson -lz -lzstd -o $@
 
 .PHONY: cli-install cli-uninstall
 all: $(CLI)

@@ -14,6 +14,9 @@ VERSION_CXXFLAGS = -DCLEAVE_VERSION='"$(EXTENSION_VERSION)"'
 $(BUILD)/src/feed/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
 $(BUILD)/src/feed/version.o: $(wildcard cleave.control)
 
+# The library's classes differ with the features that it was built with.
+$(BUILD)/src/sync/state_server.o: private CLEAVE_CXXFLAGS += $(shell pkg-config --cflags cpp-httplib)
+
 # CLI11 runs once, and optimizing it would take longer than compiling the rest of the program.
 $(BUILD)/src/cli/command_line.o: private CLEAVE_CXXFLAGS += -O0
 

@@ -8,6 +8,7 @@ namespace cleave::cli {
 Command status_command();
 Command copy_command();
 Command stream_command();
+Command sync_command();
 Command archive_command();
 
 }  // namespace cleave::cli

@@ -118,7 +118,43 @@ bool set_aside_incomplete_rows(Session& session, const TargetTable& table, const
       .with_detail("It keeps a large value of a row that the table does not have exactly once.");
 }
 
+// One array constant costs the server far less to parse and plan than as many constants.
+void delete_by_array(Session& session, const TargetTable& table, std::size_t key,
+                     const Changes& changes) {
+  std::string array;
+  std::vector<Value> values;
+  for (const NetChange& change : changes) {
+    if (!change.before) continue;
+    change.before->tuple.decode(values);
+    if (values.at(key).kind != Value::Kind::text) continue;
+    array += array.empty() ? "{\"" : ",\"";
+    for (const char character : values[key].bytes) {
+      if (character == '"' || character == '\\') array += '\\';
+      array += character;
+    }
+    array += '"';
+  }
+  if (array.empty()) return;
+  session.execute(sql("DELETE FROM {} t WHERE t.{} = ANY ({})", own_rows(table),
+                      table.columns[key].name, Text{array + "}"}));
+}
+
+// Not every type has arrays, or an equality that tells the server which array is meant.
+bool suits_an_array(const TargetTable::Column& column) {
+  const std::string& type = column.type.text();
+  const std::string_view name = std::string_view(type).substr(0, type.find('('));
+  constexpr std::string_view kCommon[] = {"bigint", "integer", "smallint",
+                                          "text",   "uuid",    "character varying"};
+  return !type.ends_with(']') && std::ranges::count(kCommon, name) > 0;
+}
+
 void delete_by_key(Session& session, const TargetTable& table, const Changes& changes) {
+  const auto key = std::ranges::find_if(table.columns, &TargetTable::Column::in_key);
+  if (std::ranges::count_if(table.columns, &TargetTable::Column::in_key) == 1 &&
+      suits_an_array(*key)) {
+    delete_by_array(session, table, key - table.columns.begin(), changes);
+    return;
+  }
   KeyList keys(table);
   for (const NetChange& change : changes) {
     if (change.before) keys.add(change.before->tuple);
@@ -164,6 +200,10 @@ void append_field(std::string& line, const Value& value) {
   constexpr std::string_view kSpecial = "\\\n\r\t";
   constexpr std::string_view kLetters = "\\nrt";
   if (value.kind == Value::Kind::null) line += "\\N";
+  if (std::ranges::none_of(value.bytes, [](char each) { return each == '\\' || (each & ~0xF) == 0; })) {
+    line += value.bytes;
+    return;
+  }
   for (const char character : value.bytes) {
     const std::size_t special = kSpecial.find(character);
     if (special != std::string_view::npos) line += '\\';

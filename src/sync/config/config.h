@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+#include "feed/kafka_client.h"
+#include "pq/connection.h"
+#include "sync/config/properties.h"
+#include "sync/decoder.h"
+
+namespace cleave::sync {
+
+// A table's name as it was typed: a part without quotes may stand for its lower-case form.
+struct TypedName {
+  QualifiedName exact;
+  QualifiedName folded;
+  Location location;
+};
+
+struct Mapping {
+  // "db.table"
+  std::string source_table;
+  std::string topic;
+  TypedName target;
+};
+
+enum class Truncates : std::uint8_t { safe, apply, skip };
+
+struct SourceConfig {
+  std::string name;
+  Format format = Format::maxwell;
+  std::string group;
+  feed::KafkaSettings kafka;
+  std::vector<Mapping> mappings;
+  DecoderOptions decoding;
+  Truncates truncates = Truncates::safe;
+};
+
+struct Config {
+  pq::Address target;
+  Location target_location;
+  std::vector<SourceConfig> sources;
+  std::size_t batch_size = 0;
+  Milliseconds merge_interval{};
+  std::size_t queue_size = 0;
+  int connections = 0;
+  std::string offsets_schema;
+  bool dead_letters = false;
+  // Empty without the console reporter.
+  std::optional<std::chrono::seconds> report_interval;
+  std::string state_address;
+  // Zero for any free port.
+  int state_port = 0;
+};
+
+// Reads bireme's config.properties and the mapping files. Errors name the file and the line.
+Config read_config(const std::filesystem::path& file);
+
+// What was understood, without passwords or the values of Kafka's settings.
+std::string describe(const Config& config);
+
+}  // namespace cleave::sync

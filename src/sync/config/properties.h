@@ -1,0 +1,43 @@
+#pragma once
+
+// Files in Java's properties syntax.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace cleave::sync {
+
+inline constexpr std::size_t kLargestPropertiesFile = std::size_t{4} << 20U;
+
+struct Location {
+  std::string file;
+  int line = 0;
+
+  // The same error, with "file:line: " before its message.
+  Error blame(const Error& error) const;
+
+  template <class... Args>
+  Error error(fmt::format_string<Args...> message, Args&&... args) const {
+    return blame(Error(sqlstate::kInvalidParameter, message, std::forward<Args>(args)...));
+  }
+};
+
+struct Property {
+  std::string key;
+  // Without blanks at its end, unless they are escaped.
+  std::string value;
+  Location location;
+};
+
+// As Java reads resource bundles: text that is not UTF-8 is Latin-1.
+std::string as_utf8(std::string_view text);
+
+// In the order of the file. Errors never quote a value, which may be a password.
+std::vector<Property> parse_properties(std::string_view text, const std::string& file);
+std::vector<Property> read_properties(const std::filesystem::path& file);
+
+}  // namespace cleave::sync

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "sync/consumer.h"
+#include "sync/load_queue.h"
+
+namespace cleave::sync {
+
+// The reading end of a pipeline: it decodes messages and cuts them into batches.
+class Intake {
+ public:
+  // With `ends`, it reads no further than those.
+  Intake(const Context& context, const SourceConfig& source, std::shared_ptr<Pipeline> pipeline,
+         std::optional<Positions> ends, LoadQueue& queue);
+  Intake(const Intake&) = delete;
+  Intake& operator=(const Intake&) = delete;
+  ~Intake() { pipeline_->retire(); }
+
+  // Asks Kafka for the end of every partition of a topic.
+  using EndsOf = std::function<Positions(const std::string& topic)>;
+  // True when it has handed a batch over.
+  bool accept(const Consumer::Delivery& delivery, const EndsOf& ends_of);
+  // Decides on a truncate that waits for other partitions. True when all have reached it, and
+  // reading must go back to positions().
+  bool settle_truncate(const EndsOf& ends_of);
+  void hand_over();
+
+  const Pipeline& pipeline() const { return *pipeline_; }
+  TopicPositions positions() const { return {{pipeline_->topic(), read_}}; }
+  bool wants_more() const;
+  bool overdue() const { return batch_ && batch_->age() >= context_.config.merge_interval; }
+  std::size_t footprint() const { return batch_ ? batch_->footprint() : 0; }
+  // Whether nothing is left to read or to load.
+  bool finished();
+
+  // Kept here for the reader.
+  bool paused = false;
+  Positions told;
+
+ private:
+  void add(const Entry& entry);
+  void decode(const Record& record, const EndsOf& ends_of);
+  bool may_truncate_now(const Entry& entry, const EndsOf& ends_of);
+  void refuse_truncate(const Record& record, std::string_view reason);
+  void fail(const Record& record, std::string_view cause, std::string_view hint);
+
+  // cleave stream sends a truncate to every partition, so it has a place in the order of each.
+  struct Barrier {
+    std::size_t partitions;
+    Deadline patience;
+    std::map<Partition, Entry> reached{};
+    // Once patience is over: where each partition must have shown the truncate.
+    std::optional<Positions> limits{};
+  };
+
+  const Context& context_;
+  const SourceConfig& source_;
+  std::shared_ptr<Pipeline> pipeline_;
+  LoadQueue& queue_;
+  std::unique_ptr<Decoder> decoder_;
+  Positions read_;
+  std::optional<Positions> ends_;
+  std::unique_ptr<Batch> batch_;
+  std::optional<Barrier> barrier_;
+  bool halted_ = false;
+  // Stops the pipeline once what came before it is loaded.
+  std::optional<Error> failure_;
+};
+
+}  // namespace cleave::sync

@@ -1,0 +1,122 @@
+#include "sync/ledger.h"
+
+#include <unistd.h>
+
+#include <random>
+
+#include "feed/json.h"
+
+namespace cleave::sync {
+namespace {
+
+constexpr int kFormat = 1;
+
+Sql rows_of(const Positions& positions) {
+  std::vector<Sql> rows;
+  for (const auto& [partition, offset] : positions) {
+    rows.push_back(sql("({}, {}::bigint)", partition, offset));
+  }
+  return sql("(VALUES {}) v (partition, next_offset)", rows);
+}
+
+Positions positions_of(const Rows& rows) {
+  Positions positions;
+  for (const Row& row : rows) positions[row.get<Partition>(0)] = row.get<Offset>(1);
+  return positions;
+}
+
+Sql bytes_of(std::optional<std::string_view> bytes) {
+  if (!bytes) return sql("NULL");
+  std::string quoted;
+  feed::append_base64(quoted, *bytes);
+  return sql("decode({}, 'base64')", Text{quoted.substr(1, quoted.size() - 2)});
+}
+
+void create_ledger(Session& session, const Identifier& schema) {
+  // IF NOT EXISTS would ask for the right to create schemas even when this one is there.
+  if (session.value<bool>(sql("SELECT to_regnamespace({}) IS NULL", Text{to_sql(schema).text()}))) {
+    session.execute(sql("CREATE SCHEMA {}", schema));
+  }
+  session.execute(sql(R"(
+      CREATE TABLE {}.sync_format (version int PRIMARY KEY);
+      INSERT INTO {}.sync_format VALUES ({});
+      CREATE TABLE {}.offsets (
+          source text, group_id text, topic text, partition int,
+          next_offset bigint NOT NULL, owner text NOT NULL,
+          PRIMARY KEY (source, group_id, topic, partition));
+      CREATE TABLE {}.dead_letters (
+          id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+          source text NOT NULL, group_id text NOT NULL, topic text NOT NULL,
+          partition int NOT NULL, message_offset bigint NOT NULL, key bytea, value bytea,
+          cause text NOT NULL, failed_at timestamptz NOT NULL DEFAULT now()))",
+                      schema, schema, kFormat, schema, schema));
+}
+
+}  // namespace
+
+void prepare_ledger(Session& session, const Config& config) {
+  const QualifiedName format{config.offsets_schema, "sync_format"};
+  session.execute(sql("BEGIN; SELECT pg_advisory_xact_lock(hashtext('cleave sync'))"));
+  try {
+    if (session.value<bool>(sql("SELECT NOT EXISTS (SELECT FROM pg_tables"
+                                " WHERE schemaname = {} AND tablename = {})",
+                                Text{format.schema}, Text{format.name}))) {
+      create_ledger(session, {format.schema});
+    }
+  } catch (const Error& error) {
+    throw Error(error.state(), "cannot create the table of offsets: {}", error.message())
+        .with_hint("Set target.state.schema to a schema in which target.user may create tables.");
+  }
+  const int version = session.value<int>(sql("SELECT version FROM {}", format));
+  session.execute(sql("COMMIT"));
+  if (version == kFormat) return;
+  throw Error(sqlstate::kNotSupported, "the offsets in schema \"{}\" have format {}, not {}",
+              format.schema, version, kFormat)
+      .with_hint("Run the version of cleave that wrote them.");
+}
+
+Claim::Claim(const Config& config, const SourceConfig& source, std::string topic)
+    : schema_(config.offsets_schema),
+      topic_(std::move(topic)),
+      scope_(sql("{}, {}, {}", Text{source.name}, Text{source.group}, Text{topic_})) {
+  std::random_device random;
+  owner_.value = fmt::format("{}-{:08x}{:08x}", getpid(), random(), random());
+}
+
+Positions Claim::take(Session& session, const Positions& if_new) const {
+  return positions_of(session.query(
+      sql(R"(INSERT INTO {}.offsets SELECT {}, v.*, {} FROM {}
+             ON CONFLICT (source, group_id, topic, partition) DO UPDATE SET owner = excluded.owner
+             RETURNING partition, next_offset)",
+          Identifier{schema_}, scope_, owner_, rows_of(if_new))));
+}
+
+bool Claim::advance(Session& session, const Positions& from, const Positions& to) const {
+  const Sql own = sql("(source, group_id, topic, owner) = ({}, {}) AND o.partition = v.partition",
+                      scope_, owner_);
+  const Positions stored = positions_of(session.query(
+      sql("SELECT o.partition, o.next_offset FROM {}.offsets o, {} WHERE {} FOR UPDATE OF o",
+          Identifier{schema_}, rows_of(to), own)));
+  if (stored == to) return false;
+  for (const auto& [partition, offset] : to) {
+    const auto found = stored.find(partition);
+    if (found != stored.end() && found->second == from.at(partition)) continue;
+    throw Error(kFenced, "partition {} of topic \"{}\" has another reader or another offset now",
+                partition.value(), topic_);
+  }
+  session.execute(sql("UPDATE {}.offsets o SET next_offset = v.next_offset FROM {} WHERE {}",
+                      Identifier{schema_}, rows_of(to), own));
+  return true;
+}
+
+void Claim::add_dead_letter(Session& session, const Record& record, std::string_view cause) const {
+  std::string text = as_utf8(cause);
+  std::erase(text, '\0');
+  session.execute(sql(R"(INSERT INTO {}.dead_letters
+                             (source, group_id, topic, partition, message_offset, key, value, cause)
+                         VALUES ({}, {}, {}, {}, {}, {}))",
+                      Identifier{schema_}, scope_, record.partition, record.offset,
+                      bytes_of(record.key), bytes_of(record.value), Text{text}));
+}
+
+}  // namespace cleave::sync

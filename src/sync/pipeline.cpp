@@ -1,0 +1,192 @@
+#include "sync/pipeline.h"
+
+#include <algorithm>
+
+#include "feed/report.h"
+#include "stream/retry.h"
+#include "sync/merge.h"
+
+namespace cleave::sync {
+namespace {
+
+bool in_classes(const Error& error, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(
+      starts, [&](std::string_view start) { return error.state().text().starts_with(start); });
+}
+
+// A full disk passes, and so does a server that is read-only during a failover.
+bool may_pass(const Error& error) {
+  return stream::is_transient(error) || in_classes(error, {"53", "25006", "25P03"});
+}
+
+// Bad values, constraints, size limits, a trigger's refusal, or a large value with no row.
+bool blames_a_row(const Error& error) {
+  return in_classes(error, {"22", "23", "54", "P0", "55000", "42601"});
+}
+
+std::string cause_of(const Error& error) {
+  return error.detail().empty() ? error.message() : error.message() + ": " + error.detail();
+}
+
+void write(std::span<const Entry> entries, const Targets& targets, pq::Connection& connection,
+           pq::Waiter& waiter) {
+  std::map<RelationId, std::pair<const Target*, std::optional<Merge>>> tables;
+  for (const Entry& entry : entries) {
+    if (entry.decoded.table == nullptr || entry.fault) continue;
+    auto& [target, merge] = tables[entry.decoded.table->id];
+    if (!merge) {
+      target = &targets.of(*entry.decoded.table);
+      merge.emplace(target->shape);
+    }
+    merge->add(entry.decoded.event);
+  }
+  for (const auto& [id, table] : tables) {
+    const auto& [target, merge] = table;
+    if (target->as_replica) connection.execute(sql("SET LOCAL session_replication_role = replica"));
+    if (merge->empties()) load::delete_all_rows(connection, target->table);
+    load::write_changes(connection, waiter, target->table, merge->changes());
+    if (target->as_replica) connection.execute(sql("SET LOCAL session_replication_role = DEFAULT"));
+  }
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const Context& context, std::string source, std::string name, Claim claim,
+                   Positions start)
+    : context_(context),
+      source_(std::move(source)),
+      name_(std::move(name)),
+      claim_(std::move(claim)),
+      committed_(std::move(start)) {
+  context_.board.update(source_, name_, [](PipelineState& state) { state.error.reset(); });
+}
+
+Positions Pipeline::committed() const {
+  const std::scoped_lock lock(mutex_);
+  return committed_;
+}
+
+void Pipeline::load(const Batch& batch, std::optional<pq::Connection>& connection,
+                    pq::Waiter& waiter) {
+  try {
+    load_or_halve(batch.entries(), {connection, waiter});
+  } catch (const Error& error) {
+    if (error.state() != kFenced) {
+      stop(error);
+    } else if (end_in(Phase::fenced)) {
+      feed::report_warning(error.message());
+    }
+  }
+}
+
+bool Pipeline::end_in(Phase phase) {
+  Phase expected = Phase::running;
+  return phase_.compare_exchange_strong(expected, phase);
+}
+
+void Pipeline::stop(const Error& cause) {
+  if (!end_in(Phase::stopped)) return;
+  context_.board.update(source_, name_,
+                        [&](PipelineState& state) { state.error = cause_of(cause); });
+  feed::report_error(
+      Error(cause.state(), "pipeline {} of {} has stopped: {}", name_, source_, cause.message())
+          .with_detail("{}", cause.detail())
+          .with_hint("{}", cause.hint()));
+}
+
+void Pipeline::load_or_halve(std::span<const Entry> entries, Link link) {
+  if (entries.empty()) return;
+  const bool dead_letters = context_.config.dead_letters;
+  std::string cause;
+  // Without dead letters, an unreadable message is the last that the reader hands over.
+  if (entries.back().fault && !dead_letters) {
+    load_or_halve(entries.first(entries.size() - 1), link);
+    cause = *entries.back().fault;
+  } else {
+    try {
+      commit_patiently(entries, link);
+      return;
+    } catch (const Error& error) {
+      if (!blames_a_row(error)) throw;
+      cause = cause_of(error);
+    }
+    if (entries.size() > 1) {
+      load_or_halve(entries.first(entries.size() / 2), link);
+      load_or_halve(entries.subspan(entries.size() / 2), link);
+      return;
+    }
+  }
+  const Entry letter{entries.back().record, {}, cause};
+  if (dead_letters) {
+    commit_patiently({&letter, 1}, link);
+    return;
+  }
+  throw Error(kUnreadable, "topic {}, partition {}, offset {}: {}", topic(),
+              letter.record.partition.value(), letter.record.offset.value(), cause)
+      .with_hint("Remove the cause and start again, or set unreadable.messages = dead_letter.");
+}
+
+void Pipeline::commit_patiently(std::span<const Entry> entries, Link link) {
+  stream::Retry retry("target", context_.patience);
+  while (phase_ == Phase::running) {
+    try {
+      if (!link.connection) link.connection.emplace(connect_to_target(context_.config, link.waiter));
+      commit(entries, *link.connection, link.waiter);
+      retry.succeeded();
+      count(entries);
+      return;
+    } catch (const Error& error) {
+      try {
+        if (link.connection && blames_a_row(error)) link.connection->execute(sql("ROLLBACK"));
+        if (!blames_a_row(error)) link.connection.reset();
+      } catch (const Error&) {
+        link.connection.reset();
+      }
+      if (!may_pass(error)) throw;
+      retry.failed(error);
+    }
+    context_.board.update(source_, name_, [](PipelineState& state) { ++state.retries; });
+    link.waiter.sleep_until(retry.next_attempt());
+  }
+}
+
+void Pipeline::commit(std::span<const Entry> entries, pq::Connection& connection,
+                      pq::Waiter& waiter) {
+  Positions reached;
+  for (const Entry& entry : entries) reached[entry.record.partition] = next(entry.record.offset);
+  connection.execute(sql("BEGIN"));
+  if (claim_.advance(connection, committed(), reached)) {
+    write(entries, context_.targets, connection, waiter);
+    for (const Entry& entry : entries) {
+      if (entry.fault) claim_.add_dead_letter(connection, entry.record, *entry.fault);
+    }
+  }
+  connection.execute(sql("COMMIT"));
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [partition, offset] : reached) committed_[partition] = offset;
+}
+
+void Pipeline::count(std::span<const Entry> entries) {
+  const auto now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
+  const auto faulty = [](const Entry& entry) { return entry.fault.has_value(); };
+  const std::int64_t letters = std::ranges::count_if(entries, faulty);
+  if (letters > 0) {
+    const Entry& first = *std::ranges::find_if(entries, faulty);
+    feed::report_warning(fmt::format(
+        "{} to the dead letters, from topic {}, partition {}, offset {}: {}", letters, topic(),
+        first.record.partition.value(), first.record.offset.value(), *first.fault));
+  }
+  if (phase_ == Phase::retired) return;
+  context_.board.update(source_, name_, [&](PipelineState& state) {
+    state.messages += std::ssize(entries);
+    state.dead_letters += letters;
+    ++state.batches;
+    for (const Entry& entry : entries) {
+      if (!entry.decoded.time) continue;
+      state.latest = *entry.decoded.time;
+      state.delay = now - std::clamp(state.latest, {}, now);
+    }
+  });
+}
+
+}  // namespace cleave::sync

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+
+#include "sync/ledger.h"
+#include "sync/state.h"
+#include "sync/targets.h"
+
+namespace cleave::sync {
+
+// What every part of a running sync shares.
+struct Context {
+  const Config& config;
+  const Targets& targets;
+  StateBoard& board;
+  bool drain;
+  // How long an outage may last. Empty for ever.
+  std::optional<Duration> patience;
+};
+
+// Partitions whose messages are loaded in order, one batch at a time. It lasts for one assignment.
+class Pipeline {
+ public:
+  enum class Phase : std::uint8_t { running, stopped, fenced, retired };
+
+  Pipeline(const Context& context, std::string source, std::string name, Claim claim,
+           Positions start);
+
+  const std::string& name() const { return name_; }
+  const std::string& topic() const { return claim_.topic(); }
+  Phase phase() const { return phase_; }
+  Positions committed() const;
+
+  // Commits the batch, or as much as comes before a message that stops the pipeline. Rides out
+  // outages. The connection is made when it is needed.
+  void load(const Batch& batch, std::optional<pq::Connection>& connection, pq::Waiter& waiter);
+  void stop(const Error& cause);
+  // Its partitions are no longer this process's.
+  void retire() { phase_ = Phase::retired; }
+
+ private:
+  struct Link {
+    std::optional<pq::Connection>& connection;
+    pq::Waiter& waiter;
+  };
+
+  void load_or_halve(std::span<const Entry> entries, Link link);
+  void commit_patiently(std::span<const Entry> entries, Link link);
+  void commit(std::span<const Entry> entries, pq::Connection& connection, pq::Waiter& waiter);
+  void count(std::span<const Entry> entries);
+  bool end_in(Phase phase);
+
+  const Context& context_;
+  std::string source_;
+  std::string name_;
+  Claim claim_;
+  std::atomic<Phase> phase_ = Phase::running;
+  mutable std::mutex mutex_;
+  Positions committed_;
+};
+
+}  // namespace cleave::sync
