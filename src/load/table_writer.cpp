@@ -200,7 +200,8 @@ void append_field(std::string& line, const Value& value) {
   constexpr std::string_view kSpecial = "\\\n\r\t";
   constexpr std::string_view kLetters = "\\nrt";
   if (value.kind == Value::Kind::null) line += "\\N";
-  if (std::ranges::none_of(value.bytes, [](char each) { return each == '\\' || (each & ~0xF) == 0; })) {
+  if (std::ranges::none_of(value.bytes,
+                           [](char each) { return each == '\\' || (each & ~0xF) == 0; })) {
     line += value.bytes;
     return;
   }

@@ -155,7 +155,8 @@ void Consumer::read_from(const TopicPositions& positions) {
 void Consumer::go_back_to(const TopicPositions& positions) {
   const List list = list_of(positions);
   const std::unique_ptr<rd_kafka_error_t, decltype(&rd_kafka_error_destroy)> error(
-      rd_kafka_seek_partitions(client_.get(), list.get(), /*timeout_ms=*/-1), rd_kafka_error_destroy);
+      rd_kafka_seek_partitions(client_.get(), list.get(), /*timeout_ms=*/-1),
+      rd_kafka_error_destroy);
   require(rd_kafka_error_code(error.get()));
   answer_in(list);
 }
@@ -170,7 +171,8 @@ std::optional<Consumer::Delivery> Consumer::poll(Milliseconds wait) {
   message_.reset(rd_kafka_consumer_poll(client_.get(), static_cast<int>(wait.count())));
   if (!message_) return std::nullopt;
   const rd_kafka_message_t& message = *message_;
-  Delivery delivery{Kind::message, message.rkt != nullptr ? rd_kafka_topic_name(message.rkt) : "",
+  Delivery delivery{Kind::message,
+                    message.rkt != nullptr ? rd_kafka_topic_name(message.rkt) : "",
                     {Partition{message.partition}, Offset{message.offset}}};
   if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) {
     delivery.record.key = bytes_at(message.key, message.key_len);

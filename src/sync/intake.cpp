@@ -56,7 +56,8 @@ bool Intake::accept(const Consumer::Delivery& delivery, const EndsOf& ends_of) {
   }
   if (record.offset < position) return false;
   if (barrier_ && barrier_->reached.contains(record.partition)) return false;
-  const Offset reached = ends_ ? std::min(record.offset, ends_->at(record.partition)) : record.offset;
+  const Offset reached =
+      ends_ ? std::min(record.offset, ends_->at(record.partition)) : record.offset;
   if (delivery.kind == Kind::message && (!ends_ || reached < ends_->at(record.partition))) {
     decode(record, ends_of);
   } else if (reached > position) {

@@ -84,11 +84,10 @@ Claim::Claim(const Config& config, const SourceConfig& source, std::string topic
 }
 
 Positions Claim::take(Session& session, const Positions& if_new) const {
-  return positions_of(session.query(
-      sql(R"(INSERT INTO {}.offsets SELECT {}, v.*, {} FROM {}
+  return positions_of(session.query(sql(R"(INSERT INTO {}.offsets SELECT {}, v.*, {} FROM {}
              ON CONFLICT (source, group_id, topic, partition) DO UPDATE SET owner = excluded.owner
              RETURNING partition, next_offset)",
-          Identifier{schema_}, scope_, owner_, rows_of(if_new))));
+                                        Identifier{schema_}, scope_, owner_, rows_of(if_new))));
 }
 
 bool Claim::advance(Session& session, const Positions& from, const Positions& to) const {

@@ -15,7 +15,7 @@ bool in_classes(const Error& error, std::initializer_list<std::string_view> star
 }
 
 // A full disk passes, and so does a server that is read-only during a failover.
-bool may_pass(const Error& error) {
+bool is_outage(const Error& error) {
   return stream::is_transient(error) || in_classes(error, {"53", "25006", "25P03"});
 }
 
@@ -130,7 +130,8 @@ void Pipeline::commit_patiently(std::span<const Entry> entries, Link link) {
   stream::Retry retry("target", context_.patience);
   while (phase_ == Phase::running) {
     try {
-      if (!link.connection) link.connection.emplace(connect_to_target(context_.config, link.waiter));
+      if (!link.connection)
+        link.connection.emplace(connect_to_target(context_.config, link.waiter));
       commit(entries, *link.connection, link.waiter);
       retry.succeeded();
       count(entries);
@@ -142,7 +143,7 @@ void Pipeline::commit_patiently(std::span<const Entry> entries, Link link) {
       } catch (const Error&) {
         link.connection.reset();
       }
-      if (!may_pass(error)) throw;
+      if (!is_outage(error)) throw;
       retry.failed(error);
     }
     context_.board.update(source_, name_, [](PipelineState& state) { ++state.retries; });

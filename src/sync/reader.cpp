@@ -110,7 +110,8 @@ class Reader {
     std::map<std::string, Positions> by_name;
     for (const auto& [partition, offset] : stored) {
       const bool apart = source_.format == Format::maxwell;
-      by_name[apart ? fmt::format("{}-{}", topic, partition.value() + 1) : topic][partition] = offset;
+      by_name[apart ? fmt::format("{}-{}", topic, partition.value() + 1) : topic][partition] =
+          offset;
     }
     for (const auto& [name, positions] : by_name) {
       Intake& intake = intakes_.emplace_back(

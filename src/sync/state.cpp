@@ -46,7 +46,8 @@ std::string iso_time(std::chrono::sys_time<Milliseconds> time) {
 }
 
 // An object or an array. JSON's strings hold no line break, so each one here is for indenting.
-std::string enclosed(std::string_view brackets, const std::vector<std::string>& parts, bool pretty) {
+std::string enclosed(std::string_view brackets, const std::vector<std::string>& parts,
+                     bool pretty) {
   std::string out(1, brackets.front());
   for (const std::string& part : parts) {
     if (&part != &parts.front()) out += ',';
@@ -98,11 +99,11 @@ std::optional<std::string> StateBoard::json(const std::optional<std::string>& so
       pipelines.push_back(pipeline_json(pipeline, state, pretty));
     }
     const std::string type = each.format == Format::maxwell ? "MAXWELL" : "DEBEZIUM";
-    objects.push_back(enclosed(
-        "{}",
-        {member("source_name", json_string(name), pretty), member("type", json_string(type), pretty),
-         member("pipelines", enclosed("[]", pipelines, pretty), pretty)},
-        pretty));
+    objects.push_back(enclosed("{}",
+                               {member("source_name", json_string(name), pretty),
+                                member("type", json_string(type), pretty),
+                                member("pipelines", enclosed("[]", pipelines, pretty), pretty)},
+                               pretty));
   }
   if (!source) return enclosed("[]", objects, pretty);
   return objects.empty() ? std::nullopt : std::optional{objects.front()};
@@ -129,10 +130,10 @@ std::vector<std::string> StateBoard::report() const {
   std::vector<std::string> lines;
   for (const auto& [source, each] : sources_) {
     for (const auto& [pipeline, state] : each.pipelines) {
-      lines.push_back(fmt::format("{} {}: {}, {} messages in {} batches, {} dead letters, delay {} s",
-                                  source, pipeline, state.error ? "ERROR" : "NORMAL",
-                                  state.messages, state.batches, state.dead_letters,
-                                  seconds(state.delay)));
+      lines.push_back(
+          fmt::format("{} {}: {}, {} messages in {} batches, {} dead letters, delay {} s", source,
+                      pipeline, state.error ? "ERROR" : "NORMAL", state.messages, state.batches,
+                      state.dead_letters, seconds(state.delay)));
     }
   }
   return lines;

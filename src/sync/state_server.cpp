@@ -13,8 +13,9 @@ constexpr std::size_t kThreads = 4;
 
 void refuse(httplib::Response& response, int status, const std::string& message) {
   response.status = status;
-  response.set_content(fmt::format("{{\"errorMessage\":{}}}\n", feed::json_string(as_utf8(message))),
-                       "application/json");
+  response.set_content(
+      fmt::format("{{\"errorMessage\":{}}}\n", feed::json_string(as_utf8(message))),
+      "application/json");
 }
 
 void answer(const StateBoard& board, const httplib::Request& request, httplib::Response& response) {

@@ -76,6 +76,10 @@ std::pair<SourceConfig, Property> read_source(Keys& keys, const std::string& nam
   source.truncates = Truncates(choice(keys.take(name + ".truncates"), {"safe", "apply", "skip"}));
   source.decoding.unavailable_value = text_or(keys.take(name + ".unavailable.value.placeholder"),
                                               source.decoding.unavailable_value);
+  source.decoding.decimals = DecimalForm(
+      choice(keys.take(name + ".decimal.handling.mode"), {"auto", "precise", "string"}));
+  source.decoding.binaries =
+      BinaryForm(choice(keys.take(name + ".binary.handling.mode"), {"auto", "base64", "hex"}));
   const Property topics = source.format == Format::maxwell
                               ? keys.require(name + ".kafka.topic")
                               : keys.require(name + ".namespace", name + ".kafka.namespace");
@@ -136,11 +140,13 @@ void add_mappings(Config& config, const std::vector<Property>& topics, const Loc
       if (source.format == Format::debezium) {
         mapping.topic = feed::topic_name(mapping.topic + "." + mapping.source_table);
       }
-      std::string& reader = readers[{source.kafka["bootstrap.servers"], source.group, mapping.topic}];
+      std::string& reader =
+          readers[{source.kafka["bootstrap.servers"], source.group, mapping.topic}];
       if (reader.empty()) reader = source.name;
       if (reader == source.name) continue;
       throw topics[at]
-          .location.error(R"(source "{}" reads topic "{}" in the same group)", reader, mapping.topic)
+          .location
+          .error(R"(source "{}" reads topic "{}" in the same group)", reader, mapping.topic)
           .with_hint("Each would get a part of it. Set {}.kafka.groupid.", source.name);
     }
   }
@@ -184,9 +190,9 @@ std::string describe(const Config& config) {
     const auto found = config.target.find(keyword);
     if (found != config.target.end()) text += fmt::format(" {}={}", keyword, found->second);
   }
-  text += fmt::format("\nbatches: {} messages or {} ms, {} queued, {} connections\n",
-                      config.batch_size, config.merge_interval.count(), config.queue_size,
-                      config.connections);
+  text +=
+      fmt::format("\nbatches: {} messages or {} ms, {} queued, {} connections\n", config.batch_size,
+                  config.merge_interval.count(), config.queue_size, config.connections);
   text += fmt::format("unreadable messages: {}\nstate server: {} port {}\n",
                       config.dead_letters ? "dead_letter" : "stop", config.state_address,
                       config.state_port);

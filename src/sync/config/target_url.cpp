@@ -12,12 +12,10 @@ using Names = std::map<std::string_view, std::string_view>;
 
 // As libpq spells it. Empty when it has no such parameter.
 std::string translated(std::string_view name, std::string value, const Property& url) {
-  static const Names renamed{{"ApplicationName", "application_name"},
-                             {"channelBinding", "channel_binding"},
-                             {"connectTimeout", "connect_timeout"},
-                             {"gssEncMode", "gssencmode"},
-                             {"kerberosServerName", "krbsrvname"},
-                             {"targetServerType", "target_session_attrs"}};
+  static const Names renamed{
+      {"ApplicationName", "application_name"}, {"channelBinding", "channel_binding"},
+      {"connectTimeout", "connect_timeout"},   {"gssEncMode", "gssencmode"},
+      {"kerberosServerName", "krbsrvname"},    {"targetServerType", "target_session_attrs"}};
   if (name == "ssl") return "";
   if (name == "targetServerType" && value == "master") value = "primary";
   if (const auto found = renamed.find(name); found != renamed.end()) name = found->second;

@@ -21,11 +21,12 @@ using testing::HasSubstr;
 using testing::Not;
 
 KafkaMessage maxwell(std::string_view type, int id, std::string_view n, int partition = 0) {
-  return {"{}",
-          fmt::format(
-              R"({{"database":"shop","table":"t","type":"{}","ts":86400,"data":{{"id":{},"n":{}}}}})",
-              type, id, n),
-          partition};
+  return {
+      "{}",
+      fmt::format(
+          R"({{"database":"shop","table":"t","type":"{}","ts":86400,"data":{{"id":{},"n":{}}}}})",
+          type, id, n),
+      partition};
 }
 
 KafkaMessage created(int id, int partition) {
@@ -45,8 +46,8 @@ class Sync : public testing::Test {
 
   // Later settings replace earlier ones. Maxwell's topic is the one that Debezium would use.
   Command command(Settings settings = {}, const std::string& mappings = "shop.t = public.t") {
-    settings.insert({{"target.url", fmt::format("jdbc:postgresql://127.0.0.1:{}/{}",
-                                                cable.port(), database.name())},
+    settings.insert({{"target.url", fmt::format("jdbc:postgresql://127.0.0.1:{}/{}", cable.port(),
+                                                database.name())},
                      {"target.user", "postgres"},
                      {"target.passwd", "hunter2"},
                      {"data_source", "s"},
@@ -235,9 +236,13 @@ TEST_F(Sync, CannotCommitPartitionsThatAnotherReaderHasClaimed) {
 }
 
 TEST_F(Sync, StopsOnlyThePipelineOfABadMessageOrSetsItAside) {
-  kafka.produce(topic, {maxwell("insert", 1, "1"), {"k", "{\xff", 0}, maxwell("insert", 2, "2"),
-                        maxwell("insert", 3, "3", 1), maxwell("insert", 4, "-4", 1),
-                        maxwell("insert", 5, "5", 1), maxwell("insert", 6, "6", 2)});
+  kafka.produce(topic, {maxwell("insert", 1, "1"),
+                        {"k", "{\xff", 0},
+                        maxwell("insert", 2, "2"),
+                        maxwell("insert", 3, "3", 1),
+                        maxwell("insert", 4, "-4", 1),
+                        maxwell("insert", 5, "5", 1),
+                        maxwell("insert", 6, "6", 2)});
   const Outcome outcome = drain();
   expect_failure(outcome, "topic src.shop.t, partition 0, offset 1: ");
   expect_failure(outcome, "partition 1, offset 1: new row for relation");
@@ -256,7 +261,8 @@ TEST_F(Sync, ServesItsState) {
   wait_until_loaded(1);
   wait_until("both show", [&] {
     const std::string state = get("/s");
-    return state.find("ERROR") != std::string::npos && state.find("1970-01-02") != std::string::npos;
+    return state.find("ERROR") != std::string::npos &&
+           state.find("1970-01-02") != std::string::npos;
   });
   const auto body = [&](const std::string& path) {
     const std::string response = get(path);
@@ -271,7 +277,8 @@ TEST_F(Sync, ServesItsState) {
   EXPECT_THAT(get("/?pretty"), HasSubstr("\n    \"type\": \"MAXWELL\""));
   EXPECT_THAT(get("/nope"), HasSubstr("404"));
   EXPECT_TRUE(db.value<bool>(sql("SELECT {} ? 'errorMessage'", body("/%22%ff"))));
-  EXPECT_THAT(get("/metrics"), HasSubstr(R"(cleave_sync_up{source="s",pipeline="src.shop.t-2"} 0)"));
+  EXPECT_THAT(get("/metrics"),
+              HasSubstr(R"(cleave_sync_up{source="s",pipeline="src.shop.t-2"} 0)"));
 }
 
 TEST_F(Sync, RefusesToStartWithTheFileAndLine) {
@@ -305,7 +312,8 @@ TEST_F(Sync, TruncatesOnlyWhereThatLosesNothingElse) {
   const std::string truncate = R"({"op":"t","source":{"ts_ms":1}})";
   const Settings debezium{{"s.type", "debezium"}};
   for (int partition = 0; partition < MockKafka::kPartitions; ++partition) {
-    kafka.produce(topic, {created(partition, partition), {std::nullopt, truncate, partition},
+    kafka.produce(topic, {created(partition, partition),
+                          {std::nullopt, truncate, partition},
                           created(10 + partition, partition)});
   }
   expect_failure(drain(debezium, "shop.t = public.t\nshop.u = public.t"), "other source tables");
@@ -339,22 +347,22 @@ TEST_F(Sync, ReproducesAStreamedTableThroughAReshardInADistributedTable) {
   cdc::CounterLoad load(cluster.coordinator().address());
   for (const Sql& step :
        {sql("SELECT create_distributed_table_concurrently('counters', 'id', shard_count => 2)"),
-        sql("TRUNCATE counters"), sql("SELECT cleave.split_shard(min(shard_id)) FROM cleave.shards"
-                                      " WHERE table_name = 'counters'::regclass")}) {
+        sql("TRUNCATE counters"),
+        sql("SELECT cleave.split_shard(min(shard_id)) FROM cleave.shards"
+            " WHERE table_name = 'counters'::regclass")}) {
     load.wait_for_changes(30);
     source.execute(step);
   }
   load.wait_for_changes(30);
   load.stop();
   output_of(stream);
-  const Outcome outcome =
-      drain({{"target.url", fmt::format("jdbc:postgresql://127.0.0.1:{}/{}",
-                                        cluster.coordinator().server().port(),
-                                        cluster.coordinator().name())},
-             {"s.type", "debezium"},
-             {"s.namespace", "cleave"},
-             {"merge.batch.size", "25"}},
-            "public.counters = public.mirror");
+  const Outcome outcome = drain({{"target.url", fmt::format("jdbc:postgresql://127.0.0.1:{}/{}",
+                                                            cluster.coordinator().server().port(),
+                                                            cluster.coordinator().name())},
+                                 {"s.type", "debezium"},
+                                 {"s.namespace", "cleave"},
+                                 {"merge.batch.size", "25"}},
+                                "public.counters = public.mirror");
   EXPECT_EQ(outcome.status, 0) << outcome.errors;
   EXPECT_EQ(text_of(source, sql("SELECT id, n, tag, md5(body) FROM mirror ORDER BY 1")),
             text_of(source, sql("SELECT id, n, tag, md5(body) FROM counters ORDER BY 1")));
