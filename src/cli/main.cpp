@@ -8,8 +8,8 @@
 int main(int count, char** words) {
   using namespace cleave;
   try {
-    const std::array commands{cli::status_command(), cli::copy_command(), cli::stream_command(), cli::sync_command(),
-                              cli::archive_command()};
+    const std::array commands{cli::status_command(), cli::copy_command(), cli::stream_command(),
+                              cli::sync_command(), cli::archive_command()};
     cli::run_command_line(commands, count, words);
     return 0;
   } catch (const feed::Stopped&) {

@@ -29,6 +29,7 @@ std::vector<Figure> remote_bulk(const Server& server, const LoadOptions& load);
 std::vector<Figure> bystanders(const Server& server, const LoadOptions& load);
 std::vector<Figure> copier(const Server& server, const LoadOptions& load);
 std::vector<Figure> archive(const Server& server, const LoadOptions& load);
+std::vector<Figure> sync_from_kafka(const Server& server, const LoadOptions& load);
 std::vector<Figure> growth(const Server& server, const LoadOptions& load);
 std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
 
@@ -44,6 +45,7 @@ inline constexpr Scenario kScenarios[] = {
     {"bystanders", bystanders},
     {"copier", copier},
     {"archive", archive},
+    {"sync", sync_from_kafka},
     {"growth", growth, true},
     {"job_memory", job_memory, true},
 };

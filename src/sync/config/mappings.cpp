@@ -52,6 +52,10 @@ std::vector<Mapping> read_mappings(const std::string& source, const Location& na
   std::vector<Mapping> mappings;
   std::map<std::string, Property> seen;
   for (const Property& line : read_properties(file)) {
+    // Pasted from a web page, it would make a name that no message ever matches.
+    if ((line.key + line.value).find("\u00a0") != std::string::npos) {
+      throw line.location.error("the line has a no-break space").with_hint("Use a plain one.");
+    }
     const std::optional<TypedName> target = parse_name(line.value, line.location);
     if (!target || std::ranges::count(line.key, '.') != 1 || line.key.starts_with('.') ||
         line.key.ends_with('.')) {

@@ -55,7 +55,7 @@ class Sync : public testing::Test {
                      {"s.kafka.server", kafka.brokers()},
                      {"s.kafka.topic", topic},
                      {"s.namespace", "src"},
-                     {"s.kafka.session.timeout.ms", "2000"},
+                     {"s.kafka.session.timeout.ms", "4000"},
                      {"s.kafka.heartbeat.interval.ms", "100"},
                      {"s.kafka.fetch.wait.max.ms", "10"},
                      {"s.kafka.reconnect.backoff.max.ms", "200"},
@@ -285,6 +285,7 @@ TEST_F(Sync, RefusesToStartWithTheFileAndLine) {
   db.execute(sql("CREATE TABLE keyless (id int)"));
   expect_failure(drain({}, "shop.t = public.t\nshop.u = public.keyless"), "s.properties:2: ");
   expect_failure(drain({}, "\n\nshop.u = public.absent"), "s.properties:3: ");
+  expect_failure(drain({}, "shop.t\u00a0= public.t"), "no-break space");
   expect_failure(drain({}, "shop.t = t"), "s.properties:1: the line is not");
   expect_failure(drain({{"merge.batchsize", "1"}}), R"(config.properties:2: unknown key)");
   expect_failure(drain({{"s.kafka.topik", "x"}}), R"(Did you mean "s.kafka.topic"?)");
