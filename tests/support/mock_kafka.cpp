@@ -57,6 +57,10 @@ void MockKafka::set_up(bool up) {
       (up ? rd_kafka_mock_broker_set_up : rd_kafka_mock_broker_set_down)(cluster_.get(), 1));
 }
 
+void MockKafka::set_latency(int milliseconds) {
+  require_success(rd_kafka_mock_broker_set_rtt(cluster_.get(), 1, milliseconds));
+}
+
 void MockKafka::create_topic(const std::string& topic, int partitions) {
   require_success(rd_kafka_mock_topic_create(cluster_.get(), topic.c_str(), partitions, 1));
 }

@@ -32,6 +32,9 @@ class MockKafka {
   std::string brokers() const;
   // While it is down, the broker keeps its messages and takes no connections.
   void set_up(bool up);
+  // A group of several members needs some: the mock turns away a member that asks for its
+  // assignment after the leader has sent it, and the leader is one round trip behind.
+  void set_latency(int milliseconds);
 
   // For another number of partitions than kPartitions, which is all that messages() reads.
   void create_topic(const std::string& topic, int partitions);

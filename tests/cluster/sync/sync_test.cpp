@@ -199,13 +199,6 @@ TEST_F(Sync, SharesPartitionsAndRidesOutOutages) {
   produce_changes(200);
   Process first(command({{"merge.batch.size", "7"}}), folder / "log", folder / "log");
   wait_until_loaded(produced);
-  Process second(command(), folder / "second", folder / "second");
-  wait_until("each process has two partitions", [&] {
-    produce_changes(10);
-    return read_file(folder / "second").find("running 2 pipelines") != std::string::npos;
-  });
-  expect_each_once();
-
   kafka.set_up(false);
   kafka.set_up(true);
   for (int round = 0; round < 3; ++round) {
@@ -213,6 +206,17 @@ TEST_F(Sync, SharesPartitionsAndRidesOutOutages) {
     cable.cut_all();
   }
   expect_each_once();
+
+  kafka.set_latency(30);
+  Process second(command(), folder / "second", folder / "second");
+  wait_until("each process has two partitions", [&] {
+    produce_changes(10);
+    return read_file(folder / "second").find("running 2 pipelines") != std::string::npos;
+  });
+  kafka.set_latency(0);
+  produce_changes(200);
+  expect_each_once();
+
   first.signal(SIGTERM);
   second.signal(SIGTERM);
   EXPECT_EQ(first.wait(), 0);
