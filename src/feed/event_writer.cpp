@@ -61,7 +61,12 @@ void EventWriter::update(const TableFormat& table, std::optional<RowValues> old,
     ++position_.index;
     return write(table, {Operation::update, old, completed_, key_});
   }
-  write(table, {Operation::remove, old, std::nullopt, old_key_, key_});
+  // The same placeholders tell a reader of the delete to keep those values for the insert.
+  std::vector<change::Value> leaving(old->begin(), old->end());
+  for (std::size_t column = 0; column < std::min(leaving.size(), completed_.size()); ++column) {
+    if (is_unchanged(completed_[column])) leaving[column] = completed_[column];
+  }
+  write(table, {Operation::remove, leaving, std::nullopt, old_key_, key_});
   // A reader can fill in a placeholder only if it knows which row this one was.
   if (std::ranges::none_of(completed_, is_unchanged)) old.reset();
   write(table, {Operation::create, old, completed_, key_, old_key_});

@@ -1,11 +1,14 @@
 #include "sync/consumer.h"
 
+#include <cstring>
 #include "feed/report.h"
 
 namespace cleave::sync {
 namespace {
 
 constexpr int kTimeoutMs = 5000;
+// Goes with the offsets that this program tells the group.
+constexpr std::string_view kSignature = "cleave sync";
 
 using List = std::unique_ptr<rd_kafka_topic_partition_list_t,
                              decltype(&rd_kafka_topic_partition_list_destroy)>;
@@ -140,10 +143,11 @@ TopicPositions Consumer::starts_of(const TopicPositions& partitions) {
   if (starts.empty()) return {};
   const List list = list_of(partitions);
   require(rd_kafka_committed(client_.get(), list.get(), kTimeoutMs));
-  for (const auto& [topic, positions] : answer_in(list)) {
-    for (const auto& [partition, offset] : positions) {
-      if (offset.value() >= 0) starts[topic][partition] = offset;
-    }
+  answer_in(list);
+  for (const auto& item : items_of(*list)) {
+    // A signed offset that this target lacks says how far another target is.
+    if (item.offset < 0 || bytes_at(item.metadata, item.metadata_size) == kSignature) continue;
+    starts[item.topic][Partition{item.partition}] = Offset{item.offset};
   }
   return starts;
 }
@@ -199,7 +203,14 @@ std::optional<Consumer::Delivery> Consumer::poll(Milliseconds wait) {
 }
 
 void Consumer::tell_group(const TopicPositions& positions) {
-  if (!positions.empty()) rd_kafka_commit(client_.get(), list_of(positions).get(), /*async=*/1);
+  if (positions.empty()) return;
+  const List list = list_of(positions);
+  for (rd_kafka_topic_partition_t& item : std::span(list->elems, list->cnt)) {
+    // The list frees it.
+    item.metadata = strndup(kSignature.data(), kSignature.size());
+    item.metadata_size = kSignature.size();
+  }
+  rd_kafka_commit(client_.get(), list.get(), /*async=*/1);
 }
 
 }  // namespace cleave::sync

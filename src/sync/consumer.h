@@ -33,7 +33,7 @@ class Consumer {
   // Those of the topics that exist.
   TopicPositions partitions_of(const std::set<std::string>& topics);
   TopicPositions ends_of(const TopicPositions& partitions);
-  // The group's committed offsets, or else the earliest.
+  // The group's committed offsets if another program made them, or else the earliest.
   TopicPositions starts_of(const TopicPositions& partitions);
 
   void read_from(const TopicPositions& positions);

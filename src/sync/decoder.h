@@ -28,12 +28,26 @@ struct Event {
   std::optional<change::Tuple> row;
 };
 
+// Where an event of cleave stream stands among its node's. A repeat has the same.
+struct Stamp {
+  NodeId node;
+  Lsn commit;
+  std::uint64_t index = 0;
+
+  auto operator<=>(const Stamp&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// A change of key that keeps a large value comes as a delete and an insert, which need each other.
+enum class Half : std::uint8_t { none, leaving, arriving };
+
 struct Decoded {
   // Null for a message that changes no mapped table.
   const Shape* table = nullptr;
   Event event;
   // When the source made the change.
   std::optional<std::chrono::sys_time<std::chrono::milliseconds>> time;
+  std::optional<Stamp> stamp;
+  Half half = Half::none;
 };
 
 // How a Debezium connector writes decimals and bytes as strings. Messages do not always tell, and a

@@ -10,7 +10,7 @@ class Intake {
  public:
   // With `ends`, it reads no further than those.
   Intake(const Context& context, const SourceConfig& source, std::shared_ptr<Pipeline> pipeline,
-         std::optional<Positions> ends, LoadQueue& queue);
+         std::optional<Positions> ends, Marks marks, LoadQueue& queue);
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
   ~Intake() { pipeline_->retire(); }
@@ -19,9 +19,9 @@ class Intake {
   using EndsOf = std::function<Positions(const std::string& topic)>;
   // True when it has handed a batch over.
   bool accept(const Consumer::Delivery& delivery, const EndsOf& ends_of);
-  // Decides on a truncate that waits for other partitions. True when all have reached it, and
-  // reading must go back to positions().
-  bool settle_truncate(const EndsOf& ends_of);
+  // Decides on the messages that wait for other partitions. True when some have met, and reading
+  // must go back to positions().
+  bool settle_meetings(const EndsOf& ends_of);
   void hand_over();
 
   const Pipeline& pipeline() const { return *pipeline_; }
@@ -37,20 +37,26 @@ class Intake {
   Positions told;
 
  private:
+  // Messages that take effect together, and hold their partitions back until then: the copies of a
+  // truncate, which cleave stream sends to every partition, or two halves of a change of key.
+  struct Meeting {
+    std::size_t expected = 0;
+    Deadline patience;
+    Batch arrived;
+    // Once patience is over: where each partition must have shown its part.
+    std::optional<Positions> limits;
+  };
+
   void add(const Entry& entry);
-  void decode(const Record& record, const EndsOf& ends_of);
-  bool may_truncate_now(const Entry& entry, const EndsOf& ends_of);
+  Entry decode(const Record& record, std::string& fault);
+  void take(const Record& record, const EndsOf& ends_of);
+  void take_truncate(const Entry& entry, const EndsOf& ends_of);
+  void attend(const Entry& entry, std::size_t expected);
+  void look_ahead(const Record& record);
+  void conclude(std::span<const Entry> arrived);
+  void give_up_if_hopeless(Meeting& meeting, const EndsOf& ends_of);
   void refuse_truncate(const Record& record, std::string_view reason);
   void fail(const Record& record, std::string_view cause, std::string_view hint);
-
-  // cleave stream sends a truncate to every partition, so it has a place in the order of each.
-  struct Barrier {
-    std::size_t partitions;
-    Deadline patience;
-    std::map<Partition, Entry> reached{};
-    // Once patience is over: where each partition must have shown the truncate.
-    std::optional<Positions> limits{};
-  };
 
   const Context& context_;
   const SourceConfig& source_;
@@ -60,7 +66,9 @@ class Intake {
   Positions read_;
   std::optional<Positions> ends_;
   std::unique_ptr<Batch> batch_;
-  std::optional<Barrier> barrier_;
+  Marks marks_;
+  std::map<Stamp, Meeting> meetings_;
+  std::map<Partition, Stamp> waiting_;
   bool halted_ = false;
   // Stops the pipeline once what came before it is loaded.
   std::optional<Error> failure_;

@@ -44,12 +44,16 @@ void create_ledger(Session& session, const Identifier& schema) {
           source text, group_id text, topic text, partition int,
           next_offset bigint NOT NULL, owner text NOT NULL,
           PRIMARY KEY (source, group_id, topic, partition));
+      CREATE TABLE {}.stream_marks (
+          source text, group_id text, topic text, partition int, node int,
+          commit_lsn pg_lsn NOT NULL, index numeric NOT NULL, ts_ms bigint NOT NULL, message_offset bigint NOT NULL,
+          PRIMARY KEY (source, group_id, topic, partition, node));
       CREATE TABLE {}.dead_letters (
           id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
           source text NOT NULL, group_id text NOT NULL, topic text NOT NULL,
           partition int NOT NULL, message_offset bigint NOT NULL, key bytea, value bytea,
           cause text NOT NULL, failed_at timestamptz NOT NULL DEFAULT now()))",
-                      schema, schema, kFormat, schema, schema));
+                      schema, schema, kFormat, schema, schema, schema));
 }
 
 }  // namespace
@@ -106,6 +110,37 @@ bool Claim::advance(Session& session, const Positions& from, const Positions& to
   session.execute(sql("UPDATE {}.offsets o SET next_offset = v.next_offset FROM {} WHERE {}",
                       Identifier{schema_}, rows_of(to), own));
   return true;
+}
+
+Marks Claim::marks(Session& session) const {
+  Marks marks;
+  for (const Row& row : session.query(sql(
+           R"(SELECT partition, node, commit_lsn, index, ts_ms, message_offset
+              FROM {}.stream_marks JOIN {}.offsets USING (source, group_id, topic, partition)
+              WHERE (source, group_id, topic) = ({}) AND message_offset < next_offset)",
+           Identifier{schema_}, Identifier{schema_}, scope_))) {
+    const auto node = row.get<NodeId>(1);
+    marks.all[{row.get<Partition>(0), node}] = {
+        {node, row.get<Lsn>(2), row.get<std::uint64_t>(3)},
+        std::chrono::sys_time<Milliseconds>{Milliseconds{row.get<std::int64_t>(4)}},
+        row.get<Offset>(5)};
+  }
+  return marks;
+}
+
+void Claim::store(Session& session, const Marks& marks) const {
+  std::vector<Sql> rows;
+  rows.reserve(marks.all.size());
+  for (const auto& [place, mark] : marks.all) {
+    rows.push_back(sql("({}, {}, {}, {}, {}, {}, {})", scope_, place.first, place.second,
+                       mark.stamp.commit, mark.stamp.index, mark.time.time_since_epoch().count(),
+                       mark.offset));
+  }
+  if (rows.empty()) return;
+  session.execute(sql(R"(
+      INSERT INTO {}.stream_marks VALUES {} ON CONFLICT (source, group_id, topic, partition, node) DO UPDATE
+      SET (commit_lsn, index, ts_ms, message_offset) = (excluded.commit_lsn, excluded.index, excluded.ts_ms, excluded.message_offset))",
+                      Identifier{schema_}, rows));
 }
 
 void Claim::add_dead_letter(Session& session, const Record& record, std::string_view cause) const {

@@ -4,6 +4,7 @@
 
 #include "sync/batch.h"
 #include "sync/config/config.h"
+#include "sync/marks.h"
 
 namespace cleave::sync {
 
@@ -24,6 +25,10 @@ class Claim {
   // Moves the stored positions in the open transaction, and holds off other claims until it ends.
   // False if they are there already, after a commit whose answer was lost.
   bool advance(Session& session, const Positions& from, const Positions& to) const;
+
+  // Those of messages before the stored positions, which a person may have set back.
+  Marks marks(Session& session) const;
+  void store(Session& session, const Marks& marks) const;
 
   void add_dead_letter(Session& session, const Record& record, std::string_view cause) const;
 

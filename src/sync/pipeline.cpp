@@ -14,11 +14,6 @@ bool in_classes(const Error& error, std::initializer_list<std::string_view> star
       starts, [&](std::string_view start) { return error.state().text().starts_with(start); });
 }
 
-// A full disk passes, and so does a server that is read-only during a failover.
-bool is_outage(const Error& error) {
-  return stream::is_transient(error) || in_classes(error, {"53", "25006", "25P03"});
-}
-
 // Bad values, constraints, size limits, a trigger's refusal, or a large value with no row.
 bool blames_a_row(const Error& error) {
   return in_classes(error, {"22", "23", "54", "P0", "55000", "42601"});
@@ -50,6 +45,10 @@ void write(std::span<const Entry> entries, const Targets& targets, pq::Connectio
 }
 
 }  // namespace
+
+bool is_outage(const Error& error) {
+  return stream::is_transient(error) || in_classes(error, {"53", "25006", "25P03"});
+}
 
 Pipeline::Pipeline(const Context& context, std::string source, std::string name, Claim claim,
                    Positions start)
@@ -158,9 +157,12 @@ void Pipeline::commit(std::span<const Entry> entries, pq::Connection& connection
   connection.execute(sql("BEGIN"));
   if (claim_.advance(connection, committed(), reached)) {
     write(entries, context_.targets, connection, waiter);
+    Marks marks;
     for (const Entry& entry : entries) {
+      marks.note(entry);
       if (entry.fault) claim_.add_dead_letter(connection, entry.record, *entry.fault);
     }
+    claim_.store(connection, marks);
   }
   connection.execute(sql("COMMIT"));
   const std::scoped_lock lock(mutex_);

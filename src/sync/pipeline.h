@@ -19,6 +19,9 @@ struct Context {
   std::optional<Duration> patience;
 };
 
+// A full disk passes, and so does a server that is read-only during a failover.
+bool is_outage(const Error& error);
+
 // Partitions whose messages are loaded in order, one batch at a time. It lasts for one assignment.
 class Pipeline {
  public:

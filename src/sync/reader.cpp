@@ -57,7 +57,7 @@ class Reader {
         retry.succeeded();
         return;
       } catch (const Error& error) {
-        if (!stream::is_transient(error)) throw;
+        if (!is_outage(error)) throw;
         retry.failed(error);
       }
       waiter_.wait({}, Clock::now());
@@ -96,7 +96,7 @@ class Reader {
       for (const auto& [topic, positions] : if_new) {
         const Claim claim(context_.config, source_, topic);
         stored[topic] = claim.take(target, positions);
-        add_pipelines(claim, stored[topic]);
+        add_pipelines(claim, stored[topic], claim.marks(target));
       }
     });
     for (const Intake& intake : intakes_) dropped_.erase(intake.pipeline().name());
@@ -105,7 +105,7 @@ class Reader {
     feed::report_progress(fmt::format("{}: running {} pipelines", source_.name, intakes_.size()));
   }
 
-  void add_pipelines(const Claim& claim, const Positions& stored) {
+  void add_pipelines(const Claim& claim, const Positions& stored, const Marks& marks) {
     const std::string& topic = claim.topic();
     std::map<std::string, Positions> by_name;
     for (const auto& [partition, offset] : stored) {
@@ -117,7 +117,7 @@ class Reader {
       Intake& intake = intakes_.emplace_back(
           context_, source_,
           std::make_shared<Pipeline>(context_, source_.name, name, claim, positions),
-          context_.drain ? std::optional{ends_.at(topic)} : std::nullopt, queue_);
+          context_.drain ? std::optional{ends_.at(topic)} : std::nullopt, marks, queue_);
       for (const auto& [partition, offset] : positions) routes_[topic][partition] = &intake;
     }
   }
@@ -137,7 +137,7 @@ class Reader {
     bool short_of_memory = out_of_memory();
     const Deadline patience = after(kLongestHoldUp);
     for (Intake& intake : intakes_) {
-      if (!intake.paused && intake.settle_truncate(ends_of_)) {
+      if (!intake.paused && intake.settle_meetings(ends_of_)) {
         consumer_.go_back_to(intake.positions());
       }
       finished &= intake.finished();

@@ -1,6 +1,7 @@
 #include "sync/decode/debezium.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "sync/decode/envelope.h"
 #include "sync/decode/fields.h"
@@ -30,6 +31,28 @@ Origin origin_of(const Json& message) {
   return from_cleave ? Origin::cleave : Origin::debezium;
 }
 
+template <class Number>
+Number number_in(const Json& source, std::string_view name) {
+  const std::string_view text = source[name].text;
+  Number number{};
+  if (std::from_chars(text.begin(), text.end(), number).ec == std::errc{}) return number;
+  throw Error(kUnreadable, "the message has no number in \"source.{}\"", name);
+}
+
+Stamp stamp_in(const Json& source) {
+  return {NodeId{number_in<NodeId::Value>(source, "node")},
+          Lsn{number_in<std::uint64_t>(source, "commit_lsn")},
+          number_in<std::uint64_t>(source, "index")};
+}
+
+// What Debezium puts in a NOT NULL column for which the server has logged no old value.
+bool may_be_filler(const Field& field) {
+  if (!field.has_value()) return true;
+  const std::string_view text = field.value->text;
+  return text.empty() || text == "0" || text == "0.0" || text == "false" || text == "AA==" ||
+         text.starts_with("1970-01-01");
+}
+
 class DebeziumDecoder final : public Decoder {
  public:
   DebeziumDecoder(const Shape& shape, const DecoderOptions& options)
@@ -57,7 +80,14 @@ class DebeziumDecoder final : public Decoder {
     }
     key_ = key.value_or("");
     decoded.table = &shape_;
+    context_.origin = origin_of(message.json);
     decoded.event = event_of(message, operation);
+    if (context_.origin != Origin::cleave) return decoded;
+    if (message.json["source"].find("index") != nullptr)
+      decoded.stamp = stamp_in(message.json["source"]);
+    if (decoded.stamp && operation == "c" && decoded.event.old_key) decoded.half = Half::arriving;
+    if (decoded.stamp && operation == "d" && std::ranges::any_of(before_, &Field::unchanged))
+      decoded.half = Half::leaving;
     return decoded;
   }
 
@@ -69,7 +99,6 @@ class DebeziumDecoder final : public Decoder {
     if (operation != "c" && operation != "r" && operation != "u" && operation != "d") {
       throw Error(kUnreadable, "the message has the unknown operation {}", excerpt(operation));
     }
-    context_.origin = origin_of(message.json);
     if (context_.origin == Origin::mongodb) {
       return documents_.read(message.json,
                              DocumentReader::needs_key(message.json) ? read_key().json : kNull);
@@ -77,6 +106,7 @@ class DebeziumDecoder final : public Decoder {
     if (operation != "d") return upsert(message, operation);
     take(message, "before", before_, true);
     complete_key(before_);
+    if (context_.origin == Origin::debezium) require_true_key();
     event.old_key = tuples_.key(before_);
     return event;
   }
@@ -125,6 +155,28 @@ class DebeziumDecoder final : public Decoder {
                   shape_.columns[column].name)
           .with_hint("Rename or drop the column, or have the connector send it.");
     }
+  }
+
+  // The target's key may be wider than the source's, and a delete by a filler would find no row.
+  void require_true_key() {
+    bool doubtful = false;
+    for (std::size_t column = 0; column < before_.size(); ++column) {
+      doubtful |= shape_.columns[column].in_key && may_be_filler(before_[column]);
+    }
+    if (!doubtful) return;
+    const Payload key = read_key();
+    if (!key.json.is_object()) return;
+    key_columns_.match(key.json, key.schema, from_key_);
+    const TargetColumn* made_up = nullptr;
+    for (std::size_t column = 0; column < before_.size(); ++column) {
+      if (from_key_[column].value != nullptr) continue;
+      if (!may_be_filler(before_[column])) return;
+      if (shape_.columns[column].in_key) made_up = &shape_.columns[column];
+    }
+    if (made_up == nullptr) return;
+    throw Error(kUnreadable, "a delete does not give column \"{}\" of the target's key",
+                made_up->name)
+        .with_hint("Give the source table REPLICA IDENTITY FULL, or the target's primary key.");
   }
 
   // The message's key is read only when the row lacks a part of it.

@@ -21,13 +21,16 @@ Unit unit_of(const ValueType& type) {
 }
 
 // Today's dates, read in the wrong unit, fall in the first weeks of 1970 or after the year 9999.
-void check_unit(const Json& value, const ValueType& type) {
+void check_unit(const Json& value, const ValueType& type, Origin origin) {
   constexpr Count kMillisecondsTo1980 = 315'532'800'000;
   constexpr Count kMillisecondsTo2100 = 4'102'444'800'000;
   constexpr Count kSecondsTo10001 = 253'433'923'200;
   const Count count = read_count(value.text);
-  const bool too_early =
-      !type.precision && count >= kMillisecondsTo1980 && count < kMillisecondsTo2100;
+  // MySQL's DATETIME comes in milliseconds, whatever its year.
+  const bool could_be_milliseconds = origin == Origin::debezium_mysql
+                                         ? count != 0 && count > -kMillisecondsTo2100
+                                         : count >= kMillisecondsTo1980;
+  const bool too_early = !type.precision && could_be_milliseconds && count < kMillisecondsTo2100;
   const bool too_late = count >= kSecondsTo10001 * static_cast<int>(unit_of(type));
   if (is_infinite(count) || !(too_early || too_late)) return;
   throw Error(kUnreadable, "{} does not seem to be in {}, as the column's precision implies",
@@ -43,7 +46,7 @@ Encoding infer_number(const Json& value, const ValueType& type, Origin origin) {
             .unit = origin == Origin::debezium_mysql ? Unit::micro : unit_of(type)};
   }
   if (!type.is(Family::timestamp, Family::timestamptz)) return {Kind::plain};
-  if (origin != Origin::cleave) check_unit(value, type);
+  if (origin != Origin::cleave) check_unit(value, type, origin);
   return {.kind = Kind::timestamp, .unit = unit_of(type)};
 }
 

@@ -47,8 +47,12 @@ Ordeal::Ordeal(int worker_count)
 // A writer may be waiting for a lock that nobody is going to release.
 Ordeal::~Ordeal() {
   if (writers_.empty()) return;
-  std::cout << cluster.logs();
-  database.server().crash();
+  try {
+    std::cout << cluster.logs();
+    database.server().crash();
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << error.what();
+  }
 }
 
 void Ordeal::create_tables(Session& session) {

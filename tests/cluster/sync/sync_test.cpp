@@ -300,10 +300,14 @@ TEST_F(Sync, RefusesToStartWithTheFileAndLine) {
 }
 
 TEST_F(Sync, StartsFromTheGroupsOffsetAndNeverSkipsOffsetsThatKafkaLacks) {
-  kafka.produce(topic, {maxwell("insert", 1, "1")});
-  expect_drained();
-  db.execute(sql("DROP SCHEMA cleave_sync CASCADE; TRUNCATE t"));
-  kafka.produce(topic, {maxwell("insert", 2, "2")});
+  kafka.produce(topic, {maxwell("insert", 1, "1"), maxwell("insert", 2, "2")});
+  const feed::KafkaHandle<rd_kafka_t> bireme = feed::kafka_client(
+      RD_KAFKA_CONSUMER,
+      feed::kafka_configuration({{"bootstrap.servers", kafka.brokers()}, {"group.id", "bireme"}}));
+  rd_kafka_topic_partition_list_t* offsets = rd_kafka_topic_partition_list_new(1);
+  rd_kafka_topic_partition_list_add(offsets, topic.c_str(), 0)->offset = 1;
+  EXPECT_EQ(rd_kafka_commit(bireme.get(), offsets, /*async=*/0), RD_KAFKA_RESP_ERR_NO_ERROR);
+  rd_kafka_topic_partition_list_destroy(offsets);
   expect_drained();
   EXPECT_EQ(rows(), "2|2");
 
@@ -337,6 +341,53 @@ TEST_F(Sync, UpdatesARowWithoutCascadingToItsChildren) {
   kafka.produce(topic, {maxwell("update", 1, "5")});
   expect_drained();
   EXPECT_EQ(text_of(db, sql("SELECT n FROM t JOIN child USING (id)")), "5");
+}
+
+TEST_F(Sync, KeepsLargeValuesThroughChangesOfKeyAndDropsTheStreamsRepeats) {
+  const Sql create =
+      sql("CREATE TABLE big (id int PRIMARY KEY, n int, body text); ALTER TABLE big ALTER body SET "
+          "STORAGE external");
+  const Database origin;
+  pq::Connection source = origin.connect();
+  db.execute(create);
+  source.execute(sql("{}; CREATE PUBLICATION feed FOR TABLE big", create));
+  const Command stream = stream_of(origin.conninfo(), {"--brokers", kafka.brokers(), "--drain"});
+  output_of(stream);
+  source.execute(sql(R"(
+      INSERT INTO big VALUES (0, 0, 'gone'); TRUNCATE big;
+      INSERT INTO big SELECT g, 0, repeat(md5(g::text), 100) FROM generate_series(1, 10) g;
+      UPDATE big SET id = id + 100; INSERT INTO big VALUES (1, 1, 'new');
+      UPDATE big SET n = 2 WHERE id > 108; DELETE FROM big WHERE id = 110)"));
+  output_of(stream);
+  const auto expect_equal = [&] {
+    const Outcome outcome =
+        drain({{"s.type", "debezium"}, {"s.namespace", "cleave"}, {"merge.batch.size", "1"}},
+              "public.big = public.big");
+    EXPECT_EQ(outcome.status, 0) << outcome.errors;
+    const Sql contents = sql("SELECT id, n, md5(body) FROM big ORDER BY 1");
+    EXPECT_EQ(text_of(db, contents), text_of(source, contents));
+  };
+  expect_equal();
+  // All of one partition again, so with halves and a truncate whose partners do not come.
+  std::vector<KafkaMessage> repeats = kafka.messages("cleave.public.big");
+  std::erase_if(repeats, [](const KafkaMessage& message) { return message.partition != 1; });
+  kafka.produce("cleave.public.big", repeats);
+  expect_equal();
+}
+
+TEST_F(Sync, DoesNotStartWhereAnotherTargetHasGot) {
+  kafka.produce(topic, {maxwell("insert", 1, "1")});
+  expect_drained();
+  db.execute(sql("TRUNCATE t; DROP SCHEMA cleave_sync CASCADE"));
+  expect_drained();
+  EXPECT_EQ(rows(), "1|1");
+}
+
+TEST_F(Sync, RefusesADeleteByAMadeUpPartOfTheKey) {
+  db.execute(sql("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, n)"));
+  kafka.produce(topic,
+                {{R"({"id":1})", R"({"op":"d","source":{"ts_ms":1},"before":{"id":1,"n":0}})"}});
+  expect_failure(drain({{"s.type", "debezium"}}), R"(does not give column "n")");
 }
 
 TEST_F(Sync, ReproducesAStreamedTableThroughAReshardInADistributedTable) {
