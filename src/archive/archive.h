@@ -88,7 +88,8 @@ class PartitionClock {
   void note(Time time) { pending_ = std::min(time, pending_.value_or(time)); }
   // To be called for each commit.
   std::optional<Time> advance() {
-    if (pending_ && *pending_ <= now()) committed_ = pending_;
+    // A producer whose clock is ahead must not hold the limit back for ever.
+    if (pending_) committed_ = std::min(*pending_, now());
     pending_.reset();
     return committed_;
   }

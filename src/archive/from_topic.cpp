@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "archive/message_time.h"
+#include "archive/stall_watch.h"
 #include "archive/topic_reader.h"
 #include "feed/report.h"
 #include "feed/stop.h"
@@ -25,7 +26,8 @@ feed::KafkaSettings settings_for(const TopicSource& source) {
   settings["bootstrap.servers"] = source.brokers;
   settings["enable.partition.eof"] = "true";
   settings["enable.auto.commit"] = "false";
-  settings["auto.offset.reset"] = source.skip_missing ? "earliest" : "error";
+  // Also with --skip-missing: librdkafka would go back as readily as forward, and not say so.
+  settings["auto.offset.reset"] = "error";
   return settings;
 }
 
@@ -44,7 +46,8 @@ class TopicArchiver {
         interval_(output.interval),
         waiter_(waiter),
         reader_(source.topic, settings_for(source)),
-        archive_(output, "topics/" + folder_name(source.topic), "Kafka") {}
+        archive_(output, "topics/" + folder_name(source.topic), "Kafka"),
+        stalls_(*output.partitioner) {}
 
   void run() {
     try {
@@ -105,10 +108,24 @@ class TopicArchiver {
       return false;
     }
     answered_ = Clock::now();
+    check_cluster();
     for (const auto& [id, end] : ends_) {
       if (!partitions_.contains(id)) start(id, end);
     }
     return true;
+  }
+
+  // Offsets mean nothing on another cluster. What was read from one is left uncommitted.
+  void check_cluster() {
+    State& state = archive_.state();
+    const std::string cluster = reader_.cluster_id();
+    if (state.cluster.empty() || state.positions.empty()) state.cluster = cluster;
+    if (state.cluster == cluster) return;
+    throw Error(sqlstate::kWrongState, "topic \"{}\" was archived from another Kafka cluster",
+                source_.topic)
+        .with_detail(R"(The stored offsets are of cluster "{}", and these brokers are of "{}".)",
+                     state.cluster, cluster)
+        .with_hint("Check --brokers, or choose another --out for this cluster.");
   }
 
   void start(PartitionId id, Offset end) {
@@ -126,6 +143,7 @@ class TopicArchiver {
     if (message.err && message.err != RD_KAFKA_RESP_ERR__PARTITION_EOF) return fail(message);
     const PartitionId id{message.partition};
     Partition& partition = partitions_.at(id);
+    if (message.offset < partition.next) refuse_to_go_back(id);
     doubted_.erase(id);
     partition.next = message.err ? message.offset : message.offset + 1;
     if (!message.err) {
@@ -143,18 +161,46 @@ class TopicArchiver {
     if (archive_.full()) commit();
   }
 
+  std::string place_of(PartitionId id) const {
+    return fmt::format("partition {} of \"{}\"", id.value(), source_.topic);
+  }
+
+  [[noreturn]] void refuse_to_go_back(PartitionId id) {
+    archive_.close();
+    throw Error(sqlstate::kWrongState, "{} is behind what is archived", place_of(id))
+        .with_detail("It ended before offset {}: it was cut short, or the topic was made again.",
+                     partitions_.at(id).next)
+        .with_hint("Choose another --out.");
+  }
+
+  // Kafka does not have the partition's next offset.
+  void skip_missing(PartitionId id) {
+    Offset& next = partitions_.at(id).next;
+    // Without an answer, reading from the same offset leads here again.
+    if (const std::optional<Offset> oldest = reader_.beginning(id)) {
+      if (*oldest <= next) refuse_to_go_back(id);
+      if (!source_.skip_missing) {
+        archive_.close();
+        throw Error(sqlstate::kWrongState, "messages are lost: {} no longer has offset {}",
+                    place_of(id), next)
+            .with_detail("It now begins at offset {}.", *oldest)
+            .with_hint("Pass --skip-missing to go on from the oldest message that Kafka has.");
+      }
+      feed::report_warning(fmt::format("skipped offsets {} to {}, which {} no longer has", next,
+                                       *oldest - 1, place_of(id)));
+      archive_.state().positions[id].major = next = *oldest;
+    }
+    reader_.start(id, next);
+  }
+
   void fail(const rd_kafka_message_t& message) {
-    const std::string place =
-        fmt::format("partition {} of \"{}\"", message.partition, source_.topic);
-    const char* reason = rd_kafka_message_errstr(&message);
+    const PartitionId id{message.partition};
     if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         message.err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-      archive_.close();
-      throw Error(sqlstate::kWrongState, "messages are lost: {} no longer has offset {}", place,
-                  partitions_.at(PartitionId{message.partition}).next)
-          .with_detail("{}.", reason)
-          .with_hint("Pass --skip-missing to go on from the oldest message that Kafka has.");
+      return skip_missing(id);
     }
+    const std::string place = place_of(id);
+    const char* reason = rd_kafka_message_errstr(&message);
     if (is_final(message.err)) {
       archive_.close();
       throw Error(sqlstate::kIoError, "cannot read {} at offset {}: {}", place, message.offset,
@@ -175,6 +221,12 @@ class TopicArchiver {
       progress.push_back({id, doubted_.contains(id) ? 0 : partition.next, idle ? asked : time});
     }
     archive_.commit(progress);
+    if (const std::optional<PartitionId> stalled = stalls_.observe(progress)) {
+      feed::report_warning(fmt::format(
+          "{} keeps folders from being finished: it has messages left to read, and its time stands"
+          " still; see whether they are late or have no time",
+          place_of(*stalled)));
+    }
     commit_at_ = after(interval_);
   }
 
@@ -183,6 +235,7 @@ class TopicArchiver {
   pq::Waiter& waiter_;
   TopicReader reader_;
   Archive archive_;
+  StallWatch stalls_;
   TimeReader times_;
   std::map<PartitionId, Partition> partitions_;
   std::set<PartitionId> doubted_;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <fstream>
+#include <iomanip>
+#include <sstream>
 #include <thread>
 
 #include "feed/sink.h"
@@ -64,6 +66,8 @@ void Ledger::load() {
     if (std::int32_t partition = 0; word == "position" && file >> partition) {
       Position& position = state_.positions[PartitionId{partition}];
       file >> position.major >> position.minor;
+    } else if (word == "cluster") {
+      file >> std::quoted(state_.cluster);
     } else if (word == "count" && file >> name) {
       file >> state_.counts[name];
     } else if (word == "topic" && file >> name) {
@@ -82,6 +86,10 @@ void Ledger::load() {
 
 void Ledger::save() const {
   std::string text = fmt::format("{}\n{}\n", kFormat, state_.settings);
+  if (!state_.cluster.empty()) {
+    text +=
+        fmt::format("cluster {}\n", (std::ostringstream{} << std::quoted(state_.cluster)).str());
+  }
   for (const auto& [partition, at] : state_.positions) {
     text += fmt::format("position {} {} {}\n", partition.value(), at.major, at.minor);
   }

@@ -24,6 +24,8 @@ struct Position {
 struct State {
   // The source and the layout, in words.
   std::string settings;
+  // The Kafka cluster whose offsets the positions are. Empty until one has told its id.
+  std::string cluster;
   std::map<PartitionId, Position> positions;
   std::map<std::string, std::uint64_t> counts;
   // The topics' folders.

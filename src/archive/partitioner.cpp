@@ -92,6 +92,8 @@ class TimePartitioner final : public Partitioner {
     return Folder{0, day.count() + kHoursPerDay - 1};
   }
 
+  bool goes_by_time() const override { return true; }
+
   std::string description() const override {
     return fmt::format("{} folders in {}", layout_.hourly ? "hourly" : "daily", layout_.zone);
   }

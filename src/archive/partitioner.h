@@ -54,6 +54,8 @@ class Partitioner {
   virtual std::optional<Folder> parse(const std::string& path) const = 0;
   // Where the folder above is finalized too, as a day is: the last folder in it.
   virtual std::optional<Folder> last_sibling(Folder /*folder*/) const { return std::nullopt; }
+  // Whether the limits depend on the partitions' times.
+  virtual bool goes_by_time() const { return false; }
   // Equal for partitioners that put every message in the same place.
   virtual std::string description() const = 0;
 };

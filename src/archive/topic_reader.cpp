@@ -8,6 +8,13 @@ namespace {
 constexpr int kAnswerMs = 5000;
 constexpr std::size_t kMessagesPerPoll = 1000;
 
+using PartitionList = std::unique_ptr<rd_kafka_topic_partition_list_t,
+                                      decltype(&rd_kafka_topic_partition_list_destroy)>;
+
+PartitionList new_list() {
+  return {rd_kafka_topic_partition_list_new(0), rd_kafka_topic_partition_list_destroy};
+}
+
 void check(rd_kafka_resp_err_t code, const std::string& topic) {
   if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return;
   throw Error(code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? sqlstate::kUndefinedObject
@@ -39,9 +46,7 @@ TopicReader::Offsets TopicReader::ends() {
       answer, rd_kafka_metadata_destroy);
   check(answer->topic_cnt == 1 ? answer->topics->err : RD_KAFKA_RESP_ERR__BAD_MSG, name_);
 
-  const std::unique_ptr<rd_kafka_topic_partition_list_t,
-                        decltype(&rd_kafka_topic_partition_list_destroy)>
-      list(rd_kafka_topic_partition_list_new(0), rd_kafka_topic_partition_list_destroy);
+  const PartitionList list = new_list();
   for (int partition = 0; partition < answer->topics->partition_cnt; ++partition) {
     rd_kafka_topic_partition_list_add(list.get(), name_.c_str(), partition)->offset =
         RD_KAFKA_OFFSET_END;
@@ -56,7 +61,25 @@ TopicReader::Offsets TopicReader::ends() {
   return ends;
 }
 
+std::string TopicReader::cluster_id() {
+  char* text = rd_kafka_clusterid(client_.get(), 0);
+  if (text == nullptr) return {};
+  std::string id = text;
+  rd_kafka_mem_free(client_.get(), text);
+  return id;
+}
+
+std::optional<Offset> TopicReader::beginning(PartitionId partition) {
+  const PartitionList list = new_list();
+  rd_kafka_topic_partition_list_add(list.get(), name_.c_str(), partition.value())->offset =
+      RD_KAFKA_OFFSET_BEGINNING;
+  const rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client_.get(), list.get(), kAnswerMs);
+  if (code || list->elems->err || list->elems->offset < 0) return std::nullopt;
+  return list->elems->offset;
+}
+
 void TopicReader::start(PartitionId partition, std::optional<Offset> offset) {
+  if (started_.erase(partition) > 0) rd_kafka_consume_stop(topic_.get(), partition.value());
   if (rd_kafka_consume_start_queue(topic_.get(), partition.value(),
                                    offset.value_or(RD_KAFKA_OFFSET_BEGINNING), queue_.get()) != 0) {
     check(rd_kafka_last_error(), name_);

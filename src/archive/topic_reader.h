@@ -20,7 +20,11 @@ class TopicReader {
 
   // Where each partition that the topic now has ends. Throws when the brokers do not say.
   Offsets ends();
-  // From the oldest message, without an offset.
+  // Of the brokers that answered last. Empty when they have none.
+  std::string cluster_id();
+  // Where a partition now begins. Empty when the brokers do not say.
+  std::optional<Offset> beginning(PartitionId partition);
+  // From the oldest message, without an offset. Also for a partition that was started before.
   void start(PartitionId partition, std::optional<Offset> offset);
   // Passes on some messages, ends of partitions and errors. False when none came in time.
   bool poll(Milliseconds patience, const std::function<void(const rd_kafka_message_t&)>& take);

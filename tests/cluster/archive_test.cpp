@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <fstream>
 #include <random>
 #include <sstream>
 #include <thread>
@@ -127,8 +128,43 @@ TEST_F(ArchiveTopic, StopsAtOffsetsThatKafkaHasDropped) {
   const Outcome refused = Program(command({"--drain"})).finish();
   EXPECT_EQ(refused.status, 1);
   EXPECT_THAT(refused.errors, HasSubstr(R"(partition 0 of "t" no longer has offset 1)"));
-  output_of(command({"--drain", "--skip-missing"}));
-  EXPECT_EQ(lines_of(text_below(out / "t")).size(), 1 + kafka.messages("t").size());
+  const Outcome skipped = Program(command({"--drain", "--skip-missing"})).finish();
+  const std::size_t kept = kafka.messages("t").size();
+  EXPECT_EQ(skipped.status, 0);
+  EXPECT_THAT(skipped.errors, HasSubstr(fmt::format("skipped offsets 1 to {},", 8 - kept)));
+  EXPECT_EQ(lines_of(text_below(out / "t")).size(), 1 + kept);
+}
+
+TEST_F(ArchiveTopic, RefusesAPartitionThatEndsBeforeItsStoredOffset) {
+  produce(6, kNewYear, 1);
+  output_of(command({"--drain"}));
+  // The mock cannot cut a partition short, so the offset is moved instead.
+  const fs::path file = out / "_cleave/topics/t/_state";
+  const std::string state = read_file(file);
+  for (const std::string line : {"position 0 ", "position 3 "}) {
+    std::ofstream(file) << state.substr(0, state.rfind("end")) << line << "50 0\nend\n";
+    const Outcome refused = Program(command({"--drain", "--skip-missing"})).finish();
+    EXPECT_EQ(refused.status, 1);
+    EXPECT_THAT(refused.errors, HasSubstr("is behind what is archived"));
+    EXPECT_THAT(read_file(file), HasSubstr(line + "50 0"));
+    EXPECT_EQ(lines_of(text_below(out / "t")), sent);
+  }
+}
+
+TEST_F(ArchiveTopic, RefusesTheSameTopicOfAnotherCluster) {
+  produce(1, kNewYear, 1);
+  output_of(command({"--drain"}));
+  MockKafka other;
+  other.produce("t", {{.value = "first"}, {.value = "second"}});
+  Command elsewhere = command({"--drain"});
+  std::ranges::replace(elsewhere, kafka.brokers(), other.brokers());
+  const Outcome refused = Program(elsewhere).finish();
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.errors, HasSubstr("another Kafka cluster"));
+  EXPECT_THAT(refused.errors, HasSubstr("another --out"));
+  produce(1, kNewYear, 1);
+  output_of(command({"--drain"}));
+  EXPECT_EQ(lines_of(text_below(out / "t")), sent);
 }
 
 TEST_F(ArchiveTopic, CompressesFoldersOfOffsetsAndRetriesTheirRegistration) {

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "archive/message_time.h"
+#include "archive/stall_watch.h"
 #include "base/error.h"
 
 namespace cleave::archive {
@@ -96,6 +97,35 @@ TEST(ArchivePartitioner, TheLimitIsTheSlowestPartitionsAndNeverAhead) {
   EXPECT_EQ(offset_partitioner(10)->parse("part=3/offset=20"), (Folder{3, 2}));
   progress.push_back({PartitionId{2}, 0, std::nullopt});
   EXPECT_TRUE(daily->limits(progress).empty());
+}
+
+TEST(ArchiveTime, InTheFutureCountsAsNowUnlessTheBatchHasAnEarlierOne) {
+  const Time began = now();
+  PartitionClock clock;
+  clock.note(began + 1h);
+  clock.note(kNewYear);
+  EXPECT_EQ(clock.advance(), kNewYear);
+  clock.note(began + 1h);
+  const std::optional<Time> time = clock.advance();
+  EXPECT_GE(time, began);
+  EXPECT_LE(time, now());
+}
+
+TEST(ArchiveTime, ThatStandsStillNamesItsPartitionOnce) {
+  const auto named = [](const Partitioner& partitioner, std::optional<Time> time, auto step) {
+    StallWatch watch(partitioner);
+    std::vector<int> partitions;
+    for (int commit = 0; commit < 10; ++commit) {
+      if (time) *time += step;
+      const std::vector<Progress> progress{{PartitionId{0}, 0, now()}, {PartitionId{1}, 0, time}};
+      if (const auto stalled = watch.observe(progress)) partitions.push_back(stalled->value());
+    }
+    return partitions;
+  };
+  EXPECT_THAT(named(*time_partitioner({}), std::nullopt, 0s), ElementsAre(1));
+  EXPECT_THAT(named(*time_partitioner({}), kNewYear, 0s), ElementsAre(1));
+  EXPECT_THAT(named(*time_partitioner({}), kNewYear, 1s), ElementsAre());
+  EXPECT_THAT(named(*offset_partitioner(10), std::nullopt, 0s), ElementsAre());
 }
 
 TEST(ArchivePartitioner, ATopicIsOneVisibleFolder) {
