@@ -6,6 +6,7 @@ namespace cleave::sync {
 namespace {
 
 constexpr std::size_t kLargestBatch = std::size_t{16} << 20U;
+constexpr std::size_t kWorthLoading = 2048;
 constexpr std::chrono::seconds kMeetingPatience{5};
 
 // The same for all who meet. Debezium's truncates have none.
@@ -76,12 +77,16 @@ bool Intake::accept(const Consumer::Delivery& delivery, const EndsOf& ends_of) {
     // Transaction markers and compaction leave offsets that have no message.
     add({{record.partition, Offset{reached.value() - 1}}});
   }
-  if (!batch_ || (batch_->entries().size() < context_.config.batch_size &&
-                  batch_->footprint() < kLargestBatch)) {
-    return false;
-  }
+  if (!batch_ || !is_due(*batch_)) return false;
   hand_over();
   return true;
+}
+
+// A drain loads what it has while the target is idle, so that reading and loading overlap.
+bool Intake::is_due(const Batch& batch) const {
+  const std::size_t size = batch.entries().size();
+  return size >= context_.config.batch_size || batch.footprint() >= kLargestBatch ||
+         (context_.drain && size % kWorthLoading == 0 && queue_.idle());
 }
 
 Entry Intake::decode(const Record& record, std::string& fault) {

@@ -47,6 +47,7 @@ class Intake {
     std::optional<Positions> limits;
   };
 
+  bool is_due(const Batch& batch) const;
   void add(const Entry& entry);
   Entry decode(const Record& record, std::string& fault);
   void take(const Record& record, const EndsOf& ends_of);

@@ -25,6 +25,11 @@ LoadQueue::Backlog LoadQueue::backlog(const Pipeline& pipeline) const {
   return found == backlogs_.end() ? Backlog{} : found->second;
 }
 
+bool LoadQueue::idle() const {
+  const std::scoped_lock lock(mutex_);
+  return backlogs_.empty();
+}
+
 void LoadQueue::await_progress() {
   std::unique_lock lock(mutex_);
   done_.wait_for(lock, kMoment, [&] { return std::exchange(progressed_, false); });

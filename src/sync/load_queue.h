@@ -18,6 +18,7 @@ class LoadQueue {
 
   void push(std::shared_ptr<Pipeline> pipeline, std::unique_ptr<Batch> batch);
   // With the batch that is being loaded.
+  bool idle() const;
   Backlog backlog(const Pipeline& pipeline) const;
   // Returns when a batch is done, or after a moment.
   void await_progress();
