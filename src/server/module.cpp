@@ -9,6 +9,7 @@
 #include "server/handoff/order.h"
 #include "server/publication/hooks.h"
 #include "server/publication/initial_copy.h"
+#include "server/queue/enqueue.h"
 #include "server/reference/changes.h"
 #include "server/reference/ddl.h"
 #include "server/route/route.h"
@@ -51,6 +52,7 @@ void load() {
   reserve_node_waits();
   extend_transactions_to_nodes();
   watch_truncations();
+  install_insert_queue();
   install_stub_hooks();
   watch_reference_changes();
   install_reference_hook();

@@ -80,6 +80,16 @@ Json held_slot_json(const HeldSlot& held) {
                       {"seconds", held.seconds}});
 }
 
+Json queue_json(const Queue& queue) {
+  return json_object({{"node_id", queue.node},
+                      {"table_name", queue.table},
+                      {"batches", queue.batches},
+                      {"rows", queue.rows},
+                      {"bytes", queue.bytes},
+                      {"broken_batches", queue.broken_batches},
+                      {"last_error", queue.last_error}});
+}
+
 Json shard_json(const Shard& shard) {
   return json_object({{"shard_id", shard.id}, {"node_id", shard.node}, {"size", shard.size}});
 }
@@ -103,6 +113,7 @@ std::string as_json(const Status& status) {
                                  {"nodes", json_array(status.nodes, with_total)},
                                  {"jobs", json_array(status.jobs, job_json)},
                                  {"held_slots", json_array(status.held_slots, held_slot_json)},
+                                 {"queue", json_array(status.queues, queue_json)},
                                  {"tables", json_array(status.tables, table_json)}});
   return json.text + '\n';
 }

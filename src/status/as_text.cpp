@@ -89,6 +89,18 @@ void show_held_slots(Page& page, const Status& status) {
   }
 }
 
+void show_queues(Page& page, const Status& status) {
+  if (!status.queues.empty()) page.heading("Insert queue");
+  for (const Queue& queue : status.queues) {
+    page.line(fmt::format(
+                  "{} for node {}: {} rows, {} bytes in {} batches{}", queue.table,
+                  queue.node.value(), queue.rows, queue.bytes, queue.batches,
+                  queue.broken_batches > 0 ? fmt::format("; {} broken", queue.broken_batches) : ""),
+              2);
+    if (queue.last_error) page.line(*queue.last_error, 4);
+  }
+}
+
 void show_table(Page& page, const Table& table) {
   const Total total = total_of(table);
   std::string title = fmt::format("Table {}: {} shard{}, size {}", table.name, total.shards,
@@ -125,7 +137,8 @@ std::string as_text(const Status& status, int width) {
   Page page(width);
   page.line(fmt::format("Database {} at {}", status.database, status.time));
   // Tables come last, as they are what a full screen can best do without.
-  for (const auto show : {show_nodes, show_jobs, show_held_slots, show_tables}) show(page, status);
+  for (const auto show : {show_nodes, show_jobs, show_held_slots, show_queues, show_tables})
+    show(page, status);
   return page.text();
 }
 

@@ -37,10 +37,9 @@ void read_nodes(Coordinator& coordinator, Status& status) {
   if (!coordinator.host().starts_with('/')) first.host = coordinator.host();
 }
 
-// Through to_jsonb, a server whose view has no `paused` is read too.
 void read_jobs(Session& session, Status& status) {
   const Sql statement = sql(R"(
-      SELECT job_id, kind, table_name, state, (to_jsonb(job) ->> 'paused')::boolean IS TRUE,
+      SELECT job_id, kind, table_name, state, paused,
              finished_at IS NOT NULL, rows_copied, rows_total, lag_bytes, blocked_by, error,
              greatest(0, extract(epoch FROM coalesce(finished_at, now()) - started_at))::bigint
       FROM cleave.jobs job
@@ -76,6 +75,16 @@ void read_held_slots(Session& session, Status& status) {
   }
 }
 
+void read_queues(Session& session, Status& status) {
+  for (const Row& row :
+       session.query(sql("SELECT node_id, table_name, batches, rows, bytes, broken_batches, "
+                         "last_error FROM cleave.distribution_queue ORDER BY 1, 2"))) {
+    status.queues.push_back({row.get<NodeId>(0), row.get<std::string>(1), row.get<std::int64_t>(2),
+                             row.get<std::int64_t>(3), row.get<std::int64_t>(4),
+                             row.get<std::int64_t>(5), row.maybe<std::string>(6)});
+  }
+}
+
 }  // namespace
 
 Status read_status(const pq::Address& address, pq::Waiter& waiter) {
@@ -85,6 +94,7 @@ Status read_status(const pq::Address& address, pq::Waiter& waiter) {
   read_nodes(coordinator, status);
   read_jobs(coordinator, status);
   read_held_slots(coordinator, status);
+  read_queues(coordinator, status);
   measure(coordinator, status);
   return status;
 }

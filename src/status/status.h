@@ -58,6 +58,16 @@ struct HeldSlot {
   std::int64_t seconds = 0;
 };
 
+struct Queue {
+  NodeId node;
+  std::string table;
+  std::int64_t batches = 0;
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;
+  std::int64_t broken_batches = 0;
+  std::optional<std::string> last_error;
+};
+
 struct Status {
   std::string database;
   // The coordinator's clock, in ISO 8601.
@@ -66,6 +76,7 @@ struct Status {
   std::vector<Job> jobs;
   std::vector<HeldSlot> held_slots;
   std::vector<Table> tables;
+  std::vector<Queue> queues{};
 };
 
 // A sum over shards.

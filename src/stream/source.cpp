@@ -29,7 +29,7 @@ void prepare_session(Session& session) {
       sql("{}; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0;"
           "SET idle_in_transaction_session_timeout = 0; SET row_security = off;"
           "SET default_transaction_isolation = 'read committed';"
-          "SET default_transaction_read_only = off",
+          "SET default_transaction_read_only = off; SET cleave.async_insert = off",
           Sql::verbatim(std::string(feed::kValueFormats))));
 }
 

@@ -54,7 +54,7 @@ pq::Connection connect_to_target(const Config& config, pq::Waiter& waiter) {
   // A frozen process must not keep its partitions' offsets locked from their next owner.
   connection.execute(sql(R"(SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET jit = off;
       SET IntervalStyle = postgres; SET statement_timeout = 0; SET row_security = off;
-      SET default_transaction_isolation = 'read committed';
+      SET default_transaction_isolation = 'read committed'; SET cleave.async_insert = off;
       SET idle_in_transaction_session_timeout = '60s')"));
   return connection;
 }

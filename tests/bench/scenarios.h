@@ -26,6 +26,7 @@ std::vector<Figure> decoding(const Server& server, const LoadOptions& load);
 std::vector<Figure> local_statements(const Server& server, const LoadOptions& load);
 std::vector<Figure> remote_statements(const Server& server, const LoadOptions& load);
 std::vector<Figure> remote_bulk(const Server& server, const LoadOptions& load);
+std::vector<Figure> insert_queue(const Server& server, const LoadOptions& load);
 std::vector<Figure> bystanders(const Server& server, const LoadOptions& load);
 std::vector<Figure> copier(const Server& server, const LoadOptions& load);
 std::vector<Figure> archive(const Server& server, const LoadOptions& load);
@@ -42,6 +43,7 @@ inline constexpr Scenario kScenarios[] = {
     {"local_statements", local_statements},
     {"remote_statements", remote_statements},
     {"remote_bulk", remote_bulk},
+    {"insert_queue", insert_queue},
     {"bystanders", bystanders},
     {"copier", copier},
     {"archive", archive},

@@ -8,7 +8,7 @@ extern "C" {
 namespace cleave::server {
 
 Datum return_rows(const Call& call, const Rows& rows) {
-  pg_call(InitMaterializedSRF, call.info(), 0);
+  pg_call(InitMaterializedSRF, call.info(), MAT_SRF_USE_EXPECTED_DESC);
   const auto* result = reinterpret_cast<ReturnSetInfo*>(call.info()->resultinfo);
   AttInMetadata* inputs = pg_call(TupleDescGetAttInMetadata, result->setDesc);
   std::vector<char*> texts;

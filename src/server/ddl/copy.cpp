@@ -4,6 +4,7 @@
 #include "server/ddl/relations.h"
 #include "server/ddl/statement.h"
 #include "server/publication/initial_copy.h"
+#include "server/queue/enqueue.h"
 #include "server/stub/held_rows.h"
 
 extern "C" {
@@ -68,7 +69,8 @@ void copy_in(Statement& statement) {
       if (is_freeze(option)) command->options = pg_call(list_delete_ptr, command->options, option);
     }
   }
-  holding_rows(pg_call(GetCurrentCommandId, false), [&] { statement.run(); });
+  const Oid table = inserts_are_queued() && !XactReadOnly ? lock_table(original) : InvalidOid;
+  holding_rows(table, pg_call(GetCurrentCommandId, false), [&] { statement.run(); });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Finds the levels of a statement that workers can run, and gives the planner a path for each.
 
+#include "server/queue/enqueue.h"
 #include "server/route/draft.h"
 #include "server/route/shard_plans.h"
 #include "server/route/statements.h"
@@ -112,7 +113,9 @@ void route_levels(Query* query, Level level) {
 bool route_statement(Query* query, int options) {
   const CmdType command = query->commandType;
   if (command == CMD_MERGE) return false;
-  if (command != CMD_SELECT && route_write(query)) return true;
+  const bool may_be_queued = command == CMD_INSERT && inserts_are_queued() &&
+                             query->returningList == NIL && query->onConflict == nullptr;
+  if (command != CMD_SELECT && !may_be_queued && route_write(query)) return true;
   // WHERE CURRENT OF needs the scan of a stub.
   const bool is_cursor = (options & CURSOR_OPT_FAST_PLAN) != 0;
   route_levels(query,

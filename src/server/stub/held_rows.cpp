@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "server/queue/enqueue.h"
+#include "server/stub/indexes.h"
 #include "server/stub/slot.h"
 
 extern "C" {
@@ -16,6 +18,7 @@ namespace {
 constexpr std::size_t kBatchBytes = std::size_t{64} << 10U;
 constexpr std::size_t kMostBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMostUnanswered = 64;
+constexpr ItemPointerData kNowhere{{0, 0}, FirstOffsetNumber};
 
 struct Batch {
   NodeId node;
@@ -29,6 +32,7 @@ struct Holder {
   std::map<Oid, Batch> batches{};
   std::size_t bytes = 0;
   std::deque<Reply> unanswered{};
+  std::unique_ptr<Enqueuer> queue{};
 
   // A function of the statement's may be inside a savepoint now, which must not take the rows.
   void send(Oid stub) {
@@ -55,7 +59,7 @@ struct Holder {
     const std::size_t before = body.size();
     heap.write_row(row, body);
     bytes += body.size() - before;
-    mark_as_written(row, stub, {{0, 0}, FirstOffsetNumber}, InvalidTransactionId);
+    mark_as_written(row, stub, kNowhere, InvalidTransactionId);
 
     if (body.size() >= kBatchBytes) send(stub);
     const bool over = bytes >= kMostBytes;
@@ -86,7 +90,8 @@ void run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool on
     return next(query, direction, count, once);
   }
   pg_entry([&] {
-    holding_rows(query->estate->es_output_cid,
+    const auto* insert = reinterpret_cast<const ModifyTableState*>(query->planstate);
+    holding_rows(insert->rootResultRelInfo->ri_RelationDesc->rd_id, query->estate->es_output_cid,
                  [&] { pg_call(next, query, direction, count, once); });
   });
 }
@@ -98,23 +103,32 @@ void install_row_holding() {
   before_each_request(send_held_rows);
 }
 
-void holding_rows(CommandId command, const std::function<void()>& insert) {
+void holding_rows(Oid table, CommandId command, const std::function<void()>& insert) {
   send_held_rows();
   holders.push_back({command});
   const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
                                                        [](Holder*) { holders.pop_back(); });
+  if (may_queue_for(table)) own->queue = std::make_unique<Enqueuer>(table);
   insert();
+  if (own->queue) own->queue->store();
   own->send_all();
   own->await(0);
 }
 
 bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command) {
-  // Triggers, those of deferrable keys among them, need the row's place.
-  if (holders.empty() || holders.back().command != command || stub->trigdesc != nullptr ||
-      holders.back().level != GetCurrentTransactionNestLevel()) {
+  if (holders.empty() || holders.back().command != command ||
+      holders.back().level != GetCurrentTransactionNestLevel())
     return false;
-  }
   Holder& holder = holders.back();
+  if (holder.queue && may_queue_for_shard(stub)) {
+    redirect_indexes(stub);
+    holder.queue->add(stub, rows);
+    for (TupleTableSlot* row : rows)
+      mark_as_written(row, stub->rd_id, kNowhere, InvalidTransactionId);
+    return true;
+  }
+  // Triggers, those of deferrable keys among them, need the row's place.
+  if (stub->trigdesc != nullptr) return false;
   RemoteHeap heap(stub);
   for (TupleTableSlot* row : rows) holder.add(heap, stub->rd_id, row);
   return true;

@@ -5,6 +5,8 @@
 #include "server/catalog/scan.h"
 #include "server/cluster/maintenance.h"
 #include "server/cluster/nodes.h"
+#include "server/queue/sender.h"
+#include "server/queue/store.h"
 #include "server/worker/job_worker.h"
 #include "server/worker/process.h"
 
@@ -67,10 +69,13 @@ void launch() {
     for (const JobKey key : orphans.due) {
       if (!list_databases().contains(key.database)) {
         forget_job(key);
-        if (key.job != kMaintenance) clean_up_after_dropped_database();
+        if (key.job > kMaintenance) clean_up_after_dropped_database();
       } else if (key.job == kMaintenance) {
         start_maintenance(key.database);
+      } else if (is_sender(key)) {
+        start_sender(key);
       } else if (!start_job_worker(key)) {
+        note_starved(key);
         report(WARNING, fmt::format("cleave job {} waits for a background worker", key.job.value()),
                {}, "Raise max_worker_processes.");
       }
@@ -88,6 +93,8 @@ void find_jobs() {
       ask_of_job(key_of(job), {});
     }
     if (!worker_nodes().empty()) ask_for_maintenance();
+    recount_queue();
+    std::ranges::for_each(nodes_with_batches(), wake_sender);
   });
   in_transaction(drop_stray_job_roles);
 }

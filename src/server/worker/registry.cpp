@@ -26,6 +26,7 @@ struct Entry {
   move::Requests requests;
   job::PinnedSettings new_settings;
   Deadline next_start;
+  bool starved = false;
 };
 
 struct Registry {
@@ -113,6 +114,7 @@ bool claim_job(JobKey key) {
   Entry& entry = find_or_add(key);
   if (entry.worker != nullptr) return false;
   entry.worker = MyLatch;
+  entry.starved = false;
   return true;
 }
 
@@ -136,6 +138,21 @@ job::PinnedSettings take_new_settings(JobKey key) {
   const Locked locked;
   Entry* entry = find(key);
   return entry != nullptr ? std::exchange(entry->new_settings, {}) : job::PinnedSettings{};
+}
+
+void note_starved(JobKey key) {
+  const Locked locked;
+  if (Entry* entry = find(key)) entry->starved = entry->worker == nullptr;
+}
+
+bool any_job_is_starved() {
+  const Locked locked;
+  return std::ranges::any_of(entries(), &Entry::starved);
+}
+
+void postpone_job(JobKey key, Duration delay) {
+  const Locked locked;
+  if (Entry* entry = find(key)) entry->next_start = after(delay);
 }
 
 move::Requests requests_of(JobKey key) {

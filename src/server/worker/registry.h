@@ -33,6 +33,11 @@ void forget_job(JobKey key);
 // Adds to the job's requests, and sees to it that it has a worker.
 void ask_of_job(JobKey key, move::Requests requests, const job::PinnedSettings& settings = {});
 job::PinnedSettings take_new_settings(JobKey key);
+// No background worker was free for it. Senders then take turns.
+void note_starved(JobKey key);
+bool any_job_is_starved();
+// A job that has no worker gets one no sooner than this.
+void postpone_job(JobKey key, Duration delay);
 move::Requests requests_of(JobKey key);
 
 // For the launcher, whose latch is set whenever a job is left without a worker.

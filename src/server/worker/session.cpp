@@ -33,6 +33,7 @@ constexpr std::array kSettings{
     Setting{"client_min_messages", "error"},
     Setting{"exit_on_error", "off"},
     Setting{"jit", "off"},
+    Setting{"cleave.async_insert", "off"},
     // The statements say nothing to a reader, and a batch's parameter holds rows.
     Setting{"log_statement", "none"},
     Setting{"log_min_duration_statement", "-1"},

@@ -1,0 +1,157 @@
+// What users do with the insert queue.
+
+#include "server/bridge/names.h"
+#include "server/bridge/result_set.h"
+#include "server/bridge/spi.h"
+#include "server/queue/deliver.h"
+#include "server/queue/enqueue.h"
+#include "server/queue/pressure.h"
+#include "server/queue/sender.h"
+#include "server/queue/store.h"
+#include "server/remote/command.h"
+#include "server/worker/process.h"
+
+extern "C" {
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/rls.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr Milliseconds kPoll{10};
+constexpr Milliseconds kHurry{250};
+// A node that has just come back may refuse the first try.
+constexpr int kFailuresToReport = 2;
+
+bool may_read(Oid table) {
+  if (!relation_exists(table)) return pg_call(superuser);
+  return pg_call(pg_class_aclcheck, table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+         pg_call(check_enable_rls, table, InvalidOid, true) != RLS_ENABLED;
+}
+
+bool may_decide(const BatchHeader& header) {
+  return pg_call(has_privs_of_role, GetUserId(), header.role) ||
+         (relation_exists(header.table) && pg_call(pg_class_ownercheck, header.table, GetUserId()));
+}
+
+Error denied(BatchId batch, const char* needed) {
+  return Error(sqlstate::kInsufficientPrivilege, "permission denied for batch {}", batch.value())
+      .with_hint("Connect as {}.", needed);
+}
+
+NodeId node_of_own_batch(BatchId id) {
+  const auto [node, batch] = lock_broken_batch(id);
+  if (!may_decide(batch.header))
+    throw denied(id, "the role that inserted it, or as the owner of its table");
+  return node;
+}
+
+// A partition's rows may have been inserted through its parent, and the other way round.
+Sql concerns(std::optional<Oid> table) {
+  if (!table) return sql("true");
+  return sql(
+      "(table_name = {}::oid OR table_name IN (SELECT relid FROM pg_partition_tree({}::oid)"
+      " UNION ALL SELECT pg_partition_ancestors({}::oid)))",
+      *table, *table, *table);
+}
+
+void wait_until_delivered(NodeId node, const Sql& batches) {
+  const Sql fault =
+      sql("SELECT error_count, error_code, last_error FROM cleave_internal.queue_fault WHERE "
+          "node_id = {}",
+          node);
+  const Rows earlier = catalog_session().query(fault);
+  const std::int64_t tolerated =
+      kFailuresToReport + (earlier.empty() ? 0 : earlier.front().get<std::int64_t>(0));
+  const Sql waiting =
+      sql("SELECT FROM cleave_internal.batch WHERE node_id = {} AND error IS NULL AND {} ORDER BY "
+          "batch_id DESC LIMIT 1",
+          node, batches);
+  for (Ticker hurrying(kHurry); !catalog_session().query(waiting).empty();
+       latch_waiter().sleep_until(after(kPoll))) {
+    for (const Row& row : catalog_session().query(fault)) {
+      if (row.get<std::int64_t>(0) < tolerated) continue;
+      throw Error(SqlState{row.get<std::string>(1)},
+                  "cannot deliver the insert queue of node {}: {}", node.value(),
+                  row.get<std::string>(2))
+          .with_hint("The rows stay queued, and their sender goes on trying.");
+    }
+    if (hurrying.due()) hurry_sender(node);
+  }
+}
+
+// A batch is gone from here a moment before the workers commit its rows, or until they are back.
+void wait_for_workers_to_commit() {
+  for (const Row& row : catalog_session().query(
+           sql("SELECT node_id, array_agg(gid) FROM cleave_internal.commit_record GROUP BY 1"))) {
+    NodeSession worker(row.get<NodeId>(0), Access::read);
+    while (!worker
+                .query(sql("SELECT FROM pg_prepared_xacts WHERE gid = ANY ({}::text[])",
+                           Text{row.get<std::string>(1)}))
+                .empty()) {
+      latch_waiter().sleep_until(after(kPoll));
+    }
+  }
+}
+
+void require_none_broken(const Sql& batches) {
+  for (const Row& row : catalog_session().query(
+           sql("SELECT batch_id, table_name::oid, error FROM cleave_internal.batch WHERE error IS "
+               "NOT NULL AND {} AND EXISTS ("
+               " SELECT FROM cleave_internal.queue_total HAVING sum(broken_batches) > 0) ORDER BY "
+               "batch_id LIMIT 1",
+               batches))) {
+    throw Error(sqlstate::kWrongState, "batch {} of the insert queue is broken: {}",
+                row.get<std::int64_t>(0),
+                may_read(row.get<Oid>(1)) ? row.get<std::string>(2) : "<insufficient privilege>")
+        .with_hint(
+            "Look at it with cleave.batch_rows(), and then call cleave.retry_batch() or "
+            "cleave.discard_batch().");
+  }
+}
+
+}  // namespace
+
+CLEAVE_FUNCTION(cleave_flush) {
+  pg_call(PreventCommandDuringRecovery, "flush()");
+  if (has_queued_in_this_transaction()) {
+    throw Error(sqlstate::kActiveTransaction, "cannot flush rows that this transaction has queued")
+        .with_hint("Commit first.");
+  }
+  const Sql batches =
+      sql("batch_id <= {} AND {}",
+          catalog_session().value<BatchId>(sql("SELECT pg_current_wal_insert_lsn() - '0/0'")),
+          concerns(call.is_null(0) ? std::nullopt : std::optional{call.oid(0)}));
+  const std::vector<NodeId> nodes = nodes_with_batches();
+  std::ranges::for_each(nodes, hurry_sender);
+  for (const NodeId node : nodes) wait_until_delivered(node, batches);
+  wait_for_workers_to_commit();
+  require_none_broken(batches);
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_batch_rows) {
+  const QueuedBatch batch = lock_broken_batch(BatchId{call.int8(0)}).second;
+  if (!may_read(batch.header.table)) throw denied(batch.id, "a role that may read its table");
+  return return_rows(call, rows_as_json(batch));
+}
+
+CLEAVE_FUNCTION(cleave_retry_batch) {
+  const BatchId batch{call.int8(0)};
+  const NodeId node = node_of_own_batch(batch);
+  set_batch_error(node, batch, std::nullopt);
+  wake_sender_after_commit(node);
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_discard_batch) {
+  const BatchId batch{call.int8(0)};
+  delete_batch(node_of_own_batch(batch), batch);
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_insert_statistics) { return return_rows(call, {insert_statistics()}); }
+
+}  // namespace cleave::server

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "server/queue/batch.h"
+
+namespace cleave::server {
+
+// Stores a batch and adds it to the totals. SQL would cost more than a one-row INSERT itself does.
+void append_batch(NodeId node, const QueuedBatch& batch);
+
+}  // namespace cleave::server

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/session.h"
+#include "server/bridge/guard.h"
+
+extern "C" {
+#include "utils/relcache.h"
+}
+
+namespace cleave::server {
+
+using BatchId = Id<struct BatchTag, std::int64_t>;
+
+struct QueuedColumn {
+  AttrNumber number;
+  std::string name;
+  std::string type;
+
+  bool operator==(const QueuedColumn&) const = default;
+};
+
+// Batches with equal headers can be delivered as one.
+struct BatchHeader {
+  Oid table;
+  Oid role;
+  std::string search_path;
+  std::vector<QueuedColumn> columns;
+
+  bool operator==(const BatchHeader&) const = default;
+};
+
+struct QueuedBatch {
+  static constexpr int kFormat = 1;
+
+  BatchHeader header;
+  // Rows as RowCodec writes them.
+  std::string body{};
+  int rows = 0;
+  // These are set in one that was stored.
+  BatchId id{};
+  int format = kFormat;
+  std::uint32_t stored_checksum = 0;
+
+  std::uint32_t checksum() const;
+};
+
+// For rows that the current role inserts into the table, and that are routed to the shard.
+BatchHeader header_for(Oid table, Relation shard);
+
+}  // namespace cleave::server

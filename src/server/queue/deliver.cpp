@@ -1,0 +1,127 @@
+#include "server/queue/deliver.h"
+
+#include "server/bridge/names.h"
+#include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
+#include "server/rows/codec.h"
+
+extern "C" {
+#include "executor/spi.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_type.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/queryenvironment.h"
+#include "utils/tuplestore.h"
+}
+
+namespace cleave::server {
+namespace {
+
+std::vector<Oid> types_of(const BatchHeader& header) {
+  const ActAs superuser = ActAs::superuser();
+  std::vector<Oid> types;
+  for (const QueuedColumn& column : header.columns) {
+    Oid type = InvalidOid;
+    std::int32_t modifier = 0;
+    pg_call(parseTypeString, column.type.c_str(), &type, &modifier, /*missing_ok=*/true);
+    // It may have been renamed.
+    if (type == InvalidOid) type = pg_call(get_atttype, header.table, column.number);
+    if (type == InvalidOid)
+      throw Error(sqlstate::kUndefinedObject, "type {} no longer exists", column.type);
+    types.push_back(type);
+  }
+  return types;
+}
+
+// Runs a statement that knows the batches' rows as the table "queued".
+Rows query_rows(std::span<const QueuedBatch> batches, const std::vector<Oid>& types,
+                const Sql& statement) {
+  pg_call(SPI_connect);
+  EphemeralNamedRelationData queued{};
+  queued.md.name = const_cast<char*>("queued");
+  queued.md.enrtype = ENR_NAMED_TUPLESTORE;
+  TupleDesc columns = queued.md.tupdesc = pg_call(CreateTemplateTupleDesc, std::ssize(types));
+  for (int at = 0; at < columns->natts; ++at) {
+    pg_call(TupleDescInitEntry, columns, at + 1, batches.front().header.columns[at].name.c_str(),
+            types[at], -1, 0);
+  }
+  constexpr int kKilobytesInMemory = 32 << 10;
+  Tuplestorestate* store = pg_call(tuplestore_begin_heap, false, false, kKilobytesInMemory);
+  queued.reldata = store;
+  const RowCodec codec(types);
+  RowValues values(columns->natts);
+  const Arena arena;
+  for (const QueuedBatch& batch : batches) {
+    queued.md.enrtuples += batch.rows;
+    for (ByteReader in(batch.body); !in.done(); arena.reset()) {
+      const AllocateIn for_row(arena);
+      codec.read(change::Tuple::read(in), values);
+      pg_call([&] { tuplestore_puttuple(store, values.form(columns)); });
+    }
+  }
+  pg_call(SPI_register_relation, &queued);
+  pg_call(SPI_execute, statement.text().c_str(), /*read_only=*/false, 0);
+  Rows rows = spi_rows();
+  pg_call(tuplestore_end, store);
+  pg_call(SPI_finish);
+  return rows;
+}
+
+void require_intact(const QueuedBatch& batch) {
+  if (batch.format != QueuedBatch::kFormat) {
+    throw Error(sqlstate::kNotSupported, "the batch has format {}, not {}", batch.format,
+                QueuedBatch::kFormat);
+  }
+  if (batch.checksum() == batch.stored_checksum) return;
+  throw Error(sqlstate::kDataCorrupted, "the batch is damaged: its checksum is wrong");
+}
+
+// An explicit cast to the column's own type would cut a value that an assignment refuses.
+Sql converted(const QueuedColumn& column, Oid from, Oid to) {
+  const Identifier name{column.name};
+  if (pg_call(can_coerce_type, 1, &from, &to, COERCION_ASSIGNMENT)) return to_sql(name);
+  return sql("{}::pg_catalog.text::{}", name,
+             Sql::verbatim(pg_call(format_type_extended, pg_call(getBaseType, to), -1,
+                                   FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY)));
+}
+
+}  // namespace
+
+// A column is known by its number, which outlasts a new name. New columns get their defaults.
+void deliver(std::span<const QueuedBatch> batches) {
+  std::ranges::for_each(batches, require_intact);
+  const BatchHeader& header = batches.front().header;
+  pg_call(LockRelationOid, header.table, RowExclusiveLock);
+  if (!relation_exists(header.table))
+    throw Error(sqlstate::kUndefinedTable, "the table was dropped");
+  const std::vector<Oid> types = types_of(header);
+  std::vector<Identifier> names;
+  std::vector<Sql> values;
+  {
+    const OpenRelation table(header.table, NoLock);
+    for (std::size_t at = 0; at < types.size(); ++at) {
+      const QueuedColumn& column = header.columns[at];
+      if (column.number < 1 || column.number > table->rd_att->natts) {
+        throw Error(sqlstate::kUndefinedColumn, "the table never had column \"{}\"", column.name);
+      }
+      const FormData_pg_attribute* now = TupleDescAttr(table->rd_att, column.number - 1);
+      if (now->attisdropped || now->attgenerated != 0) continue;
+      names.push_back({NameStr(now->attname)});
+      values.push_back(converted(column, types[at], now->atttypid));
+    }
+  }
+  role_name(header.role);  // Throws if the role was dropped.
+  const ActAs inserter(header.role, header.search_path);
+  query_rows(batches, types,
+             sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM queued",
+                 qualified_name(header.table), names, values));
+}
+
+Rows rows_as_json(const QueuedBatch& batch) {
+  return query_rows({&batch, 1}, types_of(batch.header),
+                    sql("SELECT pg_catalog.to_jsonb(queued.*) FROM queued"));
+}
+
+}  // namespace cleave::server
