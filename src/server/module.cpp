@@ -10,6 +10,7 @@
 #include "server/publication/hooks.h"
 #include "server/publication/initial_copy.h"
 #include "server/queue/enqueue.h"
+#include "server/random/draw.h"
 #include "server/reference/changes.h"
 #include "server/reference/ddl.h"
 #include "server/route/route.h"
@@ -57,6 +58,7 @@ void load() {
   watch_reference_changes();
   install_reference_hook();
   install_routing();
+  install_random_draws();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

@@ -4,6 +4,7 @@
 #include "server/catalog/lookup.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/source.h"
+#include "server/random/key.h"
 
 namespace cleave::server {
 namespace {
@@ -59,6 +60,15 @@ void guard_detach(const AlterTableCmd* action) {
       .with_hint("Use cleave.merge_shards() to have fewer shards, or undistribute_table().");
 }
 
+// Its shards check no bounds, so they would not check those of a parent either.
+void guard_attach(const AlterTableCmd* action) {
+  const Oid table = find_relation(castNode(PartitionCmd, action->def)->name);
+  if (!has_random_key(table)) return;
+  throw Error(sqlstate::kNotSupported, "cannot make \"{}\" a partition", relation_name(table))
+      .with_detail("It is distributed randomly.")
+      .with_hint("Call undistribute_table() first.");
+}
+
 void guard_table(const AlterTableCmd* action, const DistributedTable& table) {
   switch (action->subtype) {
     case AT_DropColumn:
@@ -84,6 +94,7 @@ void guard_table(const AlterTableCmd* action, const DistributedTable& table) {
 }  // namespace
 
 void refuse_to_break_layout(const AlterTableCmd* action, Oid relation) {
+  if (action->subtype == AT_AttachPartition) guard_attach(action);
   if (const auto shard = find_shard(relation)) guard_shard(action, *shard);
   if (const auto table = find_distributed_table(relation)) guard_table(action, *table);
 }

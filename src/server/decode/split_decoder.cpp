@@ -67,7 +67,7 @@ SplitRoute* route_of(Relation relation) {
     return nullptr;
   }
   const Encoding encoding = self.only_job ? Encoding::images : Encoding::typed;
-  return &self.routes.try_emplace(id, plan, *table, relation->rd_att, encoding).first->second;
+  return &self.routes.try_emplace(id, plan, *table, id, relation->rd_att, encoding).first->second;
 }
 
 std::optional<JobId> take_job_option(List*& options, const char* name) {

@@ -45,7 +45,7 @@ void require_old_row(const ReorderBufferChange& change, bool has_key, Oid source
               relation_name(source));
 }
 
-SplitRoute::SplitRoute(std::shared_ptr<const Plan> plan, const PlannedTable& table,
+SplitRoute::SplitRoute(std::shared_ptr<const Plan> plan, const PlannedTable& table, Oid source_id,
                        TupleDesc source, Encoding encoding)
     : plan_(std::move(plan)),
       table_(&table),
@@ -53,7 +53,7 @@ SplitRoute::SplitRoute(std::shared_ptr<const Plan> plan, const PlannedTable& tab
       source_(copy_into(arena_, source)),
       shown_(shown_columns(arena_, source, table, encoding)),
       order_(source_, shown_),
-      router_(table, source_),
+      router_(table, source_id, source_),
       in_key_(source_->natts, table.key_columns.empty()),
       old_(source_->natts),
       new_(source_->natts),

@@ -24,8 +24,8 @@ class SplitRoute {
  public:
   using Emit = std::function<void(Relation, ReorderBufferChange*)>;
 
-  SplitRoute(std::shared_ptr<const Plan> plan, const PlannedTable& table, TupleDesc source,
-             Encoding encoding);
+  SplitRoute(std::shared_ptr<const Plan> plan, const PlannedTable& table, Oid source_id,
+             TupleDesc source, Encoding encoding);
 
   const PlannedTable& table() const { return *table_; }
   Relation target(std::size_t position);

@@ -87,12 +87,13 @@ Datum distribute(const Call& call, InBlock in_block) {
   Request request = request_for(JobKind::distribute, call.oid(0));
   const Datum type = call.datum(2);
   if (strcmp(DatumGetCString(pg_call([&] { return DirectFunctionCall1(enum_out, type); })),
-             "hash") != 0) {
-    throw request.refusal(sqlstate::kNotSupported)
-        .with_detail("Only hash distribution is supported.")
-        .with_hint("Name a distribution column, and leave out distribution_type.");
+             "hash") == 0) {
+    request.column = call.text(1);
+  } else if (!call.is_null(1)) {
+    throw request.refusal(sqlstate::kInvalidParameter)
+        .with_detail("Random distribution uses no column.")
+        .with_hint("Give NULL as distribution_column, or leave out distribution_type.");
   }
-  request.column = call.text(1);
   read_colocation(call, 3, request);
   read_shard_count(call, 4, request);
   return run(call, request, in_block);

@@ -36,6 +36,12 @@ CLEAVE_FUNCTION(cleave_shard_of_value) {
     throw Error(sqlstate::kWrongState, "\"{}\" is not distributed", relation_name(table->rd_id))
         .with_hint("The view cleave.tables lists the tables that are.");
   }
+  if (distribution->distribution_column.empty()) {
+    throw Error(sqlstate::kWrongState, "\"{}\" has no distribution column",
+                relation_name(table->rd_id))
+        .with_detail("It is distributed randomly, so a row may be in any shard.")
+        .with_hint("Select tableoid::regclass to see which shard holds a row.");
+  }
   const FormData_pg_attribute& column =
       *TupleDescAttr(table->rd_att, column_named(distribution->distribution_column, table->rd_att));
   std::optional<Datum> value;

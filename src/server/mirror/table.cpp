@@ -5,6 +5,7 @@
 #include "server/mirror/needs.h"
 #include "server/mirror/replica.h"
 #include "server/publication/copies.h"
+#include "server/random/key.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -38,7 +39,9 @@ void mirror_table(NodeId node, Oid table, const std::optional<std::string>& dist
   }
   provide(node, needs_of(object));
   if (distribution_column) {
-    shell.create(sql("PARTITION BY HASH ({})", Identifier{*distribution_column}));
+    shell.create(sql("PARTITION BY HASH ({})", distribution_column->empty()
+                                                   ? random_key_text(table)
+                                                   : to_sql(Identifier{*distribution_column})));
     shell.update(Replica::Scope::without_storage);
   } else {
     shell.create(sql("USING heap"));

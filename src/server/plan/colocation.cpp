@@ -106,6 +106,11 @@ Group partners_group(const Request& request, const std::string& column) {
         .with_detail("colocate_with names \"{}\", which is not distributed.", name)
         .with_hint("Distribute \"{}\" first, or give colocate_with => 'none'.", name);
   }
+  if (column.empty() || partner->distribution_column.empty()) {
+    throw request.refusal(sqlstate::kInvalidParameter)
+        .with_detail("A randomly distributed table has no key by which to colocate rows.")
+        .with_hint("Leave out colocate_with.");
+  }
   const KeyType ours = key_type(request.table, column);
   const KeyType theirs = key_type(request.partner, partner->distribution_column);
   if (ours != theirs) {
@@ -164,6 +169,10 @@ Layout even_placement(int shard_count) {
 
 Group choose_group(const Request& request, const std::string& column) {
   if (request.colocate == Colocate::with_table) return partners_group(request, column);
+  if (column.empty()) {
+    return new_group(false,
+                     even_placement(request.shard_count.value_or(request.default_shard_count)));
+  }
 
   const KeyType key = key_type(request.table, column);
   const std::optional<DistributedTable> now = find_distributed_table(request.table);

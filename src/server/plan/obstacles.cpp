@@ -37,10 +37,11 @@ void raise_first(Session& session, const Sql& findings, const Refuse& refuse) {
 void check_table(Oid table, const std::optional<std::string>& column, const Refuse& refuse) {
   const std::optional<DistributedTable> now = find_distributed_table(table);
   const bool keeps_column = now && (!column || column == now->distribution_column);
+  const bool is_random = keeps_column ? now->distribution_column.empty() : !column;
   raise_first(catalog_session(),
-              sql("cleave_internal.table_findings({}, {}) WHERE (NOT {} OR code IN ({}, {}))",
+              sql("cleave_internal.table_findings({}, {}, {}) WHERE (NOT {} OR code IN ({}, {}))",
                   table, Text{keeps_column ? now->distribution_column : column.value_or("")},
-                  keeps_column, Text{std::string{sqlstate::kDependentObjects.text()}},
+                  is_random, keeps_column, Text{std::string{sqlstate::kDependentObjects.text()}},
                   Text{std::string{sqlstate::kWrongState.text()}}),
               refuse);
 }
@@ -132,8 +133,8 @@ void require_lock_room(const Request& request, const Plan& plan, bool in_one_tra
 void require_still_suitable(const Plan& plan) {
   for (const PlannedTable& table : plan) {
     if (this_node() != kCoordinator || describe(table.table).relispartition) continue;
-    check_table(table.table,
-                table.distribution ? std::optional{table.distribution->column} : std::nullopt,
+    const bool has_key = table.distribution && !table.distribution->column.empty();
+    check_table(table.table, has_key ? std::optional{table.distribution->column} : std::nullopt,
                 [&](SqlState state) {
                   return Error(state, "\"{}\" was changed and can no longer be reshaped",
                                relation_name(table.table));

@@ -95,6 +95,13 @@ DistributedTable require_distributed_root(const Request& request) {
   return table;
 }
 
+void require_key(const Request& request) {
+  if (!require_distributed(request).distribution_column.empty()) return;
+  throw request.refusal(sqlstate::kNotSupported)
+      .with_detail("The table is distributed randomly, so no key says where each row would go.")
+      .with_hint("Call undistribute_table(), and distribute the table anew.");
+}
+
 // `relayout` runs once the group is claimed, so that what it reads stays true.
 Plan plan_group(const Request& request, const std::function<Layout()>& relayout) {
   const ColocationId group = require_distributed(request).colocation;
@@ -113,6 +120,7 @@ Plan plan_group(const Request& request, const std::function<Layout()>& relayout)
 
 // The table's layout once the request's shards are split or merged.
 Layout replace_shards(const Request& request) {
+  require_key(request);
   std::vector<Slice> all;
   std::vector<Slice> chosen;
   Layout layout;
@@ -187,11 +195,13 @@ Plan plan_distribute(const Request& request) {
         .with_hint("Change its column or shard count with alter_distributed_table().");
   }
   require_suitable(request, request.table, request.column);
-  return plan_into(request, *request.column, choose_group(request, *request.column));
+  const std::string column = request.column.value_or("");
+  return plan_into(request, column, choose_group(request, column));
 }
 
 Plan plan_alter(const Request& request) {
   const DistributedTable now = require_distributed_root(request);
+  require_key(request);
   const auto refusal = [&] { return request.refusal(sqlstate::kInvalidParameter); };
   if (!request.column && !request.shard_count && request.colocate == Colocate::as_now) {
     throw refusal()

@@ -53,6 +53,7 @@ Error Request::refusal(SqlState state) const {
       return {state, "cannot undistribute \"{}\"", name};
     default:
       if (column) return {state, "cannot distribute \"{}\" by \"{}\"", name, *column};
+      if (kind == JobKind::distribute) return {state, "cannot distribute \"{}\" randomly", name};
       return {state, "cannot change the distribution of \"{}\"", name};
   }
 }

@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/system_row.h"
 #include "server/plan/shard_names.h"
+#include "server/random/key.h"
 #include "server/reshape/create_target.h"
 #include "server/reshape/indexes.h"
 #include "server/reshape/statistics.h"
@@ -18,6 +19,7 @@ extern "C" {
 #include "catalog/pg_collation.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_opclass.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_shdepend.h"
 #include "catalog/storage.h"
 #include "commands/defrem.h"
@@ -99,9 +101,13 @@ void remove_partition_key(Oid table) {
            {{Anum_pg_depend_classid, RelationRelationId}, {Anum_pg_depend_objid, table}})) {
     const auto& link = row.as<FormData_pg_depend>();
     const bool on_key_part = link.objsubid == 0 && (link.refclassid == OperatorClassRelationId ||
-                                                    link.refclassid == CollationRelationId);
+                                                    link.refclassid == CollationRelationId ||
+                                                    link.refclassid == ProcedureRelationId);
     const bool of_key_column = link.deptype == DEPENDENCY_INTERNAL && link.objsubid != 0;
-    if (on_key_part || of_key_column) {
+    // A random key names its own table.
+    const bool on_itself = link.deptype == DEPENDENCY_INTERNAL &&
+                           link.refclassid == RelationRelationId && link.refobjid == table;
+    if (on_key_part || of_key_column || on_itself) {
       pg_call(CatalogTupleDelete, pg_depend.get(), &row.tuple()->t_self);
     }
   }
@@ -185,7 +191,9 @@ void set_partition_key(Oid table, const std::optional<std::string>& column) {
   const OpenRelation relation(table, NoLock);
   forget_cached_key(relation.get());
   if (pg_call(SearchSysCacheExists, PARTRELID, table, 0, 0, 0)) remove_partition_key(table);
-  if (column) {
+  if (column && column->empty()) {
+    store_random_key(relation.get());
+  } else if (column) {
     const FormData_pg_attribute* key =
         TupleDescAttr(relation->rd_att, column_named(*column, relation->rd_att));
     AttrNumber number = key->attnum;

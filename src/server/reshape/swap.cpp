@@ -108,8 +108,10 @@ struct Records {
     }
     const std::optional<Distribution>& to = table.distribution;
     if (!to) return;
-    distributions.push_back(sql("({}, 'hash', {}, {}, {})", table.table, Text{to->column},
-                                to->colocation, to->default_group));
+    const Sql key =
+        to->column.empty() ? sql("'random', NULL") : sql("'hash', {}", Text{to->column});
+    distributions.push_back(
+        sql("({}, {}, {}, {})", table.table, key, to->colocation, to->default_group));
     for (const Target& target : table.targets) {
       const auto relation = table.holds_rows ? std::optional{target.relation} : std::nullopt;
       new_shards.push_back(sql("({}, {}, {}, {}, {}, {})", target.becomes, table.table, relation,

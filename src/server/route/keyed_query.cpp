@@ -60,7 +60,8 @@ std::optional<KeyedQuery> KeyedQuery::of(const Query* query) {
   const OpenRelation table(id, NoLock);
   const PartitionKeyData* hashed = pg_call(RelationGetPartitionKey, table.get());
   const KeyColumn key{1, hashed->partattrs[0], hashed->partopfamily[0], hashed->partcollation[0]};
-  if (needs_table(query, table.get(), key.column)) return std::nullopt;
+  if (key.column == InvalidAttrNumber || needs_table(query, table.get(), key.column))
+    return std::nullopt;
   for (Node* part : conjuncts_of(query->jointree->quals)) {
     if (!IsA(part, OpExpr) || list_length(castNode(OpExpr, part)->args) != 2) continue;
     const auto* comparison = castNode(OpExpr, part);

@@ -116,6 +116,8 @@ std::vector<std::pair<int, int>> Tables::links_in(Node* condition) const {
 
 const KeyColumn* Tables::key_of(Node* expression) const {
   const Var* column = as_column(expression);
+  // Zero stands for the whole row, and for the key of a randomly distributed table.
+  if (column != nullptr && column->varattno == InvalidAttrNumber) return nullptr;
   const auto found = std::ranges::find_if(keys_, [&](const KeyColumn& key) {
     return column != nullptr && key.position == column->varno && key.column == column->varattno;
   });

@@ -114,7 +114,8 @@ bool worker_can_write(const Query* query, Relation table, const Tables& tables) 
     return query->commandType == CMD_DELETE ||
            (!table->rd_rel->relispartition && completes_rows_alike(table) &&
             !has_deferrable_key(table) &&
-            hashes_alike_everywhere(TupleDescAttr(table->rd_att, key - 1)->atttypid));
+            (key == InvalidAttrNumber ||
+             hashes_alike_everywhere(TupleDescAttr(table->rd_att, key - 1)->atttypid)));
   });
 }
 

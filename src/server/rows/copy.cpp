@@ -121,8 +121,8 @@ class Converter {
 // Sends each row of a source to its target.
 class Copier {
  public:
-  Copier(const PlannedTable& table, TupleDesc from, TupleDesc to)
-      : from_(from), router_(table, from), converter_(from, to), buffers_(table, to) {}
+  Copier(const PlannedTable& table, Oid source, TupleDesc from, TupleDesc to)
+      : from_(from), router_(table, source, from), converter_(from, to), buffers_(table, to) {}
 
   std::int64_t copy_all(BlockScan& scan) {
     std::int64_t copied = 0;
@@ -169,7 +169,7 @@ std::int64_t copy_blocks(const PlannedTable& table, Relation source, BlockRange 
       pg_call(CreateTupleDescCopy,
               OpenRelation::briefly(table.targets.front().relation, AccessShareLock)->rd_att);
   require_same_columns(source->rd_att, to);
-  Copier copier(table, source->rd_att, to);
+  Copier copier(table, source->rd_id, source->rd_att, to);
   BlockScan scan(source, blocks, snapshot);
   const std::int64_t copied = copier.copy_all(scan);
   scan.close();

@@ -44,7 +44,7 @@ class Tallier {
         from_(relation->rd_att),
         columns_(columns),
         order_(from_, columns),
-        router_(table, from_),
+        router_(table, relation->rd_id, from_),
         read_(from_->natts),
         row_(columns->natts) {
     const auto target = std::ranges::find(table.targets, relation->rd_id, &Target::relation);

@@ -19,10 +19,10 @@ using change::Tuple;
 class TableRouter {
  public:
   // The table itself is locked during the last batch.
-  explicit TableRouter(const PlannedTable& table)
+  TableRouter(const PlannedTable& table, Oid source)
       : TableRouter(
-            table, OpenRelation::briefly(table.targets.front().relation, AccessShareLock)->rd_att) {
-  }
+            table, source,
+            OpenRelation::briefly(table.targets.front().relation, AccessShareLock)->rd_att) {}
 
   const Target& target_of(Tuple tuple) const {
     arena_.reset();
@@ -33,8 +33,8 @@ class TableRouter {
   }
 
  private:
-  TableRouter(const PlannedTable& table, TupleDesc columns)
-      : table_(&table), codec_(columns), router_(table, columns) {}
+  TableRouter(const PlannedTable& table, Oid source, TupleDesc columns)
+      : table_(&table), codec_(columns), router_(table, source, columns) {}
 
   const PlannedTable* table_;
   RowCodec codec_;
@@ -105,19 +105,19 @@ class Relay {
   }
 
   // Reading a key can run the checks of a domain inside it.
-  const TableRouter& router_for(const PlannedTable& table) {
+  const TableRouter& router_for(RelationId source) {
+    const PlannedTable& table = *tables_.at(source);
     if (std::exchange(acting_for_, &table) != &table) {
       owner_.reset();
       owner_.emplace(relation_owner(table.table), table.search_path);
     }
-    return routers_.try_emplace(&table, table).first->second;
+    return routers_.try_emplace(source, table, source.value()).first->second;
   }
 
   void route(NetChange change) {
     auto& [before, after, copies] = change;
-    const TableRouter& router = router_for(*tables_.at((before ? before : after)->relation));
-    const Target* from = before ? &router.target_of(before->tuple) : nullptr;
-    const Target* to = after ? &router.target_of(after->tuple) : nullptr;
+    const Target* from = before ? &router_for(before->relation).target_of(before->tuple) : nullptr;
+    const Target* to = after ? &router_for(after->relation).target_of(after->tuple) : nullptr;
     if (from != nullptr) before->relation = portable_id(*from);
     if (to != nullptr) after->relation = portable_id(*to);
     if (from == nullptr || to == nullptr || from->node == to->node) {
@@ -154,7 +154,7 @@ class Relay {
   NodeId from_;
   std::shared_ptr<const Plan> plan_;
   std::map<RelationId, const PlannedTable*> tables_;
-  std::map<const PlannedTable*, TableRouter> routers_;
+  std::map<RelationId, TableRouter> routers_;
   std::map<NodeId, Part> parts_;
   std::deque<std::string> completed_rows_;
   const PlannedTable* acting_for_ = nullptr;

@@ -18,6 +18,27 @@ std::vector<Slice> slices_of(const PlannedTable& table) {
   return slices;
 }
 
+// Any column will do to spread the rows that a table has when it is distributed randomly.
+std::optional<int> first_hashable(TupleDesc columns) {
+  for (int at = 0; at < columns->natts; ++at) {
+    const FormData_pg_attribute* column = TupleDescAttr(columns, at);
+    if (column->attisdropped || column->attgenerated != '\0') continue;
+    const TypeCacheEntry* type =
+        pg_call(lookup_type_cache, column->atttypid, TYPECACHE_HASH_EXTENDED_PROC);
+    if (type->hash_extended_proc != InvalidOid) return at;
+  }
+  return std::nullopt;
+}
+
+// The target that a moving shard becomes.
+std::optional<std::size_t> successor_of(const PlannedTable& table, Oid relation) {
+  const auto source = std::ranges::find(table.sources, relation, &Source::relation);
+  for (std::size_t at = 0; source != table.sources.end() && at < table.targets.size(); ++at) {
+    if (table.targets[at].becomes == source->shard) return at;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 KeyHasher::KeyHasher(const FormData_pg_attribute& column)
@@ -37,15 +58,21 @@ RowHash KeyHasher::operator()(std::optional<Datum> value) const {
   return RowHash{hash_combine64(0, DatumGetUInt64(hash))};
 }
 
-Router::Router(const PlannedTable& table, TupleDesc source) : slices_(slices_of(table)) {
+Router::Router(const PlannedTable& table, Oid source, TupleDesc columns)
+    : slices_(slices_of(table)) {
   if (table.targets.size() == 1) return;
-  column_ = column_named(table.distribution.value().column, source);
-  hasher_.emplace(*TupleDescAttr(source, *column_));
+  if (const std::string& key = table.distribution.value().column; !key.empty()) {
+    column_ = column_named(key, columns);
+  } else if (table.is_plain()) {
+    column_ = first_hashable(columns);
+  } else {
+    only_ = successor_of(table, source);
+  }
+  if (column_) hasher_.emplace(*TupleDescAttr(columns, *column_));
 }
 
 std::size_t Router::route(std::optional<Datum> key) const {
-  if (!hasher_) return 0;
-  const std::optional<std::size_t> target = slices_.find((*hasher_)(key));
+  const std::optional<std::size_t> target = hasher_ ? slices_.find((*hasher_)(key)) : only_;
   if (!target) {
     ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
             errmsg("a shard holds a row that belongs in another shard"),

@@ -23,9 +23,9 @@ class KeyHasher {
 // Finds the target that a row of one source belongs in.
 class Router {
  public:
-  Router(const PlannedTable& table, TupleDesc source);
+  Router(const PlannedTable& table, Oid source, TupleDesc columns);
 
-  // The column that decides, counted from zero. Empty when the table has one target.
+  // The column that decides, counted from zero. Empty when all rows have the same target.
   std::optional<int> column() const { return column_; }
   // A position in the table's targets. May raise a server error.
   std::size_t route(std::optional<Datum> key) const;
@@ -34,6 +34,8 @@ class Router {
   std::optional<int> column_;
   std::optional<KeyHasher> hasher_;
   SliceIndex slices_;
+  // The target when no column decides.
+  std::optional<std::size_t> only_ = 0;
 };
 
 }  // namespace cleave::server

@@ -8,7 +8,8 @@ CREATE FUNCTION cleave_internal.hash_equality(regtype) RETURNS oid
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'cleave_hash_equality';
 
 -- Also covers a table that is distributed already, and all partitions of a partitioned one.
-CREATE FUNCTION cleave_internal.table_findings(table_name regclass, distribution_column text)
+CREATE FUNCTION cleave_internal.table_findings(table_name regclass, distribution_column text,
+                                               is_random boolean DEFAULT false)
     RETURNS TABLE (severity text, code text, problem text, remedy text)
     LANGUAGE plpgsql STABLE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off
@@ -36,8 +37,12 @@ BEGIN
     FROM member LEFT JOIN cleave_internal.shard s ON s.relation = id;
 
     RETURN QUERY SELECT 'obstacle', * FROM cleave_internal.storage_obstacles(tree);
-    RETURN QUERY SELECT 'obstacle', *
-                 FROM cleave_internal.column_obstacles(root, tree, distribution_column) LIMIT 1;
+    IF is_random THEN
+        RETURN QUERY SELECT 'obstacle', * FROM cleave_internal.random_obstacles(root);
+    ELSE
+        RETURN QUERY SELECT 'obstacle', *
+                     FROM cleave_internal.column_obstacles(root, tree, distribution_column) LIMIT 1;
+    END IF;
     IF FOUND THEN RETURN; END IF;
 
     RETURN QUERY SELECT 'obstacle', *

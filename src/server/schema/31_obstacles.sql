@@ -147,6 +147,24 @@ AS $$ BEGIN RETURN QUERY
     ORDER BY c.oid <> root, place, c.relname;
 END $$;
 
+CREATE FUNCTION cleave_internal.random_obstacles(root oid)
+    RETURNS SETOF cleave_internal.obstacle LANGUAGE plpgsql STABLE
+AS $$ BEGIN RETURN QUERY
+    SELECT '0A000', format('"%s" has partitions of its own.', relname),
+           'Distribute it by a column.'
+    FROM pg_class
+    WHERE oid = root AND relkind = 'p'
+      AND NOT EXISTS (SELECT FROM cleave_internal.distributed_table WHERE table_name = root)
+  UNION ALL
+    SELECT '0A000',
+           format('Equal rows may go to different shards, so they could not enforce %s "%s".',
+                  CASE WHEN indisprimary THEN 'primary key' ELSE 'unique index' END, relname),
+           'Drop it, or distribute by one of its columns.'
+    FROM pg_index JOIN pg_class ON oid = indexrelid
+    WHERE indrelid = root AND indisunique
+    ORDER BY 2;
+END $$;
+
 -- The columns by which a table can be distributed so that each shard can enforce the index alone:
 -- those that the index compares as the hash function does.
 CREATE FUNCTION cleave_internal.columns_enforcing(i pg_index) RETURNS name[]
@@ -172,7 +190,7 @@ AS $$ BEGIN RETURN QUERY
                CASE WHEN i.indisunique THEN cleave_internal.columns_enforcing(i) END AS enforcing
         FROM pg_index i
         JOIN pg_class c ON c.oid = i.indexrelid
-        JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attname = key
+        LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attname = key
         WHERE i.indrelid = ANY (tree) AND (i.indrelid = root OR NOT c.relispartition)
     ), alternative AS (
         SELECT (SELECT format(', or distribute by "%s"', candidate)
