@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "cluster/cdc/cluster_slots.h"
 #include "cluster/reshape/inspection.h"
 #include "support/cluster.h"
 #include "support/process.h"
@@ -110,6 +111,21 @@ TEST_P(RandomTables, AreRestoredShardForShard) {
   }
 }
 
+TEST_P(RandomTables, AreCopiedIntoRandomOnes) {
+  distribute();
+  insert_batches(1, 20);
+  output_of({"cleave", "copy", "--from", database.conninfo(), "--to", database.conninfo(),
+             "--table", "t=copied"});
+  EXPECT_EQ(sorted_text_of(db, sql("TABLE copied")), sorted_text_of(db, sql("TABLE oracle")));
+  EXPECT_EQ(text_of(db, sql("SELECT distribution_type FROM cleave.tables")), "random\nrandom");
+}
+
+TEST_P(RandomTables, KeepRowsThatCannotBeHashed) {
+  db.execute(sql("CREATE TABLE docs AS SELECT to_json(generate_series(1, 100)) AS body"));
+  db.execute(sql("SELECT create_distributed_table('docs', NULL, 'random', shard_count => 4)"));
+  EXPECT_EQ(text_of(db, sql("SELECT count(*), sum(body::text::int) FROM docs")), "100|5050");
+}
+
 TEST_P(RandomTables, AreReshapedUnderWrites) {
   constexpr int kRows = 2000;
   create_orders(db, kRows);
@@ -186,6 +202,18 @@ TEST_P(RandomTablesOnWorkers, FollowWeightsAndKeepTheirRowsWhenShardsMove) {
                  db.value<ShardId>(sql("SELECT min(shard_id) FROM cleave.shards"))));
   EXPECT_GT(batches_on_first(0), 0);
   EXPECT_EQ(placed_rows(db), before);
+}
+
+TEST_P(RandomTablesOnWorkers, PublishEachChangeOnce) {
+  insert_batches(-5, -1);
+  db.execute(sql("CREATE PUBLICATION feed FOR TABLE t"));
+  std::vector<pq::Connection> nodes = cdc::connect_to_each(cluster, GetParam());
+  const cdc::ClusterSlot slot(nodes, cdc::pgoutput());
+  distribute();
+  insert_batches(1, 10);
+  db.execute(sql("SELECT cleave.drain_node(1)"));
+  insert_batches(11, 20);
+  EXPECT_EQ(slot.drain().size(), 60U);
 }
 
 TEST_P(RandomTablesOnWorkers, TakeQueuedRows) {
