@@ -130,6 +130,17 @@ TEST_F(InsertQueue, IsPassedByTheCopierAndLeavesTheSessionAsItWas) {
   EXPECT_EQ(text_of(db, sql("SELECT current_setting('synchronous_commit'), lastval()")), "on|1");
 }
 
+TEST_F(InsertQueue, IsCountedWithoutReadingItsBatches) {
+  db.execute(sql("BEGIN"));
+  db.execute(sql("DO $$ BEGIN FOR g IN 1..2000 LOOP INSERT INTO t VALUES (g); END LOOP; END $$"));
+  const Sql scans = sql(R"(SELECT seq_scan, idx_scan FROM pg_stat_xact_all_tables
+                           WHERE relid = 'cleave_internal.batch'::regclass)");
+  const std::string before = text_of(db, scans);
+  EXPECT_EQ(text_of(db, sql("SELECT sum(batches) FROM cleave.distribution_queue")), "2000");
+  EXPECT_EQ(text_of(db, scans), before);
+  EXPECT_EQ(text_of(db, sql("SELECT count(*) FROM cleave_internal.queue_total")), "2");
+}
+
 class InsertQueueOnOwnServers : public InsertQueue {
  protected:
   InsertQueueOnOwnServers() : InsertQueue({.own_servers = ServerOptions{}}) {}
@@ -167,6 +178,21 @@ TEST_F(InsertQueueOnOwnServers, TakesRowsForANodeThatIsDownUpToItsLimits) {
     return database.log().find("recounted the insert queue") != std::string::npos;
   });
   cluster.node(2).server().start();
+  expect_delivered();
+}
+
+TEST_F(InsertQueueOnOwnServers, SharesOneBackgroundWorkerBetweenItsSenders) {
+  // PostgreSQL's launcher, cleave's and the maintenance worker take one each.
+  db.execute(sql("ALTER SYSTEM SET max_worker_processes = 4"));
+  database.server().restart();
+  db = cluster.connect();
+  db.execute(sql("SET cleave.async_insert = on"));
+  cluster.node(1).server().stop();
+  insert(1, 100);
+  wait_until(db, sql("SELECT array_agg(node_id) = ARRAY[1] FROM cleave.distribution_queue"));
+  cluster.node(1).server().start();
+  insert(101, 200);
+  wait_until("both queues are delivered", [&] { return pending() == "0|0"; });
   expect_delivered();
 }
 
