@@ -67,7 +67,7 @@ void insert_batch(NodeId node, const QueuedBatch& batch) {
        batch.header.table, batch.header.role, text_datum(batch.header.search_path),
        columns_of(batch.header), Int32GetDatum(batch.rows), Int32GetDatum(batch.body.size()),
        Int64GetDatum(batch.checksum()), TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()),
-       std::nullopt, text_datum(batch.body)});
+       std::nullopt, text_datum(batch.body), batch.drawn_shard});
   pg_call([&] { CatalogTupleInsert(table.get(), row.form(table->rd_att)); });
 }
 

@@ -36,6 +36,8 @@ struct QueuedBatch {
   // Rows as RowCodec writes them.
   std::string body{};
   int rows = 0;
+  // Only for a randomly distributed table.
+  Oid drawn_shard = InvalidOid;
   // These are set in one that was stored.
   BatchId id{};
   int format = kFormat;

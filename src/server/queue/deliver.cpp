@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/random/draw.h"
 #include "server/rows/codec.h"
 
 extern "C" {
@@ -36,7 +37,7 @@ std::vector<Oid> types_of(const BatchHeader& header) {
 }
 
 // Runs a statement that knows the batches' rows as the table "queued".
-Rows query_rows(std::span<const QueuedBatch> batches, const std::vector<Oid>& types,
+Rows query_rows(const std::vector<const QueuedBatch*>& batches, const std::vector<Oid>& types,
                 const Sql& statement) {
   pg_call(SPI_connect);
   EphemeralNamedRelationData queued{};
@@ -44,7 +45,7 @@ Rows query_rows(std::span<const QueuedBatch> batches, const std::vector<Oid>& ty
   queued.md.enrtype = ENR_NAMED_TUPLESTORE;
   TupleDesc columns = queued.md.tupdesc = pg_call(CreateTemplateTupleDesc, std::ssize(types));
   for (int at = 0; at < columns->natts; ++at) {
-    pg_call(TupleDescInitEntry, columns, at + 1, batches.front().header.columns[at].name.c_str(),
+    pg_call(TupleDescInitEntry, columns, at + 1, batches.front()->header.columns[at].name.c_str(),
             types[at], -1, 0);
   }
   constexpr int kKilobytesInMemory = 32 << 10;
@@ -53,9 +54,9 @@ Rows query_rows(std::span<const QueuedBatch> batches, const std::vector<Oid>& ty
   const RowCodec codec(types);
   RowValues values(columns->natts);
   const Arena arena;
-  for (const QueuedBatch& batch : batches) {
-    queued.md.enrtuples += batch.rows;
-    for (ByteReader in(batch.body); !in.done(); arena.reset()) {
+  for (const QueuedBatch* batch : batches) {
+    queued.md.enrtuples += batch->rows;
+    for (ByteReader in(batch->body); !in.done(); arena.reset()) {
       const AllocateIn for_row(arena);
       codec.read(change::Tuple::read(in), values);
       pg_call([&] { tuplestore_puttuple(store, values.form(columns)); });
@@ -114,13 +115,18 @@ void deliver(std::span<const QueuedBatch> batches) {
   }
   role_name(header.role);  // Throws if the role was dropped.
   const ActAs inserter(header.role, header.search_path);
-  query_rows(batches, types,
-             sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM queued",
-                 qualified_name(header.table), names, values));
+  std::map<Oid, std::vector<const QueuedBatch*>> by_draw;
+  for (const QueuedBatch& batch : batches) by_draw[batch.drawn_shard].push_back(&batch);
+  for (const auto& [shard, part] : by_draw) {
+    const RepeatDraw draw(shard);
+    query_rows(part, types,
+               sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM queued",
+                   qualified_name(header.table), names, values));
+  }
 }
 
 Rows rows_as_json(const QueuedBatch& batch) {
-  return query_rows({&batch, 1}, types_of(batch.header),
+  return query_rows({&batch}, types_of(batch.header),
                     sql("SELECT pg_catalog.to_jsonb(queued.*) FROM queued"));
 }
 

@@ -4,6 +4,7 @@
 #include "server/queue/append.h"
 #include "server/queue/pressure.h"
 #include "server/queue/sender.h"
+#include "server/random/key.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -89,8 +90,10 @@ void Enqueuer::add(Relation stub, std::span<TupleTableSlot*> rows) {
     wait_for_room(table_, own_bytes.contains(table_) ? own_bytes[table_] : 0);
   const Shard shard = find_shard(stub->rd_id).value();
   auto found = batches_.find({shard.node, shard.table});
-  if (found == batches_.end())
+  if (found == batches_.end()) {
     found = batches_.insert({{shard.node, shard.table}, {header_for(table_, stub)}}).first;
+    if (has_random_key(table_)) found->second.drawn_shard = stub->rd_id;
+  }
   QueuedBatch& batch = found->second;
   const RowCodec codec(stub->rd_att);
   RowValues values(stub->rd_att->natts);

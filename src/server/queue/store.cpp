@@ -44,7 +44,8 @@ Sql summed(const Sql& totals) {
 
 Sql batch_columns() {
   return sql(
-      "batch_id, format, table_name, inserted_by, search_path, columns, rows, checksum, body");
+      "batch_id, format, table_name, inserted_by, search_path, columns, rows, checksum, body,"
+      " drawn_shard");
 }
 
 QueuedBatch batch_from(HeapTuple row, TupleDesc columns) {
@@ -56,6 +57,7 @@ QueuedBatch batch_from(HeapTuple row, TupleDesc columns) {
       {DatumGetObjectId(at(3)), DatumGetObjectId(at(4)), std::string{Call::bytes_of(at(5))}, {}},
       std::string{Call::bytes_of(at(9))},
       DatumGetInt32(at(7)),
+      DatumGetObjectId(at(10)),
       BatchId{DatumGetInt64(at(1))},
       DatumGetInt32(at(2)),
       static_cast<std::uint32_t>(DatumGetInt64(at(8)))};

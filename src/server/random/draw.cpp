@@ -66,6 +66,8 @@ Datum draw_key(Oid table, Oid named) {
   });
 }
 
+Oid repeated_shard = InvalidOid;
+
 // One statement's. The server asks again after a BEFORE trigger, and must get the same answer.
 class Draws {
  public:
@@ -73,7 +75,7 @@ class Draws {
 
   Datum key_for(Oid table) {
     if (const auto found = keys_.find(table); found != keys_.end()) return found->second;
-    const Oid named = copied_into_ == nullptr ? InvalidOid
+    const Oid named = copied_into_ == nullptr ? repeated_shard
                                               : pg_call(RangeVarGetRelidExtended, copied_into_,
                                                         NoLock, RVR_MISSING_OK, nullptr, nullptr);
     const Datum key = draw_key(table, named);
@@ -204,6 +206,10 @@ CLEAVE_FUNCTION(cleave_drawn_key) {
       .with_detail("Only INSERT, MERGE and COPY can add rows to a randomly distributed table.")
       .with_hint("To subscribe with the table, distribute it by a column.");
 }
+
+RepeatDraw::RepeatDraw(Oid shard) : outer_(std::exchange(repeated_shard, shard)) {}
+
+RepeatDraw::~RepeatDraw() { repeated_shard = outer_; }
 
 void install_random_draws() {
   next_start = std::exchange(ExecutorStart_hook, on_start);

@@ -18,6 +18,8 @@ CREATE TABLE cleave_internal.batch (
     -- Why it is set aside.
     error text,
     body bytea NOT NULL,
+    -- The shard that the statement drew, or zero if the table is not distributed randomly.
+    drawn_shard regclass NOT NULL,
     PRIMARY KEY (node_id, batch_id)
 );
 ALTER TABLE cleave_internal.batch ALTER body SET STORAGE EXTERNAL;

@@ -219,10 +219,21 @@ TEST_P(RandomTablesOnWorkers, PublishEachChangeOnce) {
 TEST_P(RandomTablesOnWorkers, TakeQueuedRows) {
   distribute();
   db.execute(sql("SET cleave.async_insert = on"));
-  insert_batches(1, 20);
+  db.execute(sql("BEGIN"));
+  insert_batches(1, 100);
+  // This one takes more than one of the sender's rounds.
+  expect_same([](auto& t) {
+    return sql("INSERT INTO {} SELECT to_json(repeat('x', 1000)), 0 FROM generate_series(1, 9000)",
+               t);
+  });
+  const std::string queued = sorted_text_of(
+      db, sql("SELECT drawn_shard, sum(rows) FROM cleave_internal.batch GROUP BY 1"));
+  db.execute(sql("COMMIT"));
   db.execute(sql("SELECT cleave.flush()"));
   expect_same([](auto& t) { return sql("TABLE {}", t); });
-  EXPECT_EQ(text_of(db, sql("SELECT count(DISTINCT (batch, tableoid)) FROM t")), "20");
+  EXPECT_EQ(text_of(db, sql("SELECT count(DISTINCT (batch, tableoid)) FROM t")), "101");
+  EXPECT_EQ(sorted_text_of(db, sql("SELECT tableoid::regclass, count(*) FROM t GROUP BY 1")),
+            queued);
 }
 
 INSTANTIATE_TEST_SUITE_P(Workers, RandomTablesOnWorkers, testing::Values(2));
