@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "access/genam.h"
+#include "access/heapam.h"
 #include "access/rmgr.h"
 #include "access/stratnum.h"
 #include "access/xact.h"
@@ -17,6 +18,7 @@ extern "C" {
 #include "catalog/pg_control.h"
 #include "catalog/pg_type.h"
 #include "storage/backendid.h"
+#include "storage/bufmgr.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -71,33 +73,75 @@ void insert_batch(NodeId node, const QueuedBatch& batch) {
   pg_call([&] { CatalogTupleInsert(table.get(), row.form(table->rd_att)); });
 }
 
-// Nobody else writes this backend's lane.
-void count_batch(NodeId node, const QueuedBatch& batch) {
-  const OpenRelation totals(own_relation("queue_total"), RowExclusiveLock);
-  RowValues row = row_of(
-      {batch.header.table, Int32GetDatum(node.value()), Int32GetDatum(MyBackendId), 0, 0, 0, 0});
+// The columns of queue_total that make its key.
+constexpr int kKeyColumns = 3;
+
+// Replaces `row` by the current one with its key, if that is stored at `place`.
+bool read_at(Relation totals, ItemPointerData place, RowValues& row) {
+  RowValues found(totals->rd_att->natts);
+  const bool is_there = pg_call([&] {
+    if (!ItemPointerIsValid(&place) ||
+        ItemPointerGetBlockNumber(&place) >= RelationGetNumberOfBlocks(totals))
+      return false;
+    HeapTupleData stored{};
+    stored.t_self = place;
+    Buffer buffer = InvalidBuffer;
+    if (!heap_fetch(totals, SnapshotSelf, &stored, &buffer, /*keep_buf=*/false)) return false;
+    found.deform(&stored, totals->rd_att);
+    ReleaseBuffer(buffer);
+    return true;
+  });
+  if (!is_there) return false;
+  for (int at = 0; at < kKeyColumns; ++at) {
+    if (DatumGetUInt32(*found.get(at)) != DatumGetUInt32(*row.get(at))) return false;
+  }
+  row = std::move(found);
+  return true;
+}
+
+// The same by the index. Gives the place, which is not valid if there is no such row.
+ItemPointerData read_by_key(Relation totals, RowValues& row) {
   const Oid index = own_relation("queue_total_pkey");
+  ItemPointerData place{};
   pg_call([&] {
-    std::array<ScanKeyData, 3> keys;
-    for (int at = 0; at < std::ssize(keys); ++at) {
+    std::array<ScanKeyData, kKeyColumns> keys;
+    for (int at = 0; at < kKeyColumns; ++at) {
       ScanKeyInit(&keys[at], at + 1, BTEqualStrategyNumber, at == 0 ? F_OIDEQ : F_INT4EQ,
                   *row.get(at));
     }
     SysScanDesc scan =
-        systable_beginscan(totals.get(), index, true, SnapshotSelf, keys.size(), keys.data());
-    HeapTuple old = systable_getnext(scan);
-    if (old != nullptr) row.deform(old, totals->rd_att);
-    for (int at = keys.size(); const std::int64_t more : {std::int64_t{1}, std::int64_t{batch.rows},
-                                                          std::ssize(batch.body)}) {
-      row.set(at, Int64GetDatum(DatumGetInt64(*row.get(at)) + more));
-      ++at;
-    }
-    if (old != nullptr) {
-      CatalogTupleUpdate(totals.get(), &old->t_self, row.form(totals->rd_att));
-    } else {
-      CatalogTupleInsert(totals.get(), row.form(totals->rd_att));
+        systable_beginscan(totals, index, true, SnapshotSelf, kKeyColumns, keys.data());
+    if (HeapTuple stored = systable_getnext(scan)) {
+      row.deform(stored, totals->rd_att);
+      place = stored->t_self;
     }
     systable_endscan(scan);
+  });
+  return place;
+}
+
+// Nobody else writes this backend's lane.
+void count_batch(NodeId node, const QueuedBatch& batch) {
+  // The index leads through every old version, and a long transaction keeps one for each batch.
+  static std::map<std::pair<Oid, NodeId>, ItemPointerData> last_written;
+  ItemPointerData& place = last_written[{batch.header.table, node}];
+  const OpenRelation totals(own_relation("queue_total"), RowExclusiveLock);
+  RowValues row = row_of(
+      {batch.header.table, Int32GetDatum(node.value()), Int32GetDatum(MyBackendId), 0, 0, 0, 0});
+  if (!read_at(totals.get(), place, row)) place = read_by_key(totals.get(), row);
+  for (int at = kKeyColumns; const std::int64_t more :
+                             {std::int64_t{1}, std::int64_t{batch.rows}, std::ssize(batch.body)}) {
+    row.set(at, Int64GetDatum(DatumGetInt64(*row.get(at)) + more));
+    ++at;
+  }
+  pg_call([&] {
+    HeapTuple updated = row.form(totals->rd_att);
+    if (ItemPointerIsValid(&place)) {
+      CatalogTupleUpdate(totals.get(), &place, updated);
+    } else {
+      CatalogTupleInsert(totals.get(), updated);
+    }
+    place = updated->t_self;
   });
 }
 

@@ -139,6 +139,24 @@ TEST_F(InsertQueue, IsCountedWithoutReadingItsBatches) {
   EXPECT_EQ(text_of(db, sql("SELECT sum(batches) FROM cleave.distribution_queue")), "2000");
   EXPECT_EQ(text_of(db, scans), before);
   EXPECT_EQ(text_of(db, sql("SELECT count(*) FROM cleave_internal.queue_total")), "2");
+  EXPECT_LT(db.value<int>(sql(R"(SELECT idx_scan FROM pg_stat_xact_all_tables
+                                 WHERE relid = 'cleave_internal.queue_total'::regclass)")),
+            10);
+}
+
+TEST_F(InsertQueue, KeepsItsTotalsThroughRollbacksAndRewrites) {
+  for (int round = 0; round < 3; ++round) {
+    db.execute(sql("BEGIN"));
+    for (int row = 0; row < 50; ++row) insert(row, row);
+    db.execute(sql("SAVEPOINT s"));
+    insert(1, 20);
+    db.execute(sql("ROLLBACK TO s"));
+    insert(1, 20);
+    EXPECT_EQ(pending(), "70|0");
+    db.execute(sql("COMMIT"));
+    expect_delivered();
+    db.execute(sql("VACUUM FULL cleave_internal.queue_total"));
+  }
 }
 
 class InsertQueueOnOwnServers : public InsertQueue {
