@@ -4,11 +4,10 @@
 
 #include <vector>
 
+#include "pq/dial.h"
+
 namespace cleave::pq {
 namespace {
-
-// libpq applies connect_timeout only to its blocking calls.
-constexpr std::chrono::seconds kConnectTimeout{10};
 
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 using NoticeHandler = std::function<void(std::string_view)>;
@@ -51,19 +50,6 @@ void deliver_notice(void* handler, const PGresult* notice) {
   if (call) call(field(notice, PG_DIAG_MESSAGE_PRIMARY));
 }
 
-PGconn* start_connecting(const Address& address) {
-  std::vector<const char*> keywords;
-  std::vector<const char*> values;
-  for (const auto& [keyword, value] : address) {
-    keywords.push_back(keyword.c_str());
-    values.push_back(value.c_str());
-  }
-  keywords.push_back(nullptr);
-  values.push_back(nullptr);
-  // A database's name stays a name, even when it looks like a connection string.
-  return PQconnectStartParams(keywords.data(), values.data(), /*expand_dbname=*/0);
-}
-
 }  // namespace
 
 void Connection::Close::operator()(pg_conn* handle) const { PQfinish(handle); }
@@ -77,25 +63,31 @@ Connection::Connection(const Address& address, Waiter& waiter)
 Connection::Connection(const Address& address, Waiter& waiter, Unfinished /*tag*/)
     : notice_handler_(std::make_unique<NoticeHandler>()),
       handle_(start_connecting(address)),
-      waiter_(&waiter),
-      connect_by_(after(kConnectTimeout)) {
+      waiter_(&waiter) {
   if (PQstatus(native()) == CONNECTION_BAD) fail(sqlstate::kCannotConnect);
+  connect_by_ = host_deadline(native());
   PQsetNoticeReceiver(native(), deliver_notice, notice_handler_.get());
 }
 
 bool Connection::established() {
   // libpq takes being polled as proof that the socket is ready.
   while (connect_by_ && is_ready(watch())) {
+    const std::string tried = place_of(native());
     const PostgresPollingStatusType step = PQconnectPoll(native());
     if (step == PGRES_POLLING_FAILED) fail(sqlstate::kCannotConnect);
     connect_writes_ = step == PGRES_POLLING_WRITING;
+    if (place_of(native()) != tried) connect_by_ = host_deadline(native());
     if (step != PGRES_POLLING_OK) continue;
     connect_by_.reset();
     PQsetnonblocking(native(), 1);
   }
   if (connect_by_ && Clock::now() >= *connect_by_) {
-    throw Error(sqlstate::kCannotConnect, "connection to server at \"{}\", port {} timed out",
-                PQhost(native()), PQport(native()));
+    const std::optional<Address> others = other_hosts(native());
+    if (!others) {
+      throw Error(sqlstate::kCannotConnect, "connection to server at {} timed out",
+                  place_of(native()));
+    }
+    *this = Connection(*others, *waiter_, Unfinished{});
   }
   return !connect_by_;
 }

@@ -16,6 +16,16 @@ bool spills_password(std::string_view text) {
   return last != std::string_view::npos && text.find(':') < last && text.find_first_of("@/") < last;
 }
 
+std::optional<Address> take_options(PQconninfoOption* first) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> owner(first, PQconninfoFree);
+  if (!owner) return std::nullopt;
+  Address address;
+  for (const PQconninfoOption* option = first; option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) address[option->keyword] = option->val;
+  }
+  return address;
+}
+
 }  // namespace
 
 std::optional<Address> parse_conninfo(const std::string& text) {
@@ -23,14 +33,17 @@ std::optional<Address> parse_conninfo(const std::string& text) {
   if (text.find('=') == std::string::npos && text.find("://") == std::string::npos) {
     return text.empty() ? Address{} : Address{{"dbname", text}};
   }
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
-      PQconninfoParse(text.c_str(), nullptr), PQconninfoFree);
-  if (!options) return std::nullopt;
-  Address address;
-  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
-    if (option->val != nullptr) address[option->keyword] = option->val;
-  }
-  return address;
+  return parse_options(text);
+}
+
+std::optional<Address> parse_options(const std::string& text) {
+  return take_options(PQconninfoParse(text.c_str(), nullptr));
+}
+
+Address options_of(pg_conn* connection) {
+  std::optional<Address> options = take_options(PQconninfo(connection));
+  if (!options) throw std::bad_alloc();
+  return *std::move(options);
 }
 
 }  // namespace cleave::pq

@@ -11,15 +11,18 @@ void copy_out(Connection& connection, Waiter& waiter, const Sql& statement,
     char* bytes = nullptr;
     const int length = PQgetCopyData(connection.native(), &bytes, /*async=*/1);
     const std::unique_ptr<char, decltype(&PQfreemem)> row(bytes, PQfreemem);
-    if (length < 0) break;
+    if (length == -1) break;
     if (length > 0) {
       take(std::string_view(bytes, length));
       continue;
     }
     const Watch socket = connection.watch();
-    waiter.wait({&socket, 1}, kNever);
-    if (PQconsumeInput(connection.native()) == 0) {
-      throw Error(sqlstate::kConnectionFailure, "the connection was lost during COPY");
+    if (length == 0) waiter.wait({&socket, 1}, kNever);
+    // When libpq lacks the memory for a row, finish() would have no error to report.
+    if (length < 0 || PQconsumeInput(connection.native()) == 0) {
+      const std::string_view cause = PQerrorMessage(connection.native());
+      throw Error(sqlstate::kConnectionFailure, "the connection was lost during COPY")
+          .with_detail("{}", cause.substr(0, cause.find('\n')));
     }
   }
   connection.finish();

@@ -1,11 +1,11 @@
 #include "status/measure.h"
 
-#include <libpq-fe.h>
-
 #include <future>
 #include <map>
 #include <set>
 #include <utility>
+
+#include "pq/dial.h"
 
 namespace cleave::status {
 namespace {
@@ -80,22 +80,14 @@ Measures measure_batches(Coordinator& coordinator, std::vector<Batch> batches) {
 }
 
 // A server that would turn the user away has answered too, so no password is needed.
-bool answers_ping(pq::Address address, const Node& node) {
+bool node_answers(pq::Address address, const Node& node) {
   address.erase("hostaddr");
   address.erase("password");
   address.erase("target_session_attrs");
   address["host"] = node.host;
   address["port"] = std::to_string(node.port);
   address["connect_timeout"] = "2";
-  std::vector<const char*> keywords;
-  std::vector<const char*> values;
-  for (const auto& [keyword, value] : address) {
-    keywords.push_back(keyword.c_str());
-    values.push_back(value.c_str());
-  }
-  keywords.push_back(nullptr);
-  values.push_back(nullptr);
-  return PQpingParams(keywords.data(), values.data(), /*expand_dbname=*/0) == PQPING_OK;
+  return pq::answers_ping(address);
 }
 
 }  // namespace
@@ -108,7 +100,7 @@ void measure(Coordinator& coordinator, Status& status) {
   std::map<NodeId, std::future<bool>> pings;
   for (const Node& node : status.nodes) {
     if (measures.reached.contains(node.id)) continue;
-    pings[node.id] = std::async(std::launch::async, answers_ping, coordinator.address(), node);
+    pings[node.id] = std::async(std::launch::async, node_answers, coordinator.address(), node);
   }
   for (Node& node : status.nodes) {
     node.answers = pings.contains(node.id) ? pings[node.id].get() : measures.reached[node.id];

@@ -1,14 +1,43 @@
 #include "pq/connection.h"
 
 #include <gmock/gmock.h>
+#include <netinet/in.h>
 
+#include <csignal>
+
+#include "pq/cancel.h"
 #include "support/database.h"
+#include "support/sandbox.h"
 
 namespace cleave::test {
 namespace {
 
 using testing::HasSubstr;
 using Connection = DatabaseTest;
+
+// Takes connections on loopback, and never says a word.
+class SilentPort {
+ public:
+  SilentPort() {
+    address_.sin_family = AF_INET;
+    address_.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    auto* generic = reinterpret_cast<sockaddr*>(&address_);
+    socklen_t size = sizeof address_;
+    if (bind(socket_, generic, size) != 0 || listen(socket_, 8) != 0 ||
+        getsockname(socket_, generic, &size) != 0) {
+      throw std::runtime_error("cannot listen");
+    }
+  }
+  SilentPort(const SilentPort&) = delete;
+  SilentPort& operator=(const SilentPort&) = delete;
+  ~SilentPort() { close(socket_); }
+
+  int port() const { return ntohs(address_.sin_port); }
+
+ private:
+  int socket_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in address_{};
+};
 
 TEST_F(Connection, ReturnsTheRowsOfTheLastStatement) {
   EXPECT_EQ(text_of(db, sql("SELECT 0; VALUES (1, NULL), (2, '')")), "1|NULL\n2|");
@@ -115,6 +144,37 @@ TEST(Connecting, ARefusedPasswordIsNotInTheError) {
   const Error error = error_of([&] { const pq::Connection refused(address); });
   EXPECT_EQ(error.state(), sqlstate::kCannotConnect);
   EXPECT_THAT(error.message(), testing::Not(HasSubstr("wrong-one")));
+}
+
+TEST(Connecting, ASilentHostIsLeftForTheNextAfterTheTimeout) {
+  const Server server;
+  const SilentPort silent;
+  pq::Address address = server.address();
+  address["connect_timeout"] = "1";
+  address["host"] = "127.0.0.1,127.0.0.1";
+  address["port"] = fmt::format("{},{}", silent.port(), server.port());
+  EXPECT_EQ(pq::Connection(address).value<int>(sql("SELECT inet_server_port()")), server.port());
+  address["port"] = std::to_string(silent.port());
+  address["host"] = "127.0.0.1";
+  const auto connect = [&] { const pq::Connection connection(address); };
+  EXPECT_THAT(error_of(connect).message(), HasSubstr(address["port"] + " timed out"));
+  address["connect_timeout"] = "soon";
+  EXPECT_EQ(error_of(connect).state(), sqlstate::kInvalidParameter);
+}
+
+TEST(Connecting, ACancelIsGivenUpWhileTheServerIsFrozen) {
+  const Server server;
+  pq::Connection observer = server.connect();
+  pq::Connection waiting = server.connect();
+  observer.execute(sql("SELECT pg_advisory_lock(1)"));
+  waiting.send(sql("SELECT pg_advisory_lock(1)"));
+  wait_until_blocked(observer, waiting.backend());
+  const int postmaster = std::stoi(read_file(server.data_directory() / "postmaster.pid"));
+  kill(postmaster, SIGSTOP);
+  EXPECT_FALSE(pq::cancel(waiting, after(Milliseconds{50})));
+  kill(postmaster, SIGCONT);
+  EXPECT_EQ(error_of([&] { waiting.finish(); }).state(), sqlstate::kCancelled);
+  EXPECT_TRUE(pq::cancel(waiting, kNever));
 }
 
 TEST(Connecting, AServerThatIsGoneGivesErrorsOfClass08) {

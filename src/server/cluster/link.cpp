@@ -2,11 +2,16 @@
 
 #include <libpq-fe.h>
 
-#include <array>
-
+#include "pq/cancel.h"
 #include "server/cluster/remote_error.h"
 
 namespace cleave::server {
+namespace {
+
+// An abort cannot be interrupted, so it waits no longer than this for a worker that is frozen.
+constexpr std::chrono::seconds kCancelTimeout{2};
+
+}  // namespace
 
 struct Reply::State {
   // The last statement's, or the first that failed.
@@ -122,11 +127,7 @@ bool Link::settle_quietly(Deadline deadline) {
 }
 
 void Link::cancel() {
-  if (!connection_) return;
-  const std::unique_ptr<PGcancel, decltype(&PQfreeCancel)> request(
-      PQgetCancel(connection_->native()), PQfreeCancel);
-  std::array<char, 256> ignored{};
-  if (request) PQcancel(request.get(), ignored.data(), ignored.size());
+  if (connection_ && !pq::cancel(*connection_, after(kCancelTimeout))) close();
 }
 
 void Link::close() {

@@ -51,6 +51,7 @@ class Link {
   // The same for a transaction's clean-up: it cannot be interrupted and does not throw.
   // Returns whether all was answered without an error by the deadline.
   bool settle_quietly(Deadline deadline);
+  // Closes the link if the worker does not take the request soon.
   void cancel();
   void close();
 

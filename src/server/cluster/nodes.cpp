@@ -1,7 +1,6 @@
 #include "server/cluster/nodes.h"
 
-#include <libpq-fe.h>
-
+#include "pq/conninfo.h"
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
 #include "server/catalog/scan.h"
@@ -45,17 +44,13 @@ const std::vector<ClusterNode>& workers() {
   return known = std::move(read);
 }
 
-// libpq's own message could quote a password.
 void add_configured_options(pq::Address& address) {
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
-      PQconninfoParse(node_conninfo, nullptr), PQconninfoFree);
+  const std::optional<pq::Address> options = pq::parse_options(node_conninfo);
   if (!options) {
     throw Error(sqlstate::kInvalidParameter, "cleave.node_conninfo is not a connection string")
         .with_hint("Write it as in 'user=postgres sslmode=require passfile=/etc/cleave.pgpass'.");
   }
-  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
-    if (option->val != nullptr) address[option->keyword] = option->val;
-  }
+  for (const auto& [keyword, value] : *options) address[keyword] = value;
 }
 
 }  // namespace
@@ -79,7 +74,9 @@ ClusterNode find_node(NodeId id) {
 
 pq::Address address_of(const ClusterNode& node) {
   pq::Address address{{"user", role_name(BOOTSTRAP_SUPERUSERID)},
-                      // A server that vanishes without a word is given up within ten seconds.
+                      // A server that vanishes while it works on a request is given up within ten
+                      // seconds. tcp_user_timeout would cover requests that are on their way, but
+                      // also end a session that waits for a lock with more requests unread.
                       {"keepalives_idle", "4"},
                       {"keepalives_interval", "2"},
                       {"keepalives_count", "3"}};

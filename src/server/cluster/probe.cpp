@@ -15,6 +15,8 @@ void Probe::aim_at(const ClusterNode& node) {
   pq::Address address = address_of(node);
   address["application_name"] = "cleave maintenance";
   address["options"] += " -c log_statement=none -c jit=off";
+  // No keepalive is sent while a question is unacknowledged. These are too small to fill a buffer.
+  address.emplace("tcp_user_timeout", "10000");
   node_ = node;
   if (std::exchange(address_, address) != address) disconnect();
 }
