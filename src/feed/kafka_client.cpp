@@ -19,6 +19,22 @@ void log_kafka(const rd_kafka_t* /*client*/, int level, const char* /*facility*/
 // librdkafka logs these errors too, and retries by itself.
 void ignore_error(rd_kafka_t* /*client*/, int /*code*/, const char* /*text*/, void* /*context*/) {}
 
+// librdkafka takes a topic's setting with "topic." before its name too, which would get past every
+// check of the names that must not be changed.
+void refuse_second_spelling(const std::string& name, const std::string& value) {
+  constexpr std::string_view kPrefix = "topic.";
+  if (!name.starts_with(kPrefix)) return;
+  const std::unique_ptr<rd_kafka_topic_conf_t, decltype(&rd_kafka_topic_conf_destroy)> trial(
+      rd_kafka_topic_conf_new(), rd_kafka_topic_conf_destroy);
+  Reason reason{};
+  if (rd_kafka_topic_conf_set(trial.get(), name.c_str(), value.c_str(), reason.data(),
+                              reason.size()) == RD_KAFKA_CONF_UNKNOWN) {
+    return;
+  }
+  throw Error(sqlstate::kInvalidParameter, "cannot use the Kafka setting \"{}\"", name)
+      .with_detail("Its name is \"{}\".", name.substr(kPrefix.size()));
+}
+
 }  // namespace
 
 KafkaHandle<rd_kafka_conf_t> kafka_configuration(const KafkaSettings& settings) {
@@ -26,6 +42,7 @@ KafkaHandle<rd_kafka_conf_t> kafka_configuration(const KafkaSettings& settings) 
   rd_kafka_conf_set_log_cb(configuration.get(), log_kafka);
   rd_kafka_conf_set_error_cb(configuration.get(), ignore_error);
   for (const auto& [name, value] : settings) {
+    refuse_second_spelling(name, value);
     Reason reason{};
     if (rd_kafka_conf_set(configuration.get(), name.c_str(), value.c_str(), reason.data(),
                           reason.size()) != RD_KAFKA_CONF_OK) {

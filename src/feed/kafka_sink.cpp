@@ -1,5 +1,7 @@
 #include "feed/kafka_sink.h"
 
+#include <array>
+
 namespace cleave::feed {
 namespace {
 
@@ -7,13 +9,15 @@ constexpr std::size_t kBytesUnderWay = 16U << 20U;
 constexpr std::chrono::seconds kFirstAnswer{10};
 constexpr int kMetadataTimeoutMs = 2000;
 
-KafkaSettings producer_settings(const std::string& brokers, KafkaSettings settings,
-                                std::optional<Duration> patience) {
+KafkaSettings producer_settings(const std::string& brokers, KafkaSettings settings) {
   const KafkaSettings fixed{
       {"bootstrap.servers", brokers},
       {"enable.idempotence", "true"},
       // Otherwise the messages behind one that is refused would still arrive.
       {"enable.gapless.guarantee", "true"},
+      // That guarantee does not cover a message that expires, so the sink keeps the time itself.
+      {"message.timeout.ms", "0"},
+      {"delivery.timeout.ms", "0"},
       {"delivery.report.only.error", "false"},
       // The sink bounds the queue itself.
       {"queue.buffering.max.messages", "10000000"},
@@ -24,10 +28,6 @@ KafkaSettings producer_settings(const std::string& brokers, KafkaSettings settin
     throw Error(sqlstate::kInvalidParameter, "cannot change the Kafka setting \"{}\"", name)
         .with_detail("The stream depends on its being {}.", value);
   }
-  const auto timeout = std::chrono::ceil<Milliseconds>(patience.value_or(Duration::zero()));
-  if (!settings.contains("delivery.timeout.ms")) {
-    settings.emplace("message.timeout.ms", std::to_string(timeout.count()));
-  }
   // The Java client's hash, so that a key is in the partition where Debezium would put it.
   settings.emplace("partitioner", "murmur2");
   settings.emplace("client.id", "cleave");
@@ -35,11 +35,17 @@ KafkaSettings producer_settings(const std::string& brokers, KafkaSettings settin
   throw Error(sqlstate::kInvalidParameter, "the random partitioner would lose the order per key");
 }
 
-Error refusal(const rd_kafka_topic_t* topic, rd_kafka_resp_err_t code) {
+Error refusal(rd_kafka_t* client, const rd_kafka_topic_t* topic, rd_kafka_resp_err_t code) {
+  // Once the brokers refuse a message, the others fail as purged, and may be reported first.
+  std::array<char, 512> cause{};
+  const bool fatal = rd_kafka_fatal_error(client, cause.data(), cause.size()) != 0;
   Error error =
-      Error(kUndeliverable, "cannot deliver to the Kafka topic \"{}\"", rd_kafka_topic_name(topic))
-          .with_detail("{}.", rd_kafka_err2str(code));
-  if (code != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) return error;
+      fatal ? Error(kUndeliverable, "cannot deliver to Kafka").with_detail("{}.", cause.data())
+            : Error(kUndeliverable, "cannot deliver to the Kafka topic \"{}\"",
+                    rd_kafka_topic_name(topic))
+                  .with_detail("{}.", rd_kafka_err2str(code));
+  const char* too_large = rd_kafka_err2str(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+  if (error.detail().find(too_large) == std::string::npos) return error;
   return std::move(error).with_hint(
       "Raise the topic's max.message.bytes, and pass --kafka message.max.bytes=BYTES.");
 }
@@ -50,7 +56,7 @@ KafkaSink::KafkaSink(const std::string& brokers, KafkaSettings settings,
                      std::optional<Duration> patience, pq::Waiter& waiter)
     : patience_(patience), waiter_(waiter) {
   KafkaHandle<rd_kafka_conf_t> configuration =
-      kafka_configuration(producer_settings(brokers, std::move(settings), patience));
+      kafka_configuration(producer_settings(brokers, std::move(settings)));
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_dr_msg_cb(configuration.get(), on_delivery);
   producer_ = kafka_client(RD_KAFKA_PRODUCER, std::move(configuration));
@@ -76,6 +82,7 @@ void KafkaSink::check_brokers() {
 void KafkaSink::write(const Record& record) {
   rd_kafka_topic_t* topic = topic_named(record.topic);
   const std::int32_t copies = record.operation == Operation::truncate ? partition_count(topic) : 1;
+  if (unanswered_.empty()) last_progress_ = Clock::now();
   int& unanswered = unanswered_.emplace_back(0);
   if (record.key.empty()) {
     // Rows without a key stay in order by sharing the first partition.
@@ -113,23 +120,29 @@ void KafkaSink::produce(const Record& record, rd_kafka_topic_t* topic, std::int3
   if (headers != nullptr) rd_kafka_headers_destroy(headers);
   // An earlier message's failure is the cause, if there is one.
   send();
-  throw refusal(topic, code);
+  throw refusal(producer_.get(), topic, code);
 }
 
-void KafkaSink::on_delivery(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, void* sink) {
+void KafkaSink::on_delivery(rd_kafka_t* client, const rd_kafka_message_t* message, void* sink) {
   KafkaSink& self = *static_cast<KafkaSink*>(sink);
   self.bytes_under_way_ -= message->key_len + message->len;
   if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
     --*static_cast<int*>(message->_private);
   } else if (!self.failure_) {
-    self.failure_ = refusal(message->rkt, message->err);
+    self.failure_ = refusal(client, message->rkt, message->err);
   }
 }
 
 void KafkaSink::send() {
   rd_kafka_poll(producer_.get(), 0);
   if (failure_) throw Error(*failure_);
+  const Count before = delivered_;
   for (; !unanswered_.empty() && unanswered_.front() == 0; ++delivered_) unanswered_.pop_front();
+  if (delivered_ != before) last_progress_ = Clock::now();
+  if (unanswered_.empty() || !patience_ || Clock::now() < last_progress_ + *patience_) return;
+  throw Error(kUndeliverable, "Kafka has acknowledged nothing for {} s",
+              std::chrono::round<std::chrono::seconds>(*patience_).count())
+      .with_hint("Check the brokers, or raise --give-up-after.");
 }
 
 bool KafkaSink::full() const {
@@ -165,7 +178,7 @@ std::int32_t KafkaSink::partition_count(rd_kafka_topic_t* topic) {
     }
     // A topic that is made on first use appears within seconds.
     const std::optional<Duration> limit = answered ? kFirstAnswer : patience_;
-    if (limit && Clock::now() - asked >= *limit) throw refusal(topic, code);
+    if (limit && Clock::now() - asked >= *limit) throw refusal(producer_.get(), topic, code);
   }
 }
 

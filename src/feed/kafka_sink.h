@@ -16,7 +16,7 @@ namespace cleave::feed {
 class KafkaSink final : public Sink {
  public:
   // Throws kInvalidParameter for settings that are wrong or would give up order or safety.
-  // Without `patience`, a message is retried for ever.
+  // A message is retried for ever, or until the oldest record has held up the rest for `patience`.
   KafkaSink(const std::string& brokers, KafkaSettings settings, std::optional<Duration> patience,
             pq::Waiter& waiter);
 
@@ -42,6 +42,7 @@ class KafkaSink final : public Sink {
   // For each record after the delivered ones, how many of its messages await an answer.
   std::deque<int> unanswered_;
   Count delivered_ = 0;
+  Deadline last_progress_;
   std::size_t bytes_under_way_ = 0;
   std::optional<Error> failure_;
   KafkaHandle<rd_kafka_t> producer_;

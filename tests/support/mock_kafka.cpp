@@ -61,6 +61,11 @@ void MockKafka::set_latency(int milliseconds) {
   require_success(rd_kafka_mock_broker_set_rtt(cluster_.get(), 1, milliseconds));
 }
 
+void MockKafka::refuse_next_batch(rd_kafka_resp_err_t code) {
+  constexpr std::int16_t kProduceRequest = 0;
+  rd_kafka_mock_push_request_errors_array(cluster_.get(), kProduceRequest, 1, &code);
+}
+
 void MockKafka::create_topic(const std::string& topic, int partitions) {
   require_success(rd_kafka_mock_topic_create(cluster_.get(), topic.c_str(), partitions, 1));
 }

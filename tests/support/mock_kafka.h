@@ -35,6 +35,7 @@ class MockKafka {
   // A group of several members needs some: the mock turns away a member that asks for its
   // assignment after the leader has sent it, and the leader is one round trip behind.
   void set_latency(int milliseconds);
+  void refuse_next_batch(rd_kafka_resp_err_t code);
 
   // For another number of partitions than kPartitions, which is all that messages() reads.
   void create_topic(const std::string& topic, int partitions);

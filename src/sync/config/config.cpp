@@ -14,9 +14,13 @@ namespace {
 
 constexpr int kMost = std::numeric_limits<int>::max();
 // Loading each message once rests on these.
-constexpr std::string_view kFixedKafkaSettings[] = {
-    "auto.offset.reset",    "enable.auto.commit", "enable.auto.offset.store",
-    "enable.partition.eof", "group.id",           "partition.assignment.strategy"};
+constexpr std::string_view kFixedKafkaSettings[] = {"auto.offset.reset",
+                                                    "enable.auto.commit",
+                                                    "enable.auto.offset.store",
+                                                    "enable.partition.eof",
+                                                    "group.id",
+                                                    "group.protocol",
+                                                    "partition.assignment.strategy"};
 
 void notice(const Location& location, std::string_view text) {
   feed::report_progress(location.error("{}", text).message());

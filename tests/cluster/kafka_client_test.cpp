@@ -1,0 +1,89 @@
+// What cleave relies on in librdkafka.
+
+#include <gmock/gmock.h>
+
+#include "feed/kafka_sink.h"
+#include "support/mock_kafka.h"
+#include "support/results.h"
+#include "support/wait.h"
+#include "sync/consumer.h"
+
+namespace cleave::test {
+namespace {
+
+using testing::HasSubstr;
+
+class KafkaClient : public testing::Test {
+ protected:
+  feed::KafkaSink sink(const feed::KafkaSettings& settings,
+                       std::optional<Duration> patience = std::nullopt) {
+    return {kafka.brokers(), settings, patience, pq::plain_waiter()};
+  }
+  static void write(feed::Sink& sink, std::string_view value) {
+    sink.write({feed::Operation::create, "events", {}, {}, value, {}});
+  }
+  static void deliver(feed::Sink& sink) {
+    wait_until("the delivery", [&] {
+      sink.send();
+      return !sink.pending();
+    });
+  }
+
+  MockKafka kafka;
+};
+
+TEST_F(KafkaClient, NoMessageExpiresToLetALaterOnePass) {
+  feed::KafkaSink impatient = sink({}, Milliseconds{1});
+  kafka.set_up(false);
+  write(impatient, "first");
+  EXPECT_THAT(error_of([&] { deliver(impatient); }).message(), HasSubstr("acknowledged nothing"));
+  write(impatient, "second");
+  kafka.set_up(true);
+  wait_until("a message", [&] { return !kafka.messages("events").empty(); });
+  EXPECT_EQ(kafka.messages("events").front().value, "first");
+}
+
+TEST_F(KafkaClient, ARefusalIsReportedByItsCauseAndNothingAfterItCounts) {
+  feed::KafkaSink one_by_one = sink({{"batch.num.messages", "1"}, {"max.in.flight", "1"}});
+  kafka.refuse_next_batch(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+  for (int count = 0; count < 100; ++count) write(one_by_one, "value");
+  const Error error = error_of([&] { deliver(one_by_one); });
+  EXPECT_THAT(error.detail(), HasSubstr("too large"));
+  EXPECT_THAT(error.hint(), HasSubstr("max.message.bytes"));
+  EXPECT_EQ(one_by_one.delivered(), 0);
+}
+
+TEST_F(KafkaClient, ASettingThatWouldLoseMessagesIsRefusedInAnySpelling) {
+  for (const char* name :
+       {"message.timeout.ms", "delivery.timeout.ms", "topic.message.timeout.ms"}) {
+    EXPECT_THAT(error_of([&] { sink({{name, "9000"}}); }).message(), HasSubstr(name));
+  }
+  EXPECT_NO_THROW(sink({{"topic.metadata.refresh.interval.ms", "9000"}}));
+}
+
+// A drain ends by this where the last offset is a transaction's marker.
+TEST_F(KafkaClient, ADrainHearsOfAPartitionsEndAgainAfterGoingBack) {
+  kafka.produce("events", {{.value = "only"}});
+  sync::SourceConfig source;
+  source.group = "drain";
+  source.kafka = {{"bootstrap.servers", kafka.brokers()}};
+  sync::Consumer consumer(source);
+  const auto next_kind = [&] {
+    std::optional<sync::Consumer::Delivery> delivery;
+    wait_until("a message",
+               [&] { return (delivery = consumer.poll(Milliseconds{10})).has_value(); });
+    return delivery->kind;
+  };
+  const sync::TopicPositions start{{"events", {{sync::Partition{0}, sync::Offset{0}}}}};
+  consumer.read_from(start);
+  for (const bool pause : {false, true, false}) {
+    EXPECT_EQ(next_kind(), sync::Consumer::Delivery::Kind::message);
+    EXPECT_EQ(next_kind(), sync::Consumer::Delivery::Kind::end_of_partition);
+    if (pause) consumer.set_paused(start, true);
+    if (pause) consumer.set_paused(start, false);
+    consumer.go_back_to(start);
+  }
+}
+
+}  // namespace
+}  // namespace cleave::test
