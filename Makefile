@@ -10,7 +10,7 @@ objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
 SERVER_SOURCES := $(call sources,src/server)
 CLI_SOURCES := $(call sources,src/cli)
 # What only the program needs, so that the server never loads its libraries.
-CLIENT_SOURCES := $(call sources,src/feed src/status src/stream src/copier src/sync src/archive)
+CLIENT_SOURCES := $(call sources,src/program src/feed src/status src/stream src/copier src/sync src/archive)
 CORE_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CLIENT_SOURCES),$(call sources,src))
 CORE := $(BUILD)/libcleave_core.a
 CLIENT := $(BUILD)/libcleave_client.a

@@ -1,7 +1,7 @@
 #include "archive/archive.h"
 
-#include "feed/report.h"
 #include "feed/sink.h"
+#include "program/report.h"
 
 namespace cleave::archive {
 namespace {
@@ -85,7 +85,7 @@ void Archive::commit(std::span<const Progress> progress) {
   for (const char* name : {"late", "untimed", "encoded"}) {
     const std::uint64_t count = state().counts[name];
     if (count == reported_[name]) continue;
-    feed::report_warning(fmt::format("{} messages went to _{}", count - reported_[name], name));
+    program::report_warning(fmt::format("{} messages went to _{}", count - reported_[name], name));
     reported_[name] = count;
   }
   finalize(progress);
@@ -106,7 +106,8 @@ void Archive::finalize(std::span<const Progress> progress) {
   state().finished.insert(state().finished.end(), closed.begin(), closed.end());
   ledger_.save();
   for (const std::string& folder : closed) mark_finished(ledger_.out() / folder);
-  feed::report_progress(fmt::format("finished {} folders, up to {}", closed.size(), closed.back()));
+  program::report_progress(
+      fmt::format("finished {} folders, up to {}", closed.size(), closed.back()));
 }
 
 void Archive::register_all(pq::Waiter& waiter) {
@@ -127,7 +128,7 @@ void Archive::close() {
   for (const char* name : kShelves) {
     counts += fmt::format("{} {} {}", counts.empty() ? "" : ",", state().counts[name], name);
   }
-  feed::report_progress("messages since the archive began:" + counts);
+  program::report_progress("messages since the archive began:" + counts);
 }
 
 }  // namespace cleave::archive

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "feed/report.h"
-#include "feed/stop.h"
+#include "program/report.h"
+#include "program/stop.h"
 #include "stream/slots.h"
 
 namespace cleave::archive {
@@ -89,7 +89,7 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
   void wait(std::span<const pq::Watch> sockets, Deadline deadline) override {
     try {
       waiter_.wait(sockets, deadline);
-    } catch (const feed::Stopped&) {
+    } catch (const program::Stopped&) {
       stopping_ = true;
       throw;
     }
@@ -112,7 +112,7 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
                                                clocks_[PartitionId{node.value()}].advance()));
       }
     } catch (const Error& error) {
-      feed::report_warning(fmt::format("no folder can be finished now: {}", error.message()));
+      program::report_warning(fmt::format("no folder can be finished now: {}", error.message()));
       earliest.reset();
     }
     return progress_at(earliest);
@@ -176,7 +176,7 @@ void archive_publication(stream::Source source, const stream::FollowOptions& opt
     stream::follow(source, options, sink, sink);
     archive.commit(sink.progress_at(began));
     archive.register_all(waiter);
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     archive.close();
     throw;
   }

@@ -5,8 +5,8 @@
 #include "archive/message_time.h"
 #include "archive/stall_watch.h"
 #include "archive/topic_reader.h"
-#include "feed/report.h"
-#include "feed/stop.h"
+#include "program/report.h"
+#include "program/stop.h"
 
 namespace cleave::archive {
 namespace {
@@ -56,7 +56,7 @@ class TopicArchiver {
         turn();
       commit();
       archive_.register_all(waiter_);
-    } catch (const feed::Stopped&) {
+    } catch (const program::Stopped&) {
       archive_.close();
       throw;
     }
@@ -104,7 +104,7 @@ class TopicArchiver {
         patience = std::min<Duration>(kFirstAnswer, patience.value_or(kFirstAnswer));
       }
       if (patience && Clock::now() >= answered_ + *patience) throw;
-      if (warnings_.due()) feed::report_warning(error.message());
+      if (warnings_.due()) program::report_warning(error.message());
       return false;
     }
     answered_ = Clock::now();
@@ -186,8 +186,8 @@ class TopicArchiver {
             .with_detail("It now begins at offset {}.", *oldest)
             .with_hint("Pass --skip-missing to go on from the oldest message that Kafka has.");
       }
-      feed::report_warning(fmt::format("skipped offsets {} to {}, which {} no longer has", next,
-                                       *oldest - 1, place_of(id)));
+      program::report_warning(fmt::format("skipped offsets {} to {}, which {} no longer has", next,
+                                          *oldest - 1, place_of(id)));
       archive_.state().positions[id].major = next = *oldest;
     }
     reader_.start(id, next);
@@ -206,7 +206,7 @@ class TopicArchiver {
       throw Error(sqlstate::kIoError, "cannot read {} at offset {}: {}", place, message.offset,
                   reason);
     }
-    if (warnings_.due()) feed::report_warning(fmt::format("{}: {}", place, reason));
+    if (warnings_.due()) program::report_warning(fmt::format("{}: {}", place, reason));
   }
 
   void commit() {
@@ -222,7 +222,7 @@ class TopicArchiver {
     }
     archive_.commit(progress);
     if (const std::optional<PartitionId> stalled = stalls_.observe(progress)) {
-      feed::report_warning(fmt::format(
+      program::report_warning(fmt::format(
           "{} keeps folders from being finished: it has messages left to read, and its time stands"
           " still; see whether they are late or have no time",
           place_of(*stalled)));

@@ -16,7 +16,7 @@ struct TopicSource {
   std::optional<Duration> patience;
 };
 
-// When the waiter throws feed::Stopped, it commits what it has read, and rethrows.
+// When the waiter throws program::Stopped, it commits what it has read, and rethrows.
 void archive_topic(const TopicSource& source, const Output& output, pq::Waiter& waiter);
 
 }  // namespace cleave::archive

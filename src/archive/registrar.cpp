@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "feed/report.h"
 #include "feed/sink.h"
+#include "program/report.h"
 
 namespace cleave::archive {
 namespace {
@@ -30,7 +30,7 @@ bool Registrar::step() {
     if (waitpid(*child_, &status, WNOHANG) == 0) return true;
     child_.reset();
     if (status != 0) {
-      feed::report_warning(
+      program::report_warning(
           fmt::format("the command of --on-finish failed for {}, with status {}", waiting.front(),
                       WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)));
       next_attempt_ = after(kRetryPause);

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/kafka_options.h"
 #include "cli/stream_options.h"
-#include "feed/stop.h"
+#include "program/stop.h"
 
 namespace cleave::cli {
 namespace {
@@ -77,7 +77,7 @@ archive::TopicSource topic_from(const Arguments& arguments, const stream::Follow
 }
 
 void run_archive(const Arguments& arguments) {
-  pq::Waiter& waiter = feed::stoppable_waiter();
+  pq::Waiter& waiter = program::stoppable_waiter();
   const archive::Output output = output_from(arguments);
   const stream::FollowOptions options = follow_options(arguments);
   try {
@@ -89,7 +89,7 @@ void run_archive(const Arguments& arguments) {
     } else {
       archive::archive_topic(topic_from(arguments, options), output, waiter);
     }
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     if (options.drain) throw Error(sqlstate::kWrongState, "stopped before the source was drained");
   }
 }

@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "copier/task.h"
-#include "feed/stop.h"
+#include "program/stop.h"
 
 namespace cleave::cli {
 namespace {
@@ -65,7 +65,7 @@ copier::Options copy_options_from(const Arguments& arguments) {
 
 void run_copy(const Arguments& arguments) {
   (arguments.has("--drop") ? copier::drop_task : copier::copy)(copy_options_from(arguments),
-                                                               feed::stoppable_waiter());
+                                                               program::stoppable_waiter());
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include "cli/command_line.h"
 #include "cli/commands.h"
-#include "feed/report.h"
-#include "feed/stop.h"
+#include "program/report.h"
+#include "program/stop.h"
 
 int main(int count, char** words) {
   using namespace cleave;
@@ -12,13 +12,13 @@ int main(int count, char** words) {
                               cli::sync_command(), cli::archive_command()};
     cli::run_command_line(commands, count, words);
     return 0;
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     return 0;
   } catch (const Error& error) {
-    feed::report_error(error);
+    program::report_error(error);
     return error.state() == cli::kWrongUsage ? 2 : 1;
   } catch (const std::exception& error) {
-    feed::report_error(Error(sqlstate::kInternal, "{}", error.what()));
+    program::report_error(Error(sqlstate::kInternal, "{}", error.what()));
     return 1;
   }
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "feed/stop.h"
+#include "program/stop.h"
 #include "status/as_json.h"
 #include "status/as_text.h"
 #include "status/page.h"
@@ -29,7 +29,7 @@ std::string shown(const Error& error, bool json) {
 
 // Only the first reading may fail, so that a wrong address is not tried for ever.
 void watch_status(const pq::Address& address, bool json) {
-  pq::Waiter& waiter = feed::stoppable_waiter();
+  pq::Waiter& waiter = program::stoppable_waiter();
   std::string frame = shown(status::read_status(address, waiter), json);
   while (json ? status::print_text(frame) : status::print_frame(frame)) {
     waiter.sleep_until(after(kWatchPause));

@@ -5,7 +5,7 @@
 #include "cli/stream_options.h"
 #include "feed/kafka_sink.h"
 #include "feed/line_sink.h"
-#include "feed/stop.h"
+#include "program/stop.h"
 #include "stream/follow.h"
 
 namespace cleave::cli {
@@ -33,12 +33,12 @@ std::unique_ptr<feed::Sink> sink_from(const Arguments& arguments, std::optional<
 }
 
 void run_stream(const Arguments& arguments) {
-  pq::Waiter& waiter = feed::stoppable_waiter();
+  pq::Waiter& waiter = program::stoppable_waiter();
   const stream::Source source = stream_source(arguments, "cleave_stream");
   const stream::FollowOptions options = follow_options(arguments);
   try {
     stream::follow(source, options, *sink_from(arguments, options.patience, waiter), waiter);
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     // A script takes the success of a drain to mean that it has everything.
     if (options.drain) throw Error(sqlstate::kWrongState, "stopped before the source was drained");
   }

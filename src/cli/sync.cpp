@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "feed/stop.h"
+#include "program/stop.h"
 #include "sync/run.h"
 
 namespace cleave::cli {
@@ -9,7 +9,7 @@ constexpr int kDrainPatienceSeconds = 60;
 constexpr int kLongestPatienceSeconds = 1'000'000;
 
 void run_sync(const Arguments& arguments) {
-  pq::Waiter& waiter = feed::stoppable_waiter();
+  pq::Waiter& waiter = program::stoppable_waiter();
   sync::RunOptions options{arguments.has("--drain"), std::nullopt};
   const int seconds = arguments.number("--give-up-after", 0, kLongestPatienceSeconds)
                           .value_or(options.drain ? kDrainPatienceSeconds : 0);
@@ -21,7 +21,7 @@ void run_sync(const Arguments& arguments) {
   }
   try {
     sync::run(config, options, waiter);
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     // A script takes the success of a drain to mean that it has everything.
     if (options.drain) throw Error(sqlstate::kWrongState, "stopped before Kafka was drained");
   }

@@ -1,14 +1,14 @@
 #include "copier/copy.h"
 
-#include "copier/crew.h"
 #include "copier/follow.h"
 #include "copier/progress.h"
 #include "copier/records.h"
 #include "copier/steward.h"
 #include "copier/worker.h"
-#include "feed/report.h"
-#include "feed/stop.h"
-#include "stream/retry.h"
+#include "program/crew.h"
+#include "program/report.h"
+#include "program/retry.h"
+#include "program/stop.h"
 
 namespace cleave::copier {
 namespace {
@@ -21,7 +21,7 @@ void copy_rows(const Task& task, pq::Waiter& waiter) {
       "SELECT max_workers, state = 'copied' FROM cleave_copy.task WHERE task_id = {}", task.id));
   Progress progress(task);
   if (!standing.get<bool>(1)) {
-    Crew crew;
+    program::Crew crew;
     for (int left = standing.get<int>(0); left > 0; --left) {
       crew.start([&](pq::Waiter& own) { work(task, own); });
     }
@@ -30,7 +30,7 @@ void copy_rows(const Task& task, pq::Waiter& waiter) {
         progress.show(target);
       } catch (const Error& error) {
         // The workers report an outage, and decide when to give up.
-        if (!stream::is_transient(error)) throw;
+        if (!program::is_transient(error)) throw;
       }
     } while (!crew.one_returned(waiter, after(kTick)));
   }
@@ -49,16 +49,16 @@ void copy(const Options& options, pq::Waiter& waiter) {
   try {
     task.emplace(open_task(options, waiter));
     copy_rows(*task, waiter);
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     throw stopped_early();
   }
   if (!options.follow) return;
-  feed::report_progress(fmt::format(
+  program::report_progress(fmt::format(
       R"(following changes; slot "{}" keeps the source's WAL until the task is removed with --drop)",
       *task->slot));
   try {
     follow(*task, waiter);
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     if (options.drain) throw stopped_early();
   }
   pq::Connection target = task->connect_to_target(waiter);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "feed/report.h"
+#include "program/report.h"
 #include "stream/source.h"
 
 namespace cleave::copier {
@@ -211,8 +211,8 @@ std::vector<Sql> foreign_keys_of(Session& source, const Table& table,
     const auto other = std::ranges::find_if(
         all, [&](const Table& each) { return shown(each.source) == referenced; });
     if (other == all.end()) {
-      feed::report_warning(fmt::format(R"(foreign key "{}" is left out: the task does not copy {})",
-                                       name.name, referenced));
+      program::report_warning(fmt::format(
+          R"(foreign key "{}" is left out: the task does not copy {})", name.name, referenced));
       continue;
     }
     statements.push_back(sql("ALTER TABLE {} ADD CONSTRAINT {} {} REFERENCES {} {}", table.target,

@@ -4,11 +4,11 @@
 #include <limits>
 
 #include "copier/changes.h"
-#include "copier/crew.h"
 #include "copier/faults.h"
 #include "copier/records.h"
 #include "load/follower.h"
-#include "stream/retry.h"
+#include "program/crew.h"
+#include "program/retry.h"
 
 namespace cleave::copier {
 namespace {
@@ -44,7 +44,7 @@ void require_published(const Task& task, Session& coordinator) {
 }
 
 void follow_node(const Task& task, NodeId node, const pq::Address& address, pq::Waiter& waiter,
-                 stream::Retry& retry) {
+                 program::Retry& retry) {
   pq::Connection target = task.connect_to_target(waiter);
   // On the connection that applies, so a dead follower's last commit is over before this goes on.
   const Lease lease = Lease::follower(task.id, node);
@@ -80,14 +80,14 @@ void follow_node(const Task& task, NodeId node, const pq::Address& address, pq::
 }
 
 void keep_following(const Task& task, NodeId node, const pq::Address& address, pq::Waiter& waiter) {
-  for (stream::Retry retry(fmt::format("following node {}", node.value()), task.options.patience);;
+  for (program::Retry retry(fmt::format("following node {}", node.value()), task.options.patience);;
        waiter.sleep_until(retry.next_attempt())) {
     try {
       follow_node(task, node, address, waiter, retry);
     } catch (const Error& error) {
       // A worker that is being removed fails in many ways before the coordinator stops listing it.
       const Duration grace = std::chrono::seconds{node == kCoordinator ? 0 : 5};
-      retry.failed(error, stream::is_transient(error) ? std::nullopt : std::optional{grace});
+      retry.failed(error, program::is_transient(error) ? std::nullopt : std::optional{grace});
     }
   }
 }
@@ -111,8 +111,8 @@ void follow(const Task& task, pq::Waiter& waiter) {
   std::map<NodeId, stream::LazySession> sessions;
   std::map<NodeId, std::optional<Lsn>> ends;
   Ticker survey(std::chrono::seconds{5});
-  std::optional<Crew> crew(std::in_place);
-  for (stream::Retry retry("reading the source", task.options.patience);;
+  std::optional<program::Crew> crew(std::in_place);
+  for (program::Retry retry("reading the source", task.options.patience);;
        crew->one_returned(waiter, std::max(after(kRound), retry.next_attempt()))) {
     try {
       if (stream::Nodes nodes = task.source_nodes(coordinator); nodes != followed) {
@@ -133,7 +133,7 @@ void follow(const Task& task, pq::Waiter& waiter) {
       if (done) return;
       retry.succeeded();
     } catch (const Error& error) {
-      if (!stream::is_transient(error)) throw;
+      if (!program::is_transient(error)) throw;
       retry.failed(error);
     }
   }

@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "feed/report.h"
+#include "program/report.h"
 
 namespace cleave::copier {
 namespace {
@@ -52,14 +52,14 @@ void Progress::show(Session& target) {
         fmt::format(", {:.0f}/s, {}:{:02} left",
                     static_cast<double>(now.rows - first_->rows) / seconds, left / 60, left % 60);
   }
-  if (!terminal_) return feed::report_progress(text);
+  if (!terminal_) return program::report_progress(text);
   const std::string bar(static_cast<std::size_t>(now.share * kBarWidth), '#');
   std::fputs(fmt::format("[{:<{}}] {}\033[K\r", bar, kBarWidth, text).c_str(), stderr);
 }
 
 void Progress::show_end(Session& target) {
   erase_bar();
-  feed::report_progress(
+  program::report_progress(
       fmt::format(R"(task "{}" is copied: {} rows)", task_.name, count(target).rows));
 }
 

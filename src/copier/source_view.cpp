@@ -6,8 +6,8 @@
 #include <set>
 
 #include "copier/checks.h"
-#include "feed/report.h"
 #include "pq/replication.h"
+#include "program/report.h"
 #include "stream/slots.h"
 
 namespace cleave::copier {
@@ -65,7 +65,7 @@ void pause_writers(const Task& task, Session& coordinator) {
   } catch (const Error& error) {
     if (error.state() != sqlstate::kInsufficientPrivilege) throw;
     coordinator.execute(sql("ROLLBACK"));
-    feed::report_warning(
+    program::report_warning(
         "the role may not lock the source against writes, so a row that changes "
         "its node just now can be missed or doubled");
   }

@@ -4,7 +4,7 @@
 
 #include "copier/chunk.h"
 #include "copier/creation.h"
-#include "feed/report.h"
+#include "program/report.h"
 
 namespace cleave::copier {
 namespace {
@@ -78,7 +78,7 @@ void clean(const Task& task, Session& target, int number) {
     throw refusal("has rows of its own, so it is never emptied")
         .with_hint("Delete the copied rows, remove the task with --drop, and run it again.");
   }
-  feed::report_progress(
+  program::report_progress(
       fmt::format("{} is dirty: emptying it, to fill it again", shown(table.target)));
   const bool referenced = target.value<bool>(
       sql("SELECT count(*) > 0 FROM pg_constraint WHERE confrelid = {}", regclass(table.target)));
@@ -149,7 +149,7 @@ void complete_targets(const Task& task, Session& target) {
     } catch (const Error& error) {
       // The slots of several nodes begin at different moments.
       if (!task.slot || error.state() != kForeignKeyViolation) throw;
-      feed::report_warning(
+      program::report_warning(
           fmt::format("a foreign key waits for a run with --follow --drain: {}", error.message()));
     }
   }

@@ -6,7 +6,7 @@
 #include "copier/checks.h"
 #include "copier/creation.h"
 #include "copier/records.h"
-#include "feed/report.h"
+#include "program/report.h"
 #include "stream/slots.h"
 
 namespace cleave::copier {
@@ -87,8 +87,8 @@ void check_not_filled(Ends& ends, const Table& table, const Options& options) {
                 shown(table.source))
         .with_hint("Leave the table out. To add its rows once more, name a new task with --task.");
   }
-  feed::report_warning(fmt::format("{} has rows already, and the copied ones are added to them",
-                                   shown(table.target)));
+  program::report_warning(fmt::format("{} has rows already, and the copied ones are added to them",
+                                      shown(table.target)));
 }
 
 void record_task(Ends& ends, const Options& options) {
@@ -223,7 +223,7 @@ void drop_task(const Options& options, pq::Waiter& waiter) {
     ends.source.execute(sql("DROP PUBLICATION IF EXISTS {}", Identifier{*slot}));
   }
   ends.target.execute(sql("DELETE FROM cleave_copy.task WHERE task_id = {}; COMMIT", id));
-  feed::report_progress(fmt::format(R"(task "{}" is dropped)", ends.name));
+  program::report_progress(fmt::format(R"(task "{}" is dropped)", ends.name));
 }
 
 }  // namespace cleave::copier

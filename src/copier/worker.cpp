@@ -4,7 +4,7 @@
 #include "copier/faults.h"
 #include "copier/records.h"
 #include "copier/steward.h"
-#include "stream/retry.h"
+#include "program/retry.h"
 
 namespace cleave::copier {
 namespace {
@@ -30,7 +30,7 @@ class Worker {
         pq::Connection target = task_.connect_to_target(waiter_);
         return work_through(target);
       } catch (const Error& error) {
-        if (!stream::is_transient(error)) throw;
+        if (!program::is_transient(error)) throw;
         if (view_ && !view_->intact()) view_.reset();
         retry_.failed(error);
       }
@@ -118,7 +118,7 @@ class Worker {
 
   const Task& task_;
   pq::Waiter& waiter_;
-  stream::Retry retry_;
+  program::Retry retry_;
   // Outlasts the target's failures, so that those cost only a chunk.
   std::optional<SourceView> view_;
   Pass pass_;

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "feed/report.h"
+#include "program/report.h"
 
 namespace cleave::feed {
 namespace {
@@ -13,7 +13,8 @@ using Reason = std::array<char, 512>;
 
 void log_kafka(const rd_kafka_t* /*client*/, int level, const char* /*facility*/,
                const char* text) {
-  (level <= LOG_WARNING ? report_warning : report_progress)(fmt::format("Kafka: {}", text));
+  (level <= LOG_WARNING ? program::report_warning
+                        : program::report_progress)(fmt::format("Kafka: {}", text));
 }
 
 // librdkafka logs these errors too, and retries by itself.

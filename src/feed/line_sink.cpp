@@ -11,7 +11,7 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "feed/report.h"
+#include "program/report.h"
 
 namespace cleave::feed {
 namespace {
@@ -72,7 +72,7 @@ void LineSink::mend_last_line() {
   const bool ours = kPlain.starts_with(head) || kWithSchema.starts_with(head);
   if (ours && ftruncate(descriptor_, start) == 0) {
     lseek(descriptor_, 0, SEEK_END);
-    report_warning("removed an unfinished line from the end of the output");
+    program::report_warning("removed an unfinished line from the end of the output");
   } else if (::write(descriptor_, "\n", 1) != 1) {
     fail_to_write();
   }

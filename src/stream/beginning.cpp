@@ -1,7 +1,7 @@
 #include "stream/beginning.h"
 
-#include "feed/report.h"
 #include "pq/replication.h"
+#include "program/report.h"
 #include "stream/slots.h"
 #include "stream/snapshot.h"
 
@@ -74,9 +74,11 @@ void begin_stream(const Source& source, bool snapshot, Session& coordinator, fee
   }
 
   if (interrupted && !snapshot) {
-    feed::report_warning("the first run was interrupted; any snapshot it began stays incomplete");
+    program::report_warning(
+        "the first run was interrupted; any snapshot it began stays incomplete");
   }
-  feed::report_progress(fmt::format("making slot \"{}\", once the open writes end", source.slot));
+  program::report_progress(
+      fmt::format("making slot \"{}\", once the open writes end", source.slot));
   for (auto& entry : readers) take_snapshot(entry.second, source);
   // From here on the coordinator's temporary slot keeps other runs out.
   if (slot_exists(coordinator, source.slot)) return;

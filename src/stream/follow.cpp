@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "feed/report.h"
-#include "feed/stop.h"
+#include "program/report.h"
+#include "program/stop.h"
 #include "stream/beginning.h"
 #include "stream/node_stream.h"
 #include "stream/slots.h"
@@ -86,7 +86,7 @@ class Follower {
       provide_slots();
       survey_retry_.succeeded();
     } catch (const Error& error) {
-      if (!is_transient(error)) throw;
+      if (!program::is_transient(error)) throw;
       survey_retry_.failed(error);
     }
   }
@@ -95,7 +95,7 @@ class Follower {
     const Nodes nodes = nodes_of(around_.coordinator, around_.source);
     std::erase_if(streams_, [&](const auto& entry) {
       if (nodes.contains(entry.first)) return false;
-      feed::report_progress(fmt::format("node {} was removed", entry.first.value()));
+      program::report_progress(fmt::format("node {} was removed", entry.first.value()));
       return true;
     });
     for (const auto& [node, address] : nodes) {
@@ -132,7 +132,7 @@ class Follower {
 
   const Surroundings& around_;
   std::map<NodeId, NodeStream> streams_;
-  Retry survey_retry_;
+  program::Retry survey_retry_;
   std::size_t turns_ = 0;
   // Whether every node has been found and has had a slot.
   bool spread_ = false;
@@ -141,12 +141,12 @@ class Follower {
 };
 
 void begin_with_retries(const Surroundings& around, bool snapshot) {
-  for (Retry retry("beginning the stream", around.patience);;
+  for (program::Retry retry("beginning the stream", around.patience);;
        around.waiter.sleep_until(retry.next_attempt())) {
     try {
       return begin_stream(around.source, snapshot, around.coordinator, around.sink, around.waiter);
     } catch (const Error& error) {
-      if (!is_transient(error)) throw;
+      if (!program::is_transient(error)) throw;
       retry.failed(error);
     }
   }
@@ -167,7 +167,7 @@ void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::W
     begin_with_retries(around, options.snapshot);
     follower.run();
     follower.finish(kNever);
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     follower.finish(after(kGrace));
     throw;
   }

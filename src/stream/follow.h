@@ -17,7 +17,7 @@ struct FollowOptions {
 };
 
 // Writes the publication's changes on all nodes to the sink, in order per key. When the waiter
-// throws feed::Stopped, it confirms what the sink can deliver in a few seconds, and rethrows.
+// throws program::Stopped, it confirms what the sink can deliver in a few seconds, and rethrows.
 // The source's database is filled in from the connection.
 void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::Waiter& waiter);
 

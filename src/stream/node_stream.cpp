@@ -1,7 +1,7 @@
 #include "stream/node_stream.h"
 
-#include "feed/report.h"
-#include "feed/stop.h"
+#include "program/report.h"
+#include "program/stop.h"
 #include "stream/slots.h"
 
 namespace cleave::stream {
@@ -34,7 +34,7 @@ NodeStream::NodeStream(NodeId node, const pq::Address& address, const Surroundin
 
 void NodeStream::set_address(const pq::Address& address) {
   if (std::exchange(address_, address) == address) return;
-  feed::report_progress(fmt::format("node {} has a new address", node_.value()));
+  program::report_progress(fmt::format("node {} has a new address", node_.value()));
   catalog_ = LazySession(address, around_.waiter);
   disconnect();
 }
@@ -46,7 +46,7 @@ bool NodeStream::step(Reading reading) {
   } catch (const Error& error) {
     fail(error);
     return false;
-  } catch (const feed::Stopped&) {
+  } catch (const program::Stopped&) {
     // A message may be half dealt with, so nothing after it may be read.
     disconnect();
     throw;
@@ -83,7 +83,8 @@ void NodeStream::start(pq::Connection connection) {
                       {"publication_names", to_sql(Identifier{source.publication}).text()}});
   if (received_ != Lsn{}) return;
   received_ = delivered_ = *resumes_at;
-  feed::report_progress(fmt::format("following node {} from {}", node_.value(), received_.text()));
+  program::report_progress(
+      fmt::format("following node {} from {}", node_.value(), received_.text()));
 }
 
 bool NodeStream::wants_to_read(Reading reading) const {
@@ -141,7 +142,7 @@ void NodeStream::fail(const Error& error) {
   if (error.state() == feed::kUndeliverable) throw Error(error);
   std::optional<Duration> limit;
   if (error.state() == sqlstate::kInUse && received_ == Lsn{}) limit = kHandover;
-  if (!is_transient(error)) {
+  if (!program::is_transient(error)) {
     if (node_ == kCoordinator) limit = Duration::zero();
     // What to do about a worker's missing slot is for the coordinator to say.
     if (node_ != kCoordinator && !lacks_slot_) limit = kRemoval;
@@ -183,7 +184,7 @@ void NodeStream::close(Deadline limit) {
     disconnect();
     wait_for(sql("NOT active"));
   } catch (const Error& error) {
-    feed::report_warning(
+    program::report_warning(
         fmt::format("node {} may send its last events again: {}", node_.value(), error.message()));
   }
 }

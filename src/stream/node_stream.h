@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "pq/replication.h"
-#include "stream/retry.h"
+#include "program/retry.h"
 #include "stream/source.h"
 #include "stream/transcriber.h"
 
@@ -73,7 +73,7 @@ class NodeStream {
   const Surroundings& around_;
   LazySession catalog_;
   Transcriber transcriber_;
-  Retry retry_;
+  program::Retry retry_;
   std::optional<pq::Connection> connecting_;
   std::optional<pq::ReplicationStream> stream_;
   pq::Watch socket_{};

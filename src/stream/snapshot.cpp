@@ -2,8 +2,8 @@
 
 #include "change/copy_row.h"
 #include "feed/event_writer.h"
-#include "feed/report.h"
 #include "pq/copy_out.h"
+#include "program/report.h"
 #include "stream/table_formats.h"
 
 namespace cleave::stream {
@@ -111,7 +111,7 @@ void Snapshot::deliver(feed::Sink& sink, bool supersede) {
     }
   }
   for (sink.send(); sink.pending(); sink.send()) wait_for(sink);
-  feed::report_progress(fmt::format("the snapshot is delivered: {} rows", rows));
+  program::report_progress(fmt::format("the snapshot is delivered: {} rows", rows));
 }
 
 void Snapshot::wait_for(feed::Sink& sink) {

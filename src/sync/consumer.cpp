@@ -1,7 +1,8 @@
 #include "sync/consumer.h"
 
 #include <cstring>
-#include "feed/report.h"
+
+#include "program/report.h"
 
 namespace cleave::sync {
 namespace {
@@ -118,7 +119,7 @@ TopicPositions Consumer::partitions_of(const std::set<std::string>& topics) {
     const std::unique_ptr<const rd_kafka_metadata_t, decltype(&rd_kafka_metadata_destroy)> owner(
         answer, rd_kafka_metadata_destroy);
     if (answer->topic_cnt == 0 || answer->topics->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-      feed::report_warning(fmt::format("topic \"{}\" does not exist", topic));
+      program::report_warning(fmt::format("topic \"{}\" does not exist", topic));
       continue;
     }
     require(answer->topics->err);
@@ -196,7 +197,7 @@ std::optional<Consumer::Delivery> Consumer::poll(Milliseconds wait) {
     delivery.kind = Kind::failure;
     delivery.failure = text;
   } else {
-    if (std::exchange(last_warning_, text) != text) feed::report_warning("Kafka: " + text);
+    if (std::exchange(last_warning_, text) != text) program::report_warning("Kafka: " + text);
     return std::nullopt;
   }
   return delivery;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "feed/report.h"
-#include "stream/retry.h"
+#include "program/report.h"
+#include "program/retry.h"
 #include "sync/merge.h"
 
 namespace cleave::sync {
@@ -47,7 +47,7 @@ void write(std::span<const Entry> entries, const Targets& targets, pq::Connectio
 }  // namespace
 
 bool is_outage(const Error& error) {
-  return stream::is_transient(error) || in_classes(error, {"53", "25006", "25P03"});
+  return program::is_transient(error) || in_classes(error, {"53", "25006", "25P03"});
 }
 
 Pipeline::Pipeline(const Context& context, std::string source, std::string name, Claim claim,
@@ -73,7 +73,7 @@ void Pipeline::load(const Batch& batch, std::optional<pq::Connection>& connectio
     if (error.state() != kFenced) {
       stop(error);
     } else if (end_in(Phase::fenced)) {
-      feed::report_warning(error.message());
+      program::report_warning(error.message());
     }
   }
 }
@@ -87,7 +87,7 @@ void Pipeline::stop(const Error& cause) {
   if (!end_in(Phase::stopped)) return;
   context_.board.update(source_, name_,
                         [&](PipelineState& state) { state.error = cause_of(cause); });
-  feed::report_error(
+  program::report_error(
       Error(cause.state(), "pipeline {} of {} has stopped: {}", name_, source_, cause.message())
           .with_detail("{}", cause.detail())
           .with_hint("{}", cause.hint()));
@@ -126,7 +126,7 @@ void Pipeline::load_or_halve(std::span<const Entry> entries, Link link) {
 }
 
 void Pipeline::commit_patiently(std::span<const Entry> entries, Link link) {
-  stream::Retry retry("target", context_.patience);
+  program::Retry retry("target", context_.patience);
   while (phase_ == Phase::running) {
     try {
       if (!link.connection)
@@ -175,7 +175,7 @@ void Pipeline::count(std::span<const Entry> entries) {
   const std::int64_t letters = std::ranges::count_if(entries, faulty);
   if (letters > 0) {
     const Entry& first = *std::ranges::find_if(entries, faulty);
-    feed::report_warning(fmt::format(
+    program::report_warning(fmt::format(
         "{} to the dead letters, from topic {}, partition {}, offset {}: {}", letters, topic(),
         first.record.partition.value(), first.record.offset.value(), *first.fault));
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "feed/report.h"
-#include "stream/retry.h"
+#include "program/report.h"
+#include "program/retry.h"
 #include "sync/intake.h"
 
 namespace cleave::sync {
@@ -51,7 +51,7 @@ class Reader {
   }
 
   void patiently(const std::function<void()>& attempt) {
-    for (stream::Retry retry(source_.name, context_.patience);;) {
+    for (program::Retry retry(source_.name, context_.patience);;) {
       try {
         attempt();
         retry.succeeded();
@@ -102,7 +102,8 @@ class Reader {
     for (const Intake& intake : intakes_) dropped_.erase(intake.pipeline().name());
     for (const auto& name : std::exchange(dropped_, {})) context_.board.remove(source_.name, name);
     consumer_.read_from(stored);
-    feed::report_progress(fmt::format("{}: running {} pipelines", source_.name, intakes_.size()));
+    program::report_progress(
+        fmt::format("{}: running {} pipelines", source_.name, intakes_.size()));
   }
 
   void add_pipelines(const Claim& claim, const Positions& stored, const Marks& marks) {

@@ -1,7 +1,7 @@
 #include "sync/run.h"
 
-#include "copier/crew.h"
-#include "feed/report.h"
+#include "program/crew.h"
+#include "program/report.h"
 #include "sync/reader.h"
 #include "sync/state_server.h"
 
@@ -22,14 +22,14 @@ Targets prepare_target(const Config& config, pq::Waiter& waiter) {
 
 void report(const Config& config, const StateBoard& board) {
   if (!config.report_interval) return;
-  for (const std::string& line : board.report()) feed::report_progress(line);
+  for (const std::string& line : board.report()) program::report_progress(line);
 }
 
 void run_threads(const Context& context, pq::Waiter& waiter) {
   const Config& config = context.config;
   LoadQueue queue;
   std::atomic<std::size_t> reading = config.sources.size();
-  copier::Crew crew;
+  program::Crew crew;
   for (int started = 0; started < config.connections; ++started) {
     crew.start([&](pq::Waiter& own) { queue.serve(own); });
   }
@@ -58,7 +58,7 @@ void run(const Config& config, const RunOptions& options, pq::Waiter& waiter) {
     server.emplace(config, board);
   } catch (const Error& error) {
     if (!options.drain) throw;
-    feed::report_warning(error.message());
+    program::report_warning(error.message());
   }
   run_threads({config, targets, board, options.drain, options.patience}, waiter);
   report(config, board);

@@ -3,7 +3,7 @@
 #include <httplib.h>
 
 #include "feed/json.h"
-#include "feed/report.h"
+#include "program/report.h"
 
 namespace cleave::sync {
 namespace {
@@ -62,7 +62,7 @@ StateServer::StateServer(const Config& config, const StateBoard& board)
                 config.state_address, config.state_port)
         .with_hint("Set state.server.addr or state.server.port. Port 0 takes any free one.");
   }
-  feed::report_progress(fmt::format("state server on {} port {}", config.state_address, port));
+  program::report_progress(fmt::format("state server on {} port {}", config.state_address, port));
   thread_ = std::jthread([this] {
     server_->listen_after_bind();
     ended_ = true;

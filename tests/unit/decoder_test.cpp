@@ -1,4 +1,4 @@
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "feed/report.h"
 #include "feed/table_format.h"
+#include "program/report.h"
 #include "sync/config/keys.h"
 #include "sync/config/mappings.h"
 #include "sync/config/target_url.h"
@@ -23,7 +23,7 @@ constexpr std::string_view kFixedKafkaSettings[] = {"auto.offset.reset",
                                                     "partition.assignment.strategy"};
 
 void notice(const Location& location, std::string_view text) {
-  feed::report_progress(location.error("{}", text).message());
+  program::report_progress(location.error("{}", text).message());
 }
 
 std::string text_or(const std::optional<Property>& property, const std::string& fallback) {

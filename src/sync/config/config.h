@@ -6,7 +6,7 @@
 #include "feed/kafka_client.h"
 #include "pq/connection.h"
 #include "sync/config/properties.h"
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 namespace cleave::sync {
 

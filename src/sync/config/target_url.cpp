@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "feed/report.h"
 #include "pq/conninfo.h"
+#include "program/report.h"
 
 namespace cleave::sync {
 namespace {
@@ -27,10 +27,10 @@ std::string translated(std::string_view name, std::string value, const Property&
     return fmt::format("{}={}&", name, value);
   }
   // What has no value may be the rest of a password with a bare ampersand.
-  feed::report_warning(url.location
-                           .error("the URL's parameter {}has no meaning here",
-                                  value.empty() ? "" : fmt::format("\"{}\" ", name))
-                           .message());
+  program::report_warning(url.location
+                              .error("the URL's parameter {}has no meaning here",
+                                     value.empty() ? "" : fmt::format("\"{}\" ", name))
+                              .message());
   return "";
 }
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 namespace cleave::sync::decode {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "sync/decode/decoder.h"
 #include "sync/decode/json.h"
-#include "sync/decoder.h"
 
 namespace cleave::sync::decode {
 

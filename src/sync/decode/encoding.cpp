@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 namespace cleave::sync::decode {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "feed/json.h"
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 namespace cleave::sync::decode {
 namespace {

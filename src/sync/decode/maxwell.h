@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 namespace cleave::sync::decode {
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <limits>
 
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 namespace cleave::sync::decode {
 namespace {

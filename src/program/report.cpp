@@ -1,8 +1,8 @@
-#include "feed/report.h"
+#include "program/report.h"
 
 #include <cstdio>
 
-namespace cleave::feed {
+namespace cleave::program {
 namespace {
 
 // A log that cannot be written is no reason to stop, so fmt::print, which throws, is not used.
@@ -22,4 +22,4 @@ void report_error(const Error& error) {
   print_line("hint: ", error.hint());
 }
 
-}  // namespace cleave::feed
+}  // namespace cleave::program

@@ -1,11 +1,11 @@
-#include "stream/retry.h"
+#include "program/retry.h"
 
 #include <algorithm>
 
 #include "base/transient.h"
-#include "feed/report.h"
+#include "program/report.h"
 
-namespace cleave::stream {
+namespace cleave::program {
 namespace {
 
 constexpr Duration kShortestPause = Milliseconds{100};
@@ -30,13 +30,13 @@ void Retry::failed(const Error& error, std::optional<Duration> limit) {
   if (std::exchange(last_message_, error.message()) == error.message()) return;
   const std::string_view first_line =
       std::string_view(last_message_).substr(0, last_message_.find('\n'));
-  feed::report_warning(fmt::format("{}: {}; trying again", subject_, first_line));
+  report_warning(fmt::format("{}: {}; trying again", subject_, first_line));
 }
 
 void Retry::succeeded() {
-  if (since_) feed::report_progress(fmt::format("{}: working again", subject_));
+  if (since_) report_progress(fmt::format("{}: working again", subject_));
   since_.reset();
   last_message_.clear();
 }
 
-}  // namespace cleave::stream
+}  // namespace cleave::program

@@ -6,10 +6,10 @@
 
 #include "base/error.h"
 
-namespace cleave::feed {
+namespace cleave::program {
 
 void report_progress(std::string_view message);
 void report_warning(std::string_view message);
 void report_error(const Error& error);
 
-}  // namespace cleave::feed
+}  // namespace cleave::program

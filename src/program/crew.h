@@ -8,10 +8,10 @@
 
 #include "pq/waiter.h"
 
-namespace cleave::copier {
+namespace cleave::program {
 
 // Threads that end together: once one ends, or the crew is destroyed, their waiter throws
-// feed::Stopped.
+// Stopped.
 class Crew final : private pq::Waiter {
  public:
   Crew();
@@ -33,4 +33,4 @@ class Crew final : private pq::Waiter {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace cleave::copier
+}  // namespace cleave::program

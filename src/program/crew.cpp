@@ -1,4 +1,4 @@
-#include "copier/crew.h"
+#include "program/crew.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <system_error>
 
-#include "feed/stop.h"
+#include "program/stop.h"
 
-namespace cleave::copier {
+namespace cleave::program {
 
 Crew::Crew() : ended_(eventfd(0, EFD_CLOEXEC)) {
   if (ended_ < 0) throw std::system_error(errno, std::generic_category(), "cannot make an eventfd");
@@ -24,7 +24,7 @@ void Crew::start(std::function<void(pq::Waiter&)> work) {
   threads_.emplace_back([this, work = std::move(work)] {
     try {
       work(*this);
-    } catch (const feed::Stopped&) {
+    } catch (const Stopped&) {
       return;
     } catch (...) {
       const std::scoped_lock lock(mutex_);
@@ -47,7 +47,7 @@ void Crew::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
   std::vector<pq::Watch> watched(sockets.begin(), sockets.end());
   watched.push_back({ended_});
   pq::plain_waiter().wait(watched, deadline);
-  if (pq::is_ready({ended_})) throw feed::Stopped();
+  if (pq::is_ready({ended_})) throw Stopped();
 }
 
-}  // namespace cleave::copier
+}  // namespace cleave::program

@@ -1,4 +1,4 @@
-#include "feed/stop.h"
+#include "program/stop.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <system_error>
 #include <vector>
 
-namespace cleave::feed {
+namespace cleave::program {
 namespace {
 
 // A byte for each signal. Unlike a flag, it also ends a poll that begins just after the signal.
@@ -48,4 +48,4 @@ pq::Waiter& stoppable_waiter() {
   return waiter;
 }
 
-}  // namespace cleave::feed
+}  // namespace cleave::program

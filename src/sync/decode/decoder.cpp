@@ -1,4 +1,4 @@
-#include "sync/decoder.h"
+#include "sync/decode/decoder.h"
 
 #include "sync/decode/debezium.h"
 #include "sync/decode/maxwell.h"

@@ -1,4 +1,4 @@
-#include "sync/shape.h"
+#include "sync/decode/shape.h"
 
 #include "sync/decode/value_type.h"
 

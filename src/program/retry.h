@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-namespace cleave::stream {
+namespace cleave::program {
 
 // Whether the cause may pass by itself, as a restart or a busy slot does.
 bool is_transient(const Error& error);
@@ -37,4 +37,4 @@ class Retry {
   std::string last_message_;
 };
 
-}  // namespace cleave::stream
+}  // namespace cleave::program

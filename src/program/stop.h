@@ -4,7 +4,7 @@
 
 #include "pq/waiter.h"
 
-namespace cleave::feed {
+namespace cleave::program {
 
 // The user asked the program to end. It is no Error, so nothing retries after it.
 struct Stopped : std::exception {};
@@ -13,4 +13,4 @@ struct Stopped : std::exception {};
 // a closed pipe is an error instead of a signal.
 pq::Waiter& stoppable_waiter();
 
-}  // namespace cleave::feed
+}  // namespace cleave::program

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "change/tuple.h"
-#include "sync/shape.h"
+#include "sync/decode/shape.h"
 
 namespace cleave::sync {
 
