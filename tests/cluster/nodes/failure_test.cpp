@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "support/cluster.h"
+#include "support/sandbox.h"
 
 namespace cleave::test {
 
@@ -174,6 +177,21 @@ TEST_F(NodeCrash, ATransactionCommitsEverywhereOrNowhere) {
     cluster.connect().execute(sql("BEGIN; {}; {}; {}; COMMIT", credit(0), credit(1), credit(2)));
     expect_settled_at("3\n3");
   }
+}
+
+TEST_F(NodeCrash, AStatementTimesOutOnAWorkerThatTakesNoCancel) {
+  db.execute(credit(2));
+  pq::Connection holder = worker(2);
+  holder.execute(sql("BEGIN; LOCK account"));
+  const int postmaster = std::stoi(read_file(server(2).data_directory() / "postmaster.pid"));
+  kill(postmaster, SIGSTOP);
+  db.send(sql("SET statement_timeout = 100; {}", credit(2)));
+  EXPECT_EQ(error_of([&] { db.finish(); }).state(), sqlstate::kCancelled);
+  kill(postmaster, SIGCONT);
+  wait_for_event(2, "relation", /*present=*/false);
+  holder.execute(sql("COMMIT"));
+  db.execute(credit(2));
+  EXPECT_EQ(text_of(db, sql("SELECT sum(balance) FROM account")), "2");
 }
 
 TEST_F(NodeCrash, AWorkerThatIsDownIsNamedAndTheOthersGoOn) {
