@@ -12,7 +12,8 @@
 namespace cleave::archive {
 namespace {
 
-constexpr std::string_view kFormat = "cleave archive state 1";
+constexpr std::string_view kStateFormat = "cleave archive state 1";
+constexpr std::string_view kOwnerFormat = "cleave archive owner 1";
 constexpr const char* kHidden = "_cleave";
 // A process that was just killed may still be in a write.
 constexpr std::chrono::seconds kHandover{2};
@@ -28,6 +29,16 @@ bool lock_soon(File& file) {
     std::this_thread::sleep_for(Milliseconds{10});
   }
   return true;
+}
+
+void require_format(std::istream& file, const Path& path, std::string_view format) {
+  if (std::string line; std::getline(file, line) && line != format) {
+    constexpr std::size_t kMostShown = 40;
+    throw Error(sqlstate::kNotSupported, "\"{}\" has an unknown format", path.string())
+        .with_detail(R"(It says "{}", and this program reads "{}".)", line.substr(0, kMostShown),
+                     format)
+        .with_hint("Run the version of cleave that wrote it, or a later one.");
+  }
 }
 
 }  // namespace
@@ -55,13 +66,9 @@ Ledger::Ledger(const Path& out, const std::string& source, const std::string& se
 void Ledger::load() {
   const Path path = home_ / "_state";
   std::ifstream file(path);
-  std::string word;
-  if (std::getline(file, word) && word != kFormat) {
-    throw Error(sqlstate::kNotSupported, "\"{}\" has an unknown format", path.string())
-        .with_hint("Run the version of cleave that wrote it, or a later one.");
-  }
+  require_format(file, path, kStateFormat);
   std::getline(file, state_.settings);
-  for (std::string name; file >> word;) {
+  for (std::string word, name; file >> word;) {
     if (word == "end") return;
     if (std::int32_t partition = 0; word == "position" && file >> partition) {
       Position& position = state_.positions[PartitionId{partition}];
@@ -85,7 +92,7 @@ void Ledger::load() {
 }
 
 void Ledger::save() const {
-  std::string text = fmt::format("{}\n{}\n", kFormat, state_.settings);
+  std::string text = fmt::format("{}\n{}\n", kStateFormat, state_.settings);
   if (!state_.cluster.empty()) {
     text +=
         fmt::format("cluster {}\n", (std::ostringstream{} << std::quoted(state_.cluster)).str());
@@ -104,9 +111,14 @@ void Ledger::claim(const std::string& topic) {
   const Path record = made(out_ / kHidden / "owners" / topic) / "_owner";
   File turn(record.parent_path() / "_lock", O_RDWR | O_CREAT);
   const bool locked = lock_soon(turn);
-  if (locked && !is_there(record)) replace_file(record, source_ + "\n");
+  if (locked && !is_there(record)) {
+    replace_file(record, fmt::format("{}\n{}\n", source_, kOwnerFormat));
+  }
+  std::ifstream file(record);
   std::string owner;
-  std::ifstream(record) >> owner;
+  std::getline(file, owner);
+  // A record without the line has the first format.
+  require_format(file, record, kOwnerFormat);
   if (owner != source_) {
     throw Error(feed::kUndeliverable, "another source is archived to \"{}\"",
                 (out_ / topic).string())

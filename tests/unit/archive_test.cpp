@@ -187,6 +187,21 @@ TEST_F(ArchiveFolder, FinishesExactlyWhatIsBeforeTheLimitInOrder) {
   EXPECT_THAT(archive->state().finished, testing::ElementsAreArray(expected));
 }
 
+TEST_F(ArchiveFolder, RefusesRecordsOfALaterFormat) {
+  const Path owner = out / "_cleave/owners/u/_owner";
+  Ledger ledger(out, "other", "");
+  ledger.claim("u");
+  std::ofstream(owner) << "other\n";
+  EXPECT_NO_THROW(ledger.claim("u"));
+  std::ofstream(owner) << "other\ncleave archive owner 2\n";
+  const auto names = [](const char* format) {
+    return testing::Throws<Error>(testing::Property(&Error::detail, testing::HasSubstr(format)));
+  };
+  EXPECT_THAT([&] { ledger.claim("u"); }, names("owner 2"));
+  std::ofstream(out / "_cleave/topics/t/_state") << "cleave archive state 2\n\nend\n";
+  EXPECT_THAT([&] { reopen(); }, names("state 2"));
+}
+
 TEST_F(ArchiveFolder, SetsAsideWhatHasNoOpenFolder) {
   add(kNewYear);
   archive->commit(at(kNewYear + 24h));

@@ -72,8 +72,10 @@ Rows query_rows(const std::vector<const QueuedBatch*>& batches, const std::vecto
 
 void require_intact(const QueuedBatch& batch) {
   if (batch.format != QueuedBatch::kFormat) {
-    throw Error(sqlstate::kNotSupported, "the batch has format {}, not {}", batch.format,
-                QueuedBatch::kFormat);
+    throw Error(sqlstate::kNotSupported,
+                "the batch has format {}, and this version of cleave reads {}", batch.format,
+                QueuedBatch::kFormat)
+        .with_hint("Install the version that queued it, and call cleave.retry_batch().");
   }
   if (batch.checksum() == batch.stored_checksum) return;
   throw Error(sqlstate::kDataCorrupted, "the batch is damaged: its checksum is wrong");

@@ -20,8 +20,9 @@ void Header::write(std::string& out) const {
 }
 
 Header Header::read(ByteReader& in) {
-  if (get<std::uint8_t>(in) != kVersion) {
-    throw Error(sqlstate::kProtocolViolation, "the coordinator runs another release of cleave")
+  if (const auto format = get<std::uint8_t>(in); format != kVersion) {
+    throw Error(sqlstate::kProtocolViolation, "the request has format {}, and this worker reads {}",
+                format, kVersion)
         .with_hint("Install the same release on every node, and restart them.");
   }
   Header header{get<Operation>(in),     get<bool>(in),          std::string{in.text()},
