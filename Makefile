@@ -20,7 +20,11 @@ MODULE_big = cleave
 OBJS = $(call objects,$(SERVER_SOURCES))
 SHLIB_LINK = $(CORE) -L$(shell $(PG_CONFIG) --libdir) -lpq -lfmt -lstdc++
 EXTENSION = cleave
-DATA_built = $(BUILD)/cleave--$(EXTENSION_VERSION).sql
+SCHEMA := $(sort $(wildcard src/server/schema/*.sql))
+UPDATES := $(wildcard src/server/schema/updates/*.sql)
+CREATE_SCRIPT = $(BUILD)/cleave--$(EXTENSION_VERSION).sql
+update_script = $(BUILD)/cleave--$(1)--$(EXTENSION_VERSION).sql
+DATA_built = $(CREATE_SCRIPT) $(foreach from,$(UPDATES),$(call update_script,$(basename $(notdir $(from)))))
 EXTRA_CLEAN = $(BUILD)
 
 # PGXS would compile the sources a second time, as C++14 bitcode that nothing inlines.
@@ -57,9 +61,13 @@ cli-install: $(CLI)
 cli-uninstall:
 	rm -f '$(DESTDIR)$(bindir)/cleave'
 
-$(DATA_built): $(sort $(wildcard src/server/schema/*.sql))
+$(CREATE_SCRIPT): $(SCHEMA)
 	@mkdir -p $(@D)
 	cat $^ > $@
+
+$(call update_script,%): $(SCHEMA) $(UPDATES) scripts/update-script
+	@mkdir -p $(@D)
+	scripts/update-script src/server/schema/updates $* > $@.new && mv $@.new $@
 
 # A decoder links objects of the extension, so it is built after them.
 DECODERS = pgoutput wal2json

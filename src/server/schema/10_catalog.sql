@@ -1,5 +1,3 @@
-\echo Use "CREATE EXTENSION cleave" to load this file. \quit
-
 -- What users call and read is in cleave; what cleave stores and calls itself is in cleave_internal.
 CREATE SCHEMA cleave;
 CREATE SCHEMA cleave_internal;
@@ -8,7 +6,7 @@ GRANT USAGE ON SCHEMA cleave, cleave_internal TO PUBLIC;
 CREATE TYPE cleave.distribution_type AS ENUM ('hash', 'random');
 
 -- Decoders read the tables marked user_catalog_table as of the change that they decode.
--- src/server/catalog reads their columns by position, so new columns go last.
+-- src/server/catalog reads their columns by position, in every release, so new columns go last.
 
 -- A table that was partitioned before it was distributed has a row for itself and one for each
 -- partition, all in one colocation group. Only the leaves are hash-partitioned into shards.

@@ -35,7 +35,7 @@ BEGIN
         ('drop_retired(job bigint)', 'void'),
         ('discard_scratch(job bigint)', 'boolean')
     LOOP
-        EXECUTE format('CREATE FUNCTION cleave_internal.%s RETURNS %s LANGUAGE c AS %L, %L',
+        EXECUTE format('CREATE OR REPLACE FUNCTION cleave_internal.%s RETURNS %s LANGUAGE c AS %L, %L',
                        signature, result, 'MODULE_PATHNAME',
                        'cleave_' || split_part(signature, '(', 1));
         EXECUTE format('REVOKE ALL ON FUNCTION cleave_internal.%s FROM PUBLIC', signature);
