@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/htup_details.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/syscache.h"
@@ -121,7 +122,9 @@ void forget_copies(Object object) {
 void take_turn_on(Object object) {
   // The server's own locks on objects have zero here, so this one is in nobody else's way.
   constexpr std::uint16_t kCopies = 0xC1EA;
-  pg_call(LockDatabaseObject, object.catalog, object.id, kCopies, ExclusiveLock);
+  // A role belongs to the whole server, and another database may be giving it to the same worker.
+  pg_call(object.catalog == AuthIdRelationId ? LockSharedObject : LockDatabaseObject,
+          object.catalog, object.id, kCopies, ExclusiveLock);
 }
 
 }  // namespace cleave::server
