@@ -11,8 +11,8 @@ endif
 $(BUILD)/src/server/%.o: private CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
 
 VERSION_CXXFLAGS = -DCLEAVE_VERSION='"$(EXTENSION_VERSION)"'
-$(BUILD)/src/feed/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
-$(BUILD)/src/feed/version.o: $(wildcard cleave.control)
+$(BUILD)/src/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
+$(BUILD)/src/base/version.o: $(wildcard cleave.control)
 
 # The library's classes differ with the features that it was built with.
 $(BUILD)/src/sync/state_server.o: private CLEAVE_CXXFLAGS += $(shell pkg-config --cflags cpp-httplib)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/version.h"
 
 namespace cleave {
 
@@ -9,7 +10,8 @@ constexpr bool may_pass(SqlState state) {
   using namespace sqlstate;
   return (state.in_class_of(kConnectionFailure) && state != kProtocolViolation) ||
          state.in_class_of(kDeadlock) || state.in_class_of(kAdminShutdown) ||
-         state == kLockNotAvailable || state == kTooManyConnections || state == kInUse;
+         state == kLockNotAvailable || state == kTooManyConnections || state == kInUse ||
+         state == kOtherVersion;
 }
 
 }  // namespace cleave

@@ -4,7 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "feed/version.h"
+#include "base/version.h"
 
 namespace cleave::cli {
 namespace {
@@ -56,7 +56,7 @@ Arguments arguments_of(const CLI::App& parser, const Command& command) {
 void run_command_line(std::span<const Command> commands, int count, const char* const* words) {
   CLI::App program("Online sharding for PostgreSQL: the tools that run outside the server.",
                    "cleave");
-  program.set_version_flag("--version", fmt::format("cleave {}", feed::version()));
+  program.set_version_flag("--version", fmt::format("cleave {}", version()));
   program.allow_extras()->require_subcommand(0, 1)->footer(examples_of(commands));
   program.get_formatter()->label("SUBCOMMAND", "COMMAND");
   for (const Command& command : commands) describe(program, command);

@@ -2,8 +2,8 @@
 
 #include <cctype>
 
+#include "base/version.h"
 #include "feed/json.h"
-#include "feed/version.h"
 
 namespace cleave::feed {
 namespace {

@@ -16,7 +16,8 @@ constexpr Milliseconds kLongestBackOff{2000};
 }  // namespace
 
 Setbacks::Response Setbacks::respond_to(SqlState fault, Duration patience, Deadline now) {
-  if (in_a_row_++ == 0) first_ = now;
+  // An upgrade is waited for however long it takes.
+  if (in_a_row_++ == 0 || fault == sqlstate::kOtherVersion) first_ = now;
   if (fault == sqlstate::kStartOver) {
     return ++fresh_starts_ > kMostFreshStarts ? Response::give_up : Response::start_over;
   }

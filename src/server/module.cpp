@@ -1,9 +1,11 @@
 // What the server runs when it loads the library.
 
 #include "server/bridge/guard.h"
+#include "server/catalog/versions.h"
 #include "server/cluster/node_wait.h"
 #include "server/cluster/transaction.h"
 #include "server/ddl/hooks.h"
+#include "server/ddl/version_guard.h"
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
 #include "server/handoff/order.h"
@@ -20,6 +22,7 @@
 #include "server/worker/fault_points.h"
 #include "server/worker/launcher.h"
 #include "server/worker/registry.h"
+#include "server/worker/search_hook.h"
 #include "server/worker/transaction_block.h"
 
 extern "C" {
@@ -59,6 +62,9 @@ void load() {
   install_reference_hook();
   install_routing();
   install_random_draws();
+  define_version_settings();
+  install_version_guard();
+  install_search_hook();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

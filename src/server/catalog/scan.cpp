@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "base/version.h"
 #include "server/bridge/invalidation.h"
 #include "server/bridge/scope.h"
+#include "server/catalog/versions.h"
 
 extern "C" {
 #include "access/genam.h"
@@ -12,6 +14,7 @@ extern "C" {
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_namespace.h"
 #include "utils/acl.h"
@@ -32,6 +35,8 @@ constexpr std::array kTableNames{"distributed_table", "shard",         "horizon"
 struct Location {
   Oid schema = InvalidOid;
   std::array<Oid, kTableNames.size()> tables{};
+  // The extension's, unless it is the library's.
+  std::optional<std::string> other_version{};
 
   bool complete() const { return std::ranges::count(tables, InvalidOid) == 0; }
 };
@@ -43,7 +48,7 @@ Location location;
 void on_relation_change(Datum /*unused*/, Oid relation) {
   const bool being_created = location.schema != InvalidOid && !location.complete();
   const bool being_located = location_version != version;
-  if (relation == InvalidOid || being_created || being_located ||
+  if (relation == InvalidOid || relation == ExtensionRelationId || being_created || being_located ||
       std::ranges::count(location.tables, relation) != 0) {
     ++version;
   }
@@ -75,6 +80,8 @@ const Location& locate() {
     for (std::size_t at = 0; found.schema != InvalidOid && at < kTableNames.size(); ++at) {
       found.tables.at(at) = pg_call(get_relname_relid, kTableNames.at(at), found.schema);
     }
+    if (found.schema != InvalidOid) found.other_version = read_extension_version();
+    if (found.other_version == cleave::version()) found.other_version.reset();
     location = found;
     location_version = seen;
   }
@@ -95,10 +102,24 @@ Oid index_starting_with(Relation table, AttrNumber column) {
   return InvalidOid;
 }
 
+// No release moves, retypes or redefines a column of these tables, or drops one of them, because a
+// decoder reads the catalog as it was before an update. So an earlier release's can be read, with
+// the tables that it lacks taken as empty. A later one's tells which tables are cleave's, but is
+// not enough to decode by.
+bool is_readable(const Location& catalog, Oid table) {
+  if (!catalog.other_version) return catalog.complete();
+  if (is_newer_version(*catalog.other_version) &&
+      (table == InvalidOid || HistoricSnapshotActive())) {
+    throw version_mismatch(*catalog.other_version);
+  }
+  return table != InvalidOid;
+}
+
 void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
           const std::function<void(Relation, HeapTuple)>& visit, Snapshot snapshot = nullptr) {
-  if (!extension_installed()) return;
-  const OpenRelation table(locate().tables.at(static_cast<std::size_t>(which)), lock);
+  const Oid id = locate().tables.at(static_cast<std::size_t>(which));
+  if (!is_readable(location, id)) return;
+  const OpenRelation table(id, lock);
   ScanKeyData key{};
   Oid index = InvalidOid;
   if (filter) {
@@ -126,7 +147,13 @@ CatalogRow columns_of(Relation relation, HeapTuple tuple) {
 
 }  // namespace
 
-bool extension_installed() { return locate().complete(); }
+bool extension_installed() { return locate().complete() || versions_differ(); }
+
+bool versions_differ() { return locate().other_version.has_value(); }
+
+void require_same_versions() {
+  if (versions_differ()) throw version_mismatch(*location.other_version);
+}
 
 bool is_catalog_relation(Oid relation) {
   const Oid schema = locate().schema;

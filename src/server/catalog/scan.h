@@ -27,6 +27,10 @@ enum class CatalogTable : std::uint8_t {
 // Whether CREATE EXTENSION cleave has run in this database. Needs a transaction.
 bool extension_installed();
 
+// Whether the extension is installed in another version than the library's. This is cached too.
+bool versions_differ();
+void require_same_versions();
+
 // Whether the relation is one of cleave's own catalog tables.
 bool is_catalog_relation(Oid relation);
 

@@ -54,6 +54,24 @@ struct Answers {
   bool differ() const { return here != there; }
 };
 
+void require_same_version(const ClusterNode& node, Session& server) {
+  const Answers library(server, sql("SELECT current_setting('cleave.version')"));
+  if (library.differ()) {
+    throw refusal(node)
+        .with_detail("It has loaded cleave {}, and this server has {}.", library.there,
+                     library.here)
+        .with_hint("Install the same version on both, and restart the one that changes.");
+  }
+  const Answers extension(server, sql("SELECT min(coalesce(installed_version, default_version))"
+                                      " FROM pg_available_extensions WHERE name = 'cleave'"));
+  if (extension.differ()) {
+    throw refusal(node)
+        .with_detail("Its version of cleave is {}, and this server's is {}.", extension.there,
+                     extension.here)
+        .with_hint("Install the same version on both, and run ALTER EXTENSION cleave UPDATE.");
+  }
+}
+
 void require_fit_server(const ClusterNode& node, Session& server) {
   const auto setting = [&](const char* name) {
     return server.row(sql("SELECT current_setting({}, true)", Text{name})).maybe<std::string>(0);
@@ -90,14 +108,7 @@ void require_fit_server(const ClusterNode& node, Session& server) {
         .with_detail("It has not loaded cleave.")
         .with_hint("Install cleave there, add it to shared_preload_libraries, and restart.");
   }
-  const Answers version(server, sql("SELECT min(coalesce(installed_version, default_version))"
-                                    " FROM pg_available_extensions WHERE name = 'cleave'"));
-  if (version.differ()) {
-    throw refusal(node)
-        .with_detail("Its version of cleave is {}, and this server's is {}.", version.there,
-                     version.here)
-        .with_hint("Install the same version on both, and run ALTER EXTENSION cleave UPDATE.");
-  }
+  require_same_version(node, server);
   const auto wrong_setting = [&](const char* name, const std::string& value, const char* then) {
     return refusal(node)
         .with_detail("Its {} is '{}'.", name, setting(name).value_or(""))

@@ -1,5 +1,6 @@
 #include "server/cluster/nodes.h"
 
+#include "base/version.h"
 #include "pq/conninfo.h"
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
@@ -86,7 +87,8 @@ pq::Address address_of(const ClusterNode& node) {
   address["host"] = node.host;
   address["port"] = std::to_string(node.port);
   address["client_encoding"] = GetDatabaseEncodingName();
-  address["options"] += fmt::format(" {}", kSessionOptions);
+  address["options"] +=
+      fmt::format(" {} -c cleave.coordinator_version={}", kSessionOptions, version());
   return address;
 }
 

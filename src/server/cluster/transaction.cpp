@@ -265,6 +265,7 @@ Link& join(NodeId node, Access access) {
 }
 
 Link& join(NodeId node, Access access, int nest_level) {
+  if (access == Access::write) require_same_versions();
   if (!branches.contains(node)) {
     Link& link = fresh_link(node);
     link.prefix(begin_statement());

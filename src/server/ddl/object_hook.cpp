@@ -9,6 +9,7 @@
 #include "server/ddl/job_guard.h"
 #include "server/ddl/node_guard.h"
 #include "server/ddl/source.h"
+#include "server/ddl/version_guard.h"
 #include "server/mirror/migration.h"
 
 extern "C" {
@@ -46,9 +47,10 @@ const Form* read_row(Oid catalog, Oid index, Oid id) {
   return row == nullptr ? nullptr : reinterpret_cast<const Form*>(GETSTRUCT(row));
 }
 
-void guard_relation(Oid id) {
+// An index's table, or the relation itself.
+Oid table_behind(Oid id) {
   const auto* index = read_row<FormData_pg_index>(IndexRelationId, IndexRelidIndexId, id);
-  refuse_during_job(index != nullptr ? index->indrelid : id);
+  return index != nullptr ? index->indrelid : id;
 }
 
 void guard_constraint(Oid id) {
@@ -73,7 +75,7 @@ void guard_default(Oid id) {
 void guard(ObjectAccessType event, Oid catalog, Oid id, const void* argument) {
   switch (catalog) {
     case RelationRelationId:
-      return guard_relation(id);
+      return refuse_during_job(table_behind(id));
     case ConstraintRelationId:
       return guard_constraint(id);
     case TriggerRelationId:
@@ -90,9 +92,7 @@ void guard(ObjectAccessType event, Oid catalog, Oid id, const void* argument) {
 }
 
 void guard_on_worker(Oid catalog, Oid id) {
-  if (catalog != RelationRelationId) return;
-  const auto* index = read_row<FormData_pg_index>(IndexRelationId, IndexRelidIndexId, id);
-  refuse_behind_coordinator(index != nullptr ? index->indrelid : id);
+  if (catalog == RelationRelationId) refuse_behind_coordinator(table_behind(id));
 }
 
 // What the server drops for its own purposes, as when it retypes a column, a worker does too.
@@ -109,6 +109,9 @@ void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* ar
   if (!changes || is_cleaves_own_work()) return;
   pg_entry([&] {
     if (!extension_installed()) return;
+    if (catalog == RelationRelationId && versions_differ()) {
+      refuse_change_across_versions(table_behind(id));
+    }
     if (!tables_in_jobs().empty()) guard(event, catalog, id, argument);
     if (is_changing_definitions() && this_node() != kCoordinator) guard_on_worker(catalog, id);
     if (Migration* migration = Migration::current())

@@ -8,6 +8,8 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
+#include "server/catalog/versions.h"
 #include "server/cluster/transaction.h"
 #include "server/handoff/wal.h"
 #include "server/plan/claims.h"
@@ -59,6 +61,8 @@ InPlan find_in_plan(Oid relation) {
 }  // namespace
 
 CLEAVE_FUNCTION(cleave_begin_session) {
+  require_coordinators_version();
+  require_same_versions();
   configure_internal_session();
   return kVoid;
 }

@@ -4,6 +4,8 @@
 
 #include "server/bridge/function.h"
 #include "server/bridge/scope.h"
+#include "server/catalog/scan.h"
+#include "server/catalog/versions.h"
 #include "server/serve/operations.h"
 
 extern "C" {
@@ -49,6 +51,11 @@ void serve(Exchange& exchange) {
     pg_call(RegisterXactCallback, on_transaction, nullptr);
     pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
   }
+  // A query is checked by what it reads and writes, so that pg_dump can still read the shards.
+  const remote::Operation operation = exchange.header.operation;
+  if (operation != remote::Operation::open && operation != remote::Operation::fetch) {
+    require_same_versions();
+  }
   follow_settings(exchange.header);
   for (const remote::Handle handle : exchange.header.released) {
     close_cursor(handle);
@@ -56,7 +63,7 @@ void serve(Exchange& exchange) {
   }
   std::optional<InternalWrites> internal;
   if (exchange.header.internal) internal.emplace();
-  switch (exchange.header.operation) {
+  switch (operation) {
     case remote::Operation::command:
       return serve_command(exchange);
     case remote::Operation::open:
@@ -71,6 +78,7 @@ void serve(Exchange& exchange) {
 }  // namespace
 
 CLEAVE_FUNCTION(cleave_serve) {
+  require_coordinators_version();
   ByteReader in(call.bytes(0));
   remote::Header header = remote::Header::read(in);
   Exchange exchange{std::move(header), in, {}};

@@ -3,6 +3,7 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
+#include "server/catalog/versions.h"
 #include "server/cluster/maintenance.h"
 #include "server/cluster/nodes.h"
 #include "server/queue/sender.h"
@@ -12,6 +13,7 @@
 
 extern "C" {
 #include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
 }
 
 namespace cleave::server {
@@ -33,10 +35,19 @@ std::set<DatabaseId> list_databases() {
 }
 
 // A process cannot change its database, so each one is searched by a worker of its own.
+BackgroundWorkerHandle* start_scout(DatabaseId database) {
+  return start_worker(describe_worker("cleave_find_jobs", "cleave job search", database));
+}
+
+// The request stays until a scout takes it.
+void start_search(JobKey request) {
+  BackgroundWorkerHandle* scout = start_scout(request.database);
+  scout != nullptr ? pfree(scout) : note_starved(request);
+}
+
 void search_for_jobs(DatabaseId database) {
   while (true) {
-    if (BackgroundWorkerHandle* scout =
-            start_worker(describe_worker("cleave_find_jobs", "cleave job search", database))) {
+    if (BackgroundWorkerHandle* scout = start_scout(database)) {
       pg_call(WaitForBackgroundWorkerShutdown, scout);
       pfree(scout);
       return;
@@ -72,6 +83,8 @@ void launch() {
         if (key.job > kMaintenance) clean_up_after_dropped_database();
       } else if (key.job == kMaintenance) {
         start_maintenance(key.database);
+      } else if (key.job == kSearch) {
+        start_search(key);
       } else if (is_sender(key)) {
         start_sender(key);
       } else if (!start_job_worker(key)) {
@@ -84,10 +97,22 @@ void launch() {
   }
 }
 
+// No other process starts work then, and the update has the database searched again.
+bool waits_for_update() {
+  if (!versions_differ()) return false;
+  const Error mismatch = version_mismatch(read_extension_version().value_or(""));
+  report(WARNING,
+         fmt::format(R"(cleave's background work in database "{}" waits: {})",
+                     pg_call(get_database_name, MyDatabaseId), mismatch.message()),
+         {}, mismatch.hint());
+  return true;
+}
+
 void find_jobs() {
   connect_worker(worker_argument<DatabaseId>());
+  forget_job(key_of(kSearch));
   in_transaction([] {
-    if (!extension_installed()) return;
+    if (!extension_installed() || waits_for_update()) return;
     for (const JobId job : catalog_session().values<JobId>(
              sql("SELECT job_id FROM cleave_internal.job WHERE finished_at IS NULL"))) {
       ask_of_job(key_of(job), {});

@@ -3,6 +3,8 @@
 // The server's unfinished jobs, in shared memory: which have a worker, and what users have asked
 // of them. The catalog is the record; this is rebuilt from it when the server starts.
 
+#include <limits>
+
 #include "base/clock.h"
 #include "move/host.h"
 #include "server/bridge/guard.h"
@@ -18,6 +20,8 @@ struct JobKey {
 
 // A database's maintenance is kept running as a job is, under an id that no job has.
 inline constexpr JobId kMaintenance{-1};
+// And so is the request that a database be searched for unfinished work.
+inline constexpr JobId kSearch{std::numeric_limits<JobId::Value>::max()};
 
 // A job of the current database.
 JobKey key_of(JobId job);

@@ -1,7 +1,0 @@
-#include "feed/version.h"
-
-namespace cleave::feed {
-
-std::string_view version() { return CLEAVE_VERSION; }
-
-}  // namespace cleave::feed

@@ -1,0 +1,93 @@
+#include "server/ddl/version_guard.h"
+
+#include <utility>
+
+#include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
+#include "server/ddl/relations.h"
+#include "server/ddl/source.h"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc.h"
+#include "commands/extension.h"
+#include "executor/executor.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+ExecutorStart_hook_type next_start = nullptr;
+ProcessUtility_hook_type next_utility = nullptr;
+object_access_hook_type next_object_hook = nullptr;
+
+bool must_refuse() { return versions_differ() && !is_cleaves_own_work(); }
+
+void check_tables(const List* tables) {
+  for (int at = 0; at < list_length(tables); ++at) {
+    const auto* table = list_nth_node(RangeTblEntry, tables, at);
+    if (table->rtekind != RTE_RELATION) continue;
+    if (table->rellockmode >= RowExclusiveLock || find_distributed_table(table->relid)) {
+      refuse_change_across_versions(table->relid);
+    }
+  }
+}
+
+void on_start(QueryDesc* query, int flags) {
+  pg_entry([&] {
+    if (must_refuse()) check_tables(query->plannedstmt->rtable);
+  });
+  (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
+}
+
+void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                ProcessUtilityContext context, ParamListInfo parameters,
+                QueryEnvironment* environment, DestReceiver* destination,
+                QueryCompletion* completion) {
+  if (IsA(planned->utilityStmt, CopyStmt)) {
+    const auto* copy = castNode(CopyStmt, planned->utilityStmt);
+    pg_entry([&] {
+      if (copy->is_from && must_refuse()) {
+        refuse_change_across_versions(find_relation(copy->relation));
+      }
+    });
+  }
+  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
+      planned, text, read_only_tree, context, parameters, environment, destination, completion);
+}
+
+// Those of cleave_internal also serve views, change streams and the end of interrupted commits.
+bool is_users_function(Oid function) {
+  const Oid extension = getExtensionOfObject(ProcedureRelationId, function);
+  return extension != InvalidOid && extension == get_extension_oid("cleave", /*missing_ok=*/true) &&
+         strcmp(get_namespace_name(get_func_namespace(function)), "cleave_internal") != 0;
+}
+
+void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
+  if (next_object_hook != nullptr) next_object_hook(event, catalog, id, column, argument);
+  if (id < FirstNormalObjectId || (event != OAT_FUNCTION_EXECUTE && event != OAT_TRUNCATE)) return;
+  pg_entry([&] {
+    if (!must_refuse()) return;
+    if (event == OAT_TRUNCATE) return refuse_change_across_versions(id);
+    if (pg_call(is_users_function, id)) require_same_versions();
+  });
+}
+
+}  // namespace
+
+void refuse_change_across_versions(Oid relation) {
+  if (find_distributed_table(relation) || find_shard(relation) || is_reference_table(relation)) {
+    require_same_versions();
+  }
+}
+
+void install_version_guard() {
+  next_start = std::exchange(ExecutorStart_hook, on_start);
+  next_utility = std::exchange(ProcessUtility_hook, on_utility);
+  next_object_hook = std::exchange(object_access_hook, on_object);
+}
+
+}  // namespace cleave::server
