@@ -47,7 +47,7 @@ $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(COR
 	$(LINK_PROGRAM) -lrdkafka
 
 .PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
-	run-demo run-bench run-bench-growth run-soak server-start server-stop
+	run-demo run-bench run-bench-growth run-soak record-release server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
@@ -93,6 +93,10 @@ run-bench-growth: ONLY = growth job_memory
 run-bench run-bench-growth: all $(BENCH)
 	+CLEAVE_BENCH_PLOT='$(abspath $(PLOT))' \
 		scripts/in-sandbox $(BENCH) $(RUNS) $(ROWS) $(WRITES_PER_SECOND) $(ONLY)
+
+record-release: all $(CLUSTER_TESTS)
+	+scripts/in-sandbox $(CLUSTER_TESTS) --gtest_also_run_disabled_tests \
+		--gtest_filter=Releases.DISABLED_Record
 
 server-start: all
 	+scripts/scratch-server start $(BUILD)/server.env

@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,6 +9,7 @@
 #include <random>
 #include <system_error>
 
+#include "support/installation.h"
 #include "support/sandbox.h"
 #include "support/wait.h"
 
@@ -36,16 +36,8 @@ int free_port() {
   }
 }
 
-// PostgreSQL refuses to run as root, so root hands it to the owner of its files.
 Command postmaster_command(const std::filesystem::path& data) {
-  Command command{sandbox() / "bin/postgres", "-D", data};
-  struct stat owner {};
-  if (geteuid() == 0 && stat(data.c_str(), &owner) == 0) {
-    command.insert(command.begin(),
-                   {"setpriv", "--reuid", std::to_string(owner.st_uid), "--regid",
-                    std::to_string(owner.st_gid), "--clear-groups", "--pdeathsig", "keep"});
-  }
-  return command;
+  return as_owner_of(data, {sandbox_for(data) / "bin/postgres", "-D", data});
 }
 
 // Both postgresql.conf and connection strings read this form.
