@@ -87,8 +87,8 @@ void Record::pin(const PinnedSettings& pinned) const {
 
 void Record::start_over() const {
   session_->execute(sql(
-      R"(WITH job AS (UPDATE cleave_internal.job SET state = {}, verified_at = NULL, differences = NULL
-                      WHERE job_id = {} RETURNING job_id),
+      R"(WITH job AS (UPDATE cleave_internal.job SET state = {}, verified_at = NULL, differences = NULL,
+                      timelines = NULL WHERE job_id = {} RETURNING job_id),
               chunks AS (DELETE FROM cleave_internal.job_chunk WHERE job_id = (TABLE job))
          UPDATE cleave_internal.job_position SET snapshot = NULL WHERE job_id = (TABLE job))",
       text_of(State::copying), job_));

@@ -6,6 +6,7 @@
 #include "move/extents.h"
 #include "move/snapshots.h"
 #include "move/steps.h"
+#include "move/timelines.h"
 
 namespace cleave::move {
 namespace {
@@ -18,6 +19,7 @@ constexpr int kMostInjectedFaultsInARow = 200;
 
 void start_afresh(Run& run) {
   run.record().start_over();
+  record_timelines(run);
   run.reread_verdict();
   discard_scratch(run);
   run.progress() = {};

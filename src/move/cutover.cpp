@@ -14,10 +14,30 @@ constexpr Milliseconds kFirstBackOff{50};
 constexpr Milliseconds kLongestBackOff{1000};
 constexpr int kPatientTries = 5;
 
+// The commit must be on disk before anyone writes to the new shards or the slot goes. When one node
+// drops rows because another has them, it must also be on the standbys that commits wait for.
+Text durability_of_cutover(Run& run) {
+  if (run.nodes().size() == 1) return {"local"};
+  return {
+      run.home().value<std::string>(sql("SELECT replace(reset_val, 'off', 'local') FROM "
+                                        "pg_settings WHERE name = 'synchronous_commit'"))};
+}
+
+std::vector<NodeId> workers_without_sources(Run& run) {
+  std::vector<NodeId> nodes = run.nodes();
+  std::erase(nodes, kCoordinator);
+  for (const NodeId followed : run.record().followed_nodes()) std::erase(nodes, followed);
+  return nodes;
+}
+
 class Cutover {
  public:
   Cutover(Run& run, CatchUp& catch_up)
-      : run_(&run), catch_up_(&catch_up), connection_(run.connect()) {}
+      : run_(&run),
+        catch_up_(&catch_up),
+        connection_(run.connect()),
+        durability_(durability_of_cutover(run)),
+        receivers_(workers_without_sources(run)) {}
 
   void run() {
     for (Duration back_off = kFirstBackOff;;
@@ -68,11 +88,10 @@ class Cutover {
 
   bool lock(Milliseconds timeout) {
     contended_.reset();
-    // The commit must be on disk before anyone writes to the new shards or the slot goes.
     contended_ = connection_
-                     .row(sql("BEGIN; SET LOCAL synchronous_commit = local;"
+                     .row(sql("BEGIN; SET LOCAL synchronous_commit = {};"
                               " SELECT cleave_internal.lock_for_cutover({}, {}, ARRAY[{}]::oid[])",
-                              run_->job(), timeout.count(), lock_first_))
+                              durability_, run_->job(), timeout.count(), lock_first_))
                      .maybe<RelationId>(0);
     if (!contended_) return true;
     ++defeats_;
@@ -88,6 +107,8 @@ class Cutover {
     const Run::Undisturbed undisturbed(*run_);
     run_->reach(job::FaultPoint::locked);
     if (!catch_up_->drain(after(time_to_drain))) return false;
+    // The cutover's own connection to such a node may have been made anew, to a promoted standby.
+    for (const NodeId node : receivers_) run_->session_on(node).execute(sql("SELECT"));
     run_->reach(job::FaultPoint::drained);
     connection_.execute(sql("SELECT cleave_internal.swap({}); COMMIT", run_->job()));
     return true;
@@ -110,6 +131,8 @@ class Cutover {
   Run* run_;
   CatchUp* catch_up_;
   pq::Connection connection_;
+  Text durability_;
+  std::vector<NodeId> receivers_;
   std::optional<RelationId> contended_;
   std::vector<RelationId> lock_first_;
   int defeats_ = 0;

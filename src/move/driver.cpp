@@ -5,6 +5,7 @@
 
 #include "move/backends.h"
 #include "move/steps.h"
+#include "move/timelines.h"
 
 namespace cleave::move {
 namespace {
@@ -72,6 +73,7 @@ class Driver {
     Run run(*host_, record_.id(), tenure_);
     run.attend();
     if (paused_) sit_out_pause(run);
+    require_same_timelines(run);
     run.reach(job::FaultPoint::started);
     for (const Step& step : kReshard) {
       if (run.state() > step.last) continue;

@@ -1,5 +1,7 @@
 // What the server runs when it loads the library.
 
+#include "server/backup/dump.h"
+#include "server/backup/upgrade.h"
 #include "server/bridge/guard.h"
 #include "server/catalog/versions.h"
 #include "server/cluster/node_wait.h"
@@ -49,7 +51,7 @@ void load() {
   define_settings();
   reserve_job_registry();
   reserve_fault_points();
-  register_launcher();
+  if (!IsBinaryUpgrade) register_launcher();
   watch_transaction_blocks();
   guard_old_snapshots();
   define_node_settings();
@@ -65,6 +67,8 @@ void load() {
   define_version_settings();
   install_version_guard();
   install_search_hook();
+  watch_for_dumps();
+  if (IsBinaryUpgrade) watch_for_end_of_upgrade();
   pg_call(MarkGUCPrefixReserved, "cleave");
 }
 

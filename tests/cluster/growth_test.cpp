@@ -69,7 +69,7 @@ class RoundTrips : public ClusterTest {
     db.execute(sql("CREATE TABLE t (id int PRIMARY KEY, n int)"));
     db.execute(insert_rows(0));
     run(db, distribute("t", "id", 8));
-    db.execute(sql("SELECT cleave.set_node_address(1, '127.0.0.1', {})", cable.port()));
+    db.execute(sql("SELECT cleave.update_node(1, '127.0.0.1', {})", cable.port()));
   }
 
   Cable cable{cluster.node(1).server().port()};

@@ -76,7 +76,8 @@ const Location& locate() {
   }
   while (location_version != version) {
     const std::uint64_t seen = version;
-    Location found{.schema = pg_call(find_schema)};
+    // pg_upgrade rebuilds every object just as it was, so no hook may act on one.
+    Location found{.schema = IsBinaryUpgrade ? InvalidOid : pg_call(find_schema)};
     for (std::size_t at = 0; found.schema != InvalidOid && at < kTableNames.size(); ++at) {
       found.tables.at(at) = pg_call(get_relname_relid, kTableNames.at(at), found.schema);
     }

@@ -23,6 +23,7 @@ bool has_database(Session& server) {
 pq::Connection reach(const ClusterNode& node) {
   pq::Address address = address_of(node);
   address["application_name"] = "cleave admission";
+  address["target_session_attrs"] = "any";
   std::string failure;
   for (const std::string& name : {address["dbname"], {"postgres"}, {"template1"}}) {
     address["dbname"] = name;
@@ -196,7 +197,7 @@ void require_unattached(const ClusterNode& node, Session& database) {
       (former == kCoordinator || std::ranges::count(nodes, *former, &ClusterNode::id) != 0)) {
     throw refusal(node, sqlstate::kInUse)
         .with_detail("Its database is node {} of this cluster, or a copy of it.", former->value())
-        .with_hint("Use cleave.set_node_address() if the node has moved, or drop the copy.");
+        .with_hint("Use cleave.update_node() if the node has moved, or drop the copy.");
   }
   // A node that was removed while it was down still has its copies of reference tables.
   for (const std::string& table : database.values<std::string>(

@@ -197,12 +197,13 @@ void set_node_weight(NodeId id, float weight) {
             find_worker(id).id));
 }
 
-void set_node_address(NodeId id, const std::string& host, int port) {
+void update_node(NodeId id, const std::string& host, int port, MissingShards missing) {
   const InternalWrites internal;
-  begin_change("set_node_address()");
-  const ClusterNode node{id, host, port, find_worker(id).weight};
+  begin_change("update_node()");
+  const ClusterNode before = find_worker(id);
+  const ClusterNode node{id, host, port, before.weight};
   check_address(node);
-  require_same_node(node);
+  require_successor(before, node, missing);
   write(sql("UPDATE cleave_internal.node SET host = {}, port = {} WHERE node_id = {}", Text{host},
             port, id));
 }

@@ -2,7 +2,7 @@
 
 // Changes to the list of workers, within the current transaction.
 
-#include "server/cluster/nodes.h"
+#include "server/cluster/successor.h"
 
 namespace cleave::server {
 
@@ -17,6 +17,6 @@ void hold_node_list();
 NodeId add_node(ClusterNode node);
 void remove_node(NodeId id);
 void set_node_weight(NodeId id, float weight);
-void set_node_address(NodeId id, const std::string& host, int port);
+void update_node(NodeId id, const std::string& host, int port, MissingShards missing);
 
 }  // namespace cleave::server

@@ -1,5 +1,7 @@
 #include "server/cluster/nodes.h"
 
+#include <libpq-fe.h>
+
 #include "base/version.h"
 #include "pq/conninfo.h"
 #include "server/bridge/function.h"
@@ -8,6 +10,7 @@
 #include "server/worker/process.h"
 
 extern "C" {
+#include "access/xlog.h"
 #include "catalog/pg_authid.h"
 #include "commands/dbcommands.h"
 #include "mb/pg_wchar.h"
@@ -54,6 +57,23 @@ void add_configured_options(pq::Address& address) {
   for (const auto& [keyword, value] : *options) address[keyword] = value;
 }
 
+// The worker is as of now, and the catalog here as of some time ago.
+void refuse_on_standby(const ClusterNode& node) {
+  if (!pg_call(RecoveryInProgress)) return;
+  throw Error(sqlstate::kNotSupported, "a standby of the coordinator cannot use {}", node.title())
+      .with_detail("It can read only the tables and shards that it stores itself.")
+      .with_hint("Connect to the primary.");
+}
+
+void require_same_major_version(const ClusterNode& node, const pq::Connection& connection) {
+  constexpr int kPerMajor = 10'000;
+  const int major = PQserverVersion(connection.native()) / kPerMajor;
+  if (major == PG_MAJORVERSION_NUM) return;
+  throw Error(sqlstate::kOtherVersion, "{} runs PostgreSQL {}, and the coordinator runs {}",
+              node.title(), major, PG_MAJORVERSION_NUM)
+      .with_hint("Upgrade the remaining nodes. All must run the same major version.");
+}
+
 }  // namespace
 
 void define_node_settings() {
@@ -86,6 +106,8 @@ pq::Address address_of(const ClusterNode& node) {
   address["dbname"] = pg_call(get_database_name, MyDatabaseId);
   address["host"] = node.host;
   address["port"] = std::to_string(node.port);
+  // After a failover, the old server may come back as a standby, whose rows are behind.
+  address["target_session_attrs"] = "primary";
   address["client_encoding"] = GetDatabaseEncodingName();
   address["options"] +=
       fmt::format(" {} -c cleave.coordinator_version={}", kSessionOptions, version());
@@ -93,10 +115,13 @@ pq::Address address_of(const ClusterNode& node) {
 }
 
 pq::Connection connect_to(const ClusterNode& node, const std::string& application_name) {
+  refuse_on_standby(node);
   pq::Address address = address_of(node);
   address["application_name"] = application_name;
   try {
-    return pq::Connection(address, latch_waiter());
+    pq::Connection connection(address, latch_waiter());
+    require_same_major_version(node, connection);
+    return connection;
   } catch (const Error& error) {
     if (error.state() != sqlstate::kCannotConnect) throw;
     throw Error(error.state(), "cannot connect to {}", node.title())

@@ -4,6 +4,7 @@
 
 #include "server/bridge/function.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/common_snapshot.h"
 #include "server/worker/fault_points.h"
 
 extern "C" {
@@ -129,6 +130,7 @@ void before_commit() {
       branch.link->prefix(sql("SELECT"));
     }
   }
+  if (wrote_here || !writers.empty()) pass_commit_gate();
   if (writers.size() > 1 || (wrote_here && !writers.empty())) return prepare_writers();
   if (writers.empty() && !IsolationIsSerializable()) return;
   const NodeId only = writers.empty() ? branches.begin()->first : writers.front();
@@ -267,8 +269,10 @@ Link& join(NodeId node, Access access) {
 Link& join(NodeId node, Access access, int nest_level) {
   if (access == Access::write) require_same_versions();
   if (!branches.contains(node)) {
+    const std::optional<Text> snapshot = common_snapshot_on(node);
     Link& link = fresh_link(node);
     link.prefix(begin_statement());
+    if (snapshot) link.prefix(sql("SET TRANSACTION SNAPSHOT {}", *snapshot));
     branches[node] = {&link, 1, false, std::nullopt};
   }
   Branch& branch = branches.at(node);

@@ -20,8 +20,9 @@ CLEAVE_FUNCTION(cleave_set_node_weight) {
   return kVoid;
 }
 
-CLEAVE_FUNCTION(cleave_set_node_address) {
-  set_node_address(NodeId{call.int4(0)}, call.text(1), call.int4(2));
+CLEAVE_FUNCTION(cleave_update_node) {
+  update_node(NodeId{call.int4(0)}, call.text(1), call.int4(2),
+              call.boolean(3) ? MissingShards::warn : MissingShards::refuse);
   return kVoid;
 }
 

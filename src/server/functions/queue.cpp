@@ -5,6 +5,7 @@
 #include "server/bridge/spi.h"
 #include "server/queue/deliver.h"
 #include "server/queue/enqueue.h"
+#include "server/queue/flush.h"
 #include "server/queue/pressure.h"
 #include "server/queue/sender.h"
 #include "server/queue/store.h"
@@ -21,9 +22,6 @@ namespace cleave::server {
 namespace {
 
 constexpr Milliseconds kPoll{10};
-constexpr Milliseconds kHurry{250};
-// A node that has just come back may refuse the first try.
-constexpr int kFailuresToReport = 2;
 
 bool may_read(Oid table) {
   if (!relation_exists(table)) return pg_call(superuser);
@@ -55,31 +53,6 @@ Sql concerns(std::optional<Oid> table) {
       "(table_name = {}::oid OR table_name IN (SELECT relid FROM pg_partition_tree({}::oid)"
       " UNION ALL SELECT pg_partition_ancestors({}::oid)))",
       *table, *table, *table);
-}
-
-void wait_until_delivered(NodeId node, const Sql& batches) {
-  const Sql fault =
-      sql("SELECT error_count, error_code, last_error FROM cleave_internal.queue_fault WHERE "
-          "node_id = {}",
-          node);
-  const Rows earlier = catalog_session().query(fault);
-  const std::int64_t tolerated =
-      kFailuresToReport + (earlier.empty() ? 0 : earlier.front().get<std::int64_t>(0));
-  const Sql waiting =
-      sql("SELECT FROM cleave_internal.batch WHERE node_id = {} AND error IS NULL AND {} ORDER BY "
-          "batch_id DESC LIMIT 1",
-          node, batches);
-  for (Ticker hurrying(kHurry); !catalog_session().query(waiting).empty();
-       latch_waiter().sleep_until(after(kPoll))) {
-    for (const Row& row : catalog_session().query(fault)) {
-      if (row.get<std::int64_t>(0) < tolerated) continue;
-      throw Error(SqlState{row.get<std::string>(1)},
-                  "cannot deliver the insert queue of node {}: {}", node.value(),
-                  row.get<std::string>(2))
-          .with_hint("The rows stay queued, and their sender goes on trying.");
-    }
-    if (hurrying.due()) hurry_sender(node);
-  }
 }
 
 // A batch is gone from here a moment before the workers commit its rows, or until they are back.
@@ -120,13 +93,9 @@ CLEAVE_FUNCTION(cleave_flush) {
     throw Error(sqlstate::kActiveTransaction, "cannot flush rows that this transaction has queued")
         .with_hint("Commit first.");
   }
-  const Sql batches =
-      sql("batch_id <= {} AND {}",
-          catalog_session().value<BatchId>(sql("SELECT pg_current_wal_insert_lsn() - '0/0'")),
-          concerns(call.is_null(0) ? std::nullopt : std::optional{call.oid(0)}));
-  const std::vector<NodeId> nodes = nodes_with_batches();
-  std::ranges::for_each(nodes, hurry_sender);
-  for (const NodeId node : nodes) wait_until_delivered(node, batches);
+  const Sql batches = sql("{} AND {}", batches_so_far(),
+                          concerns(call.is_null(0) ? std::nullopt : std::optional{call.oid(0)}));
+  wait_for_senders(batches);
   wait_for_workers_to_commit();
   require_none_broken(batches);
   return kVoid;

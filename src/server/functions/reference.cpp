@@ -1,6 +1,7 @@
 #include "server/functions/reference.h"
 
 #include "server/cluster/membership.h"
+#include "server/ddl/source.h"
 #include "server/functions/reshape.h"
 #include "server/reference/table.h"
 
@@ -23,6 +24,11 @@ Datum run_reference_change(const Call& call, const Request& request) {
 
 CLEAVE_FUNCTION(cleave_create_reference_table) {
   return run_reference_change(call, request_for(JobKind::distribute, call.oid(0)));
+}
+
+CLEAVE_FUNCTION(cleave_restore_reference_tables) {
+  if (!is_cleaves_own_work()) adopt_reference_tables();
+  return kVoid;
 }
 
 }  // namespace cleave::server

@@ -3,13 +3,17 @@
 #include "server/remote/command.h"
 #include "server/stub/stub.h"
 
+extern "C" {
+#include "access/xlog.h"
+}
+
 namespace cleave::server {
 
 // NULL while the node cannot be reached, so that the views stay readable.
 CLEAVE_FUNCTION(cleave_remote_size) {
   static std::map<NodeId, std::uint64_t> failed_in_transaction;
   const std::optional<NodeId> node = node_of_stub(call.oid(0));
-  if (!node || !relation_exists(call.oid(0)) ||
+  if (!node || pg_call(RecoveryInProgress) || !relation_exists(call.oid(0)) ||
       failed_in_transaction[*node] == transaction_serial()) {
     return call.return_null();
   }

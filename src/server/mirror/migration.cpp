@@ -185,6 +185,7 @@ void Migration::send() {
                            std::ranges::any_of(changed_, may_affect_publications);
   const std::set<Object> originals = changed_originals();
   send_renames(originals);
+  if (IsA(statement_, RenameStmt) || IsA(statement_, AlterObjectSchemaStmt)) record_new_names();
   // A table's new check may rely on a changed function or type.
   for (const bool tables : {false, true}) {
     for (const Object original : originals) {

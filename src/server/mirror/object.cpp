@@ -106,10 +106,22 @@ std::vector<Copy> copies_of(Object object) {
 void record_copy(Object object, Copy copy) {
   const InternalWrites internal;
   catalog_session().execute(sql(
-      "INSERT INTO cleave_internal.mirrored SELECT {}::oid, {}::oid, {}, {} WHERE NOT EXISTS ("
+      "INSERT INTO cleave_internal.mirrored SELECT class, object, {}, {}, address.*"
+      " FROM (VALUES ({}::oid, {}::oid)) AS copied (class, object),"
+      " pg_identify_object_as_address(class, object, 0) address WHERE NOT EXISTS ("
       "  SELECT FROM cleave_internal.mirrored"
       "  WHERE class = {}::oid AND object = {}::oid AND node_id = {})",
-      object.catalog, object.id, copy.node, copy.created, object.catalog, object.id, copy.node));
+      copy.node, copy.created, object.catalog, object.id, object.catalog, object.id, copy.node));
+}
+
+void record_new_names() {
+  const InternalWrites internal;
+  catalog_session().execute(sql(R"(
+      UPDATE cleave_internal.mirrored m SET (kind, names, arguments) = (type, object_names, object_args)
+      FROM (SELECT DISTINCT class, object FROM cleave_internal.mirrored) copied,
+           pg_identify_object_as_address(copied.class, copied.object, 0)
+      WHERE (m.class, m.object) = (copied.class, copied.object)
+        AND (names, arguments) <> (object_names, object_args))"));
 }
 
 void forget_copies(Object object) {

@@ -55,6 +55,8 @@ std::vector<Copy> copies_of(Object object);
 std::map<Object, std::vector<Copy>> all_copies(std::optional<Object> only = {});
 std::map<Object, ObjectName> names_of_copied_objects();
 void record_copy(Object object, Copy copy);
+// After a rename, which may also change how other objects are called.
+void record_new_names();
 void forget_copies(Object object);
 
 // Until the transaction ends, nobody else copies the object or changes it unseen by its copies.

@@ -8,6 +8,7 @@
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
 #include "server/publication/hooks.h"
+#include "server/worker/process.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -23,6 +24,8 @@ extern "C" {
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -34,15 +37,30 @@ constexpr const char* kViaRoot = "publish_via_partition_root";
 
 ProcessUtility_hook_type next_utility = nullptr;
 
+bool is_partitioned(Oid table) {
+  return pg_call(get_rel_relkind, table) == RELKIND_PARTITIONED_TABLE;
+}
+
+// A parallel restore does not know that a publication depends on the rows of cleave's catalog. It
+// does start on those first.
+void await_restored_catalog(Oid table) {
+  constexpr std::chrono::seconds kPatience{5};
+  if (std::string_view{application_name} != "pg_restore" || !is_partitioned(table)) return;
+  for (const Deadline limit = after(kPatience);
+       (!find_distributed_table(table) || shards_of(table).empty()) && Clock::now() < limit;
+       pg_call(AcceptInvalidationMessages)) {
+    latch_waiter().sleep_until(after(Milliseconds{10}));
+  }
+}
+
 bool holds_shards(Oid table) {
+  // The catalog's rows come last, and the old server has accepted the filter.
+  if (IsBinaryUpgrade) return is_partitioned(table);
+  await_restored_catalog(table);
   const std::optional<DistributedTable> distributed = find_distributed_table(table);
   if (distributed) return distributed->holds_shards;
   // A worker's shell is published before it gets its first shard.
   return this_node() != kCoordinator && job_using(table);
-}
-
-bool is_partitioned(Oid table) {
-  return pg_call(get_rel_relkind, table) == RELKIND_PARTITIONED_TABLE;
 }
 
 DefElem* via_root_option(const List* options) {
@@ -169,7 +187,8 @@ bool lend_via_root(AlterPublicationStmt* command) {
 template <class Command>
 const char* prepare(Node* tree) {
   auto* command = reinterpret_cast<Command*>(tree);
-  return pg_entry([&] { return extension_installed() && lend_via_root(command); })
+  return pg_entry(
+             [&] { return (IsBinaryUpgrade || extension_installed()) && lend_via_root(command); })
              ? command->pubname
              : nullptr;
 }

@@ -12,6 +12,7 @@
 #include "server/reference/changes.h"
 #include "server/reference/triggers.h"
 #include "server/remote/command.h"
+#include "server/reshape/polite_locks.h"
 
 extern "C" {
 #include "commands/tablecmds.h"
@@ -73,6 +74,22 @@ JobId make_reference_table(const Request& request) {
   return record_ended_job(request);
 }
 
+void adopt_reference_tables() {
+  constexpr Milliseconds kTurn{100};
+  const std::vector<Oid> tables = reference_tables_without_triggers();
+  if (tables.empty()) return;
+  hold_node_list();
+  std::vector<NeededLock> locks;
+  locks.reserve(tables.size());
+  for (const Oid table : tables) locks.push_back({table, ShareRowExclusiveLock});
+  // A parallel restore may be adding a foreign key between two of them.
+  while (lock_politely(locks, kTurn)) check_for_interrupts();
+  const InternalWrites internal;
+  const ActAs superuser = ActAs::superuser();
+  for (const Oid table : tables) add_reference_triggers(table);
+  for (const ClusterNode& node : worker_nodes()) give_reference_tables(node.id, tables);
+}
+
 JobId unmake_reference_table(const Request& request) {
   lock_for_change(request, AccessExclusiveLock);
   if (!is_reference_table(request.table)) {
@@ -104,6 +121,8 @@ std::vector<Oid> lock_reference_tables() {
 void give_reference_tables(NodeId node, const std::vector<Oid>& tables) {
   const InternalWrites internal;
   const ActAs superuser = ActAs::superuser();
+  // A restore may have run with the catalog's triggers disabled.
+  std::ranges::for_each(reference_tables_without_triggers(), add_reference_triggers);
   for (const Oid table : tables) {
     create_copy(node, table);
     fill_copies(table, {node});

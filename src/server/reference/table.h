@@ -11,6 +11,9 @@ namespace cleave::server {
 JobId make_reference_table(const Request& request);
 JobId unmake_reference_table(const Request& request);
 
+// Completes the reference tables whose catalog rows a restore has just loaded.
+void adopt_reference_tables();
+
 // Throws that message, with the reason, unless workers could keep equal copies of the table.
 void require_copyable(Oid table, const std::string& refusal);
 

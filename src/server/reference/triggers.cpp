@@ -58,6 +58,17 @@ void add_reference_trigger(Oid table, std::int16_t events) {
 
 void mark_as_reference(Oid table) {
   catalog_session().execute(sql("INSERT INTO cleave_internal.reference_table VALUES ({})", table));
+  add_reference_triggers(table);
+}
+
+std::vector<Oid> reference_tables_without_triggers() {
+  std::vector<Oid> tables = catalog_session().values<Oid>(
+      sql("SELECT table_name::oid FROM cleave_internal.reference_table ORDER BY 1"));
+  std::erase_if(tables, [](Oid table) { return !reference_triggers(table).empty(); });
+  return tables;
+}
+
+void add_reference_triggers(Oid table) {
   add_reference_trigger(table, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
   add_reference_trigger(table, TRIGGER_TYPE_TRUNCATE);
 }

@@ -11,6 +11,10 @@ namespace cleave::server {
 void mark_as_reference(Oid table);
 void unmark_as_reference(Oid table);
 
+// The tables that have a catalog row and no triggers, as a restore or pg_upgrade leaves them.
+std::vector<Oid> reference_tables_without_triggers();
+void add_reference_triggers(Oid table);
+
 // ALTER TABLE … DISABLE TRIGGER ALL reaches internal triggers too.
 void keep_reference_triggers_enabled(Oid table);
 

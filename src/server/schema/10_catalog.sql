@@ -100,7 +100,9 @@ CREATE TABLE cleave_internal.job (
     error_detail text,
     error_hint text,
     started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    finished_at timestamptz
+    finished_at timestamptz,
+    -- Those of the job's nodes, in order, when the copy began.
+    timelines text[]
 );
 
 -- What that verification found. A key of NULL stands for more than are listed.
@@ -215,11 +217,13 @@ ALTER TABLE cleave_internal.commit_record REPLICA IDENTITY FULL;
 
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.distributed_table', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard', '');
+SELECT pg_catalog.pg_extension_config_dump('cleave_internal.reference_table', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.colocation_id_seq', '');
 
 -- pg_dump reads these as whoever runs it. They tell no more than pg_class does.
 GRANT SELECT ON cleave_internal.distributed_table, cleave_internal.shard,
+                cleave_internal.reference_table,
                 cleave_internal.shard_id_seq, cleave_internal.colocation_id_seq TO PUBLIC;
 
 -- Backends and decoders cache these tables. Any write, a restore's included, clears the caches.

@@ -8,6 +8,10 @@ CREATE TABLE cleave_internal.mirrored (
     node_id int NOT NULL,
     -- False if the node had it already. Then it is not dropped there.
     created boolean NOT NULL,
+    -- The arguments with which locate() finds it, because pg_upgrade gives most objects new OIDs.
+    kind text NOT NULL,
+    names text[] NOT NULL,
+    arguments text[] NOT NULL,
     PRIMARY KEY (class, object, node_id)
 );
 

@@ -17,3 +17,12 @@ CREATE TRIGGER restored BEFORE INSERT ON cleave_internal.shard FOR EACH ROW
     WHEN (NEW.node_id <> 0 AND NOT pg_catalog.current_setting('check_function_bodies')::boolean)
     EXECUTE FUNCTION cleave_internal.restore_shard_here();
 ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restored;
+
+-- A dump has the row of a reference table, but not its internal triggers.
+CREATE FUNCTION cleave_internal.restore_reference_tables() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_restore_reference_tables';
+REVOKE EXECUTE ON FUNCTION cleave_internal.restore_reference_tables FROM PUBLIC;
+
+CREATE TRIGGER restored AFTER INSERT ON cleave_internal.reference_table
+    EXECUTE FUNCTION cleave_internal.restore_reference_tables();
+ALTER TABLE cleave_internal.reference_table ENABLE ALWAYS TRIGGER restored;

@@ -10,9 +10,9 @@ CREATE FUNCTION cleave.set_node_weight(node_id int, weight real) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_set_node_weight';
 COMMENT ON FUNCTION cleave.set_node_weight IS 'changes the share of the data that a worker gets';
 
-CREATE FUNCTION cleave.set_node_address(node_id int, host text, port int) RETURNS void
-    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_set_node_address';
-COMMENT ON FUNCTION cleave.set_node_address IS 'follows a worker that has moved or failed over';
+CREATE FUNCTION cleave.update_node(node_id int, host text, port int, force boolean DEFAULT false)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_update_node';
+COMMENT ON FUNCTION cleave.update_node IS 'follows a worker that has moved or failed over';
 
 CREATE FUNCTION cleave.rebalance_plan()
     RETURNS TABLE (table_name regclass, shard_id bigint, size bigint, from_node int, to_node int)
@@ -28,7 +28,7 @@ CREATE FUNCTION cleave.drain_node(node_id int, wait boolean DEFAULT true, cutove
 COMMENT ON FUNCTION cleave.drain_node IS 'gives a node weight zero, and moves its shards away';
 
 REVOKE EXECUTE ON FUNCTION cleave.add_node, cleave.remove_node, cleave.set_node_weight,
-                           cleave.set_node_address, cleave.rebalance, cleave.drain_node FROM PUBLIC;
+                           cleave.update_node, cleave.rebalance, cleave.drain_node FROM PUBLIC;
 
 -- The first row is this server. It gets new shards only while no worker does.
 CREATE VIEW cleave.nodes AS

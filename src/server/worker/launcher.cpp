@@ -1,5 +1,6 @@
 #include "server/worker/launcher.h"
 
+#include "server/backup/upgrade.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
@@ -113,6 +114,7 @@ void find_jobs() {
   forget_job(key_of(kSearch));
   in_transaction([] {
     if (!extension_installed() || waits_for_update()) return;
+    finish_upgrade();
     for (const JobId job : catalog_session().values<JobId>(
              sql("SELECT job_id FROM cleave_internal.job WHERE finished_at IS NULL"))) {
       ask_of_job(key_of(job), {});

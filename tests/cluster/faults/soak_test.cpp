@@ -27,7 +27,7 @@ class Soak : public Ordeal {
     for (int node = 0; node <= workers; ++node) {
       subscriber.subscribe(node, sql("copy_data = false"));
       if (node == 0) continue;
-      db.execute(sql("SELECT cleave.set_node_address({}, '127.0.0.1', {})", node,
+      db.execute(sql("SELECT cleave.update_node({}, '127.0.0.1', {})", node,
                      cables.emplace_back(cluster.node(node).server().port()).port()));
     }
     fill_tables();

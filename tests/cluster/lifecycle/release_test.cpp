@@ -96,8 +96,8 @@ Release record() {
   const std::string tables = dump_of_public(cluster.coordinator());
   const JobId job = pause_before_first_step(cluster, split_first_shard("orders"));
   db.execute(sql("SET search_path = ''"));
-  const std::string catalog =
-      inserts_for(db, sql("NOT {} AND relname NOT IN ('horizon', 'commit_record')", queue));
+  const std::string catalog = inserts_for(
+      db, sql("NOT {} AND relname NOT IN ('horizon', 'commit_record', 'installation')", queue));
   const std::string sequences = text_of(db, sql(R"(
       SELECT format('SELECT setval(%L, %s);', schemaname || '.' || sequencename, last_value)
       FROM pg_sequences WHERE schemaname = 'cleave_internal' AND last_value > 0 ORDER BY 1)"));

@@ -22,7 +22,7 @@ TEST_F(Membership, RefusesBadInputAndOrdinaryRoles) {
        {sql("add_node('', 5432)"), sql("add_node('a,b', 5432)"), sql("add_node('127.0.0.1', 0)"),
         sql("add_node('127.0.0.1', {})", database.server().port()), sql("set_node_weight(1, -1)"),
         sql("set_node_weight(1, 'NaN')"), sql("set_node_weight(0, 1)"), sql("remove_node(0)"),
-        sql("set_node_address(1, '127.0.0.1', {})", cluster.node(2).server().port())}) {
+        sql("update_node(1, '127.0.0.1', {})", cluster.node(2).server().port())}) {
     EXPECT_EQ(error_of(db, sql("SELECT cleave.{}", call)).state(), sqlstate::kInvalidParameter)
         << call.text();
   }
@@ -34,7 +34,7 @@ TEST_F(Membership, RefusesBadInputAndOrdinaryRoles) {
   pq::Connection user = database.connect("operator");
   for (const Sql& call :
        {sql("add_node('', 0)"), sql("remove_node(1)"), sql("drain_node(1)"), sql("rebalance()"),
-        sql("set_node_weight(1, 2)"), sql("set_node_address(1, '', 0)")}) {
+        sql("set_node_weight(1, 2)"), sql("update_node(1, '', 0)")}) {
     EXPECT_EQ(error_of(user, sql("SELECT cleave.{}", call)).state(),
               sqlstate::kInsufficientPrivilege)
         << call.text();
@@ -67,7 +67,7 @@ TEST_F(Membership, RefusesADatabaseThatDiffersOrIsTaken) {
   const std::string socket = cluster.node(1).address().at("host");
   EXPECT_THAT(reason_against(sql("SELECT cleave.add_node({}, {})", Text{socket}, first_port)),
               HasSubstr("node 1 of this cluster"));
-  db.execute(sql("SELECT cleave.set_node_address(1, {}, {})", Text{socket}, first_port));
+  db.execute(sql("SELECT cleave.update_node(1, {}, {})", Text{socket}, first_port));
 
   db.execute(sql("BEGIN; {}; ROLLBACK", cluster.add_statement(2)));
   EXPECT_EQ(text_of(second, sql("TABLE cleave_internal.membership")), "");

@@ -1,0 +1,148 @@
+// pg_dump is known by its opening statements, because its application name can be overridden:
+//
+//   SELECT set_config('search_path', '', false); SET synchronize_seqscans TO off;
+//   BEGIN; SET TRANSACTION ISOLATION LEVEL …; and in a parallel worker SET TRANSACTION SNAPSHOT …
+//
+// It hides warnings, so whatever would spoil the dump is an error. That is raised only once rows
+// are read, which a dump of the schema never does.
+
+#include "server/backup/dump.h"
+
+#include "server/backup/cluster_snapshot.h"
+#include "server/bridge/spi.h"
+#include "server/catalog/scan.h"
+#include "server/cluster/common_snapshot.h"
+#include "server/queue/flush.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "optimizer/planner.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+enum class DumpStage : std::uint8_t { none, set_up, begun, reading };
+
+constexpr const char* kLooseDump = "PGOPTIONS='-c cleave.exact_dump=off'";
+
+bool exact_dump = true;
+ProcessUtility_hook_type after_dump_utility = nullptr;
+planner_hook_type after_dump_planner = nullptr;
+DumpStage dump_stage = DumpStage::none;
+// Why rows that were committed before the dump began are not in their tables.
+std::optional<std::string> left_in_queue;
+
+template <class Step>
+std::optional<Error> failure_of(const Step& step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const ServerError&) {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+std::optional<std::string> wait_for_queue() {
+  const bool has_senders = !pg_call(RecoveryInProgress) && !versions_differ();
+  if (has_senders) {
+    if (const auto failure = failure_of([] { wait_for_senders(batches_so_far()); })) {
+      return failure->message();
+    }
+  }
+  const Row left = catalog_session().row(
+      sql("SELECT sum(broken_batches) > 0, sum(batches) > 0 FROM cleave_internal.queue_total"));
+  if (left.maybe<bool>(0) == true) return "see cleave.broken_batches";
+  if (left.maybe<bool>(1) == true && !has_senders) return "this server cannot deliver them now";
+  return std::nullopt;
+}
+
+void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
+  const std::string_view name = command->name != nullptr ? command->name : "";
+  if (name == "synchronize_seqscans" && *namespace_search_path == '\0' && exact_dump &&
+      !IsTransactionBlock() && extension_installed()) {
+    left_in_queue = wait_for_queue();
+    dump_stage = DumpStage::set_up;
+  } else if (name == "TRANSACTION" && dump_stage == DumpStage::set_up && !had_snapshot) {
+    dump_stage = DumpStage::begun;
+  } else if (name == "TRANSACTION SNAPSHOT" && dump_stage == DumpStage::begun) {
+    dump_stage = DumpStage::reading;
+    if (pg_call(RecoveryInProgress) ||
+        import_cluster_snapshot(strVal(&linitial_node(A_Const, command->args)->val))) {
+      return;
+    }
+    read_workers_under(
+        Error(sqlstate::kWrongState, "the dump's snapshot does not cover the workers")
+            .with_detail("It was given with --snapshot, or a worker was away when it was taken.")
+            .with_hint("To read each worker as of another moment, run pg_dump with {}.",
+                       kLooseDump));
+  }
+}
+
+void require_delivered_queue() {
+  if (!left_in_queue) return;
+  throw Error(sqlstate::kWrongState, "the dump would lack rows that are in the insert queue: {}",
+              *left_in_queue)
+      .with_hint("Try again when cleave.flush() succeeds. To leave them out, run pg_dump with {}.",
+                 kLooseDump);
+}
+
+void on_dump_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                     ProcessUtilityContext context, ParamListInfo parameters,
+                     QueryEnvironment* environment, DestReceiver* destination,
+                     QueryCompletion* completion) {
+  Node* tree = planned->utilityStmt;
+  if (dump_stage == DumpStage::reading && (IsA(tree, CopyStmt) || IsA(tree, DeclareCursorStmt))) {
+    pg_entry(require_delivered_queue);
+  }
+  const bool sets = context == PROCESS_UTILITY_TOPLEVEL && IsA(tree, VariableSetStmt);
+  const bool had_snapshot = FirstSnapshotSet;
+  (after_dump_utility != nullptr ? after_dump_utility : standard_ProcessUtility)(
+      planned, text, read_only_tree, context, parameters, environment, destination, completion);
+  if (sets) pg_entry([&] { follow_setting(castNode(VariableSetStmt, tree), had_snapshot); });
+}
+
+// A serializable transaction is kept to one node anyway, and a standby to its own.
+void before_first_query() {
+  dump_stage = DumpStage::reading;
+  if (XactIsoLevel != XACT_REPEATABLE_READ || !XactReadOnly || pg_call(RecoveryInProgress) ||
+      worker_nodes().empty()) {
+    return;
+  }
+  if (const auto failure = failure_of(take_cluster_snapshot)) read_workers_under(*failure);
+}
+
+PlannedStmt* on_dump_planning(Query* query, const char* text, int options,
+                              ParamListInfo parameters) {
+  if (dump_stage == DumpStage::begun) pg_entry(before_first_query);
+  return (after_dump_planner != nullptr ? after_dump_planner : standard_planner)(
+      query, text, options, parameters);
+}
+
+void on_dump_transaction(XactEvent event, void* /*unused*/) {
+  if (dump_stage < DumpStage::begun || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)) {
+    return;
+  }
+  dump_stage = DumpStage::none;
+  release_cluster_snapshot();
+}
+
+}  // namespace
+
+void watch_for_dumps() {
+  pg_call(DefineCustomBoolVariable, "cleave.exact_dump",
+          "Makes pg_dump wait for the insert queue, and read all nodes as of one moment.", nullptr,
+          &exact_dump, exact_dump, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  after_dump_utility = std::exchange(ProcessUtility_hook, on_dump_utility);
+  after_dump_planner = std::exchange(planner_hook, on_dump_planning);
+  pg_call(RegisterXactCallback, on_dump_transaction, nullptr);
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,5 @@
+-- The server for which the catalog's OIDs hold. pg_upgrade carries this row to another.
+CREATE TABLE cleave_internal.installation (
+    system_identifier bigint PRIMARY KEY
+);
+INSERT INTO cleave_internal.installation SELECT system_identifier FROM pg_catalog.pg_control_system();
