@@ -142,6 +142,15 @@ TEST_F(Template, CopiedOnEveryNodeIsAClusterOfItsOwn) {
   EXPECT_THAT(error_of(twin, sql("DELETE FROM t")).detail(),
               HasSubstr(R"(database "twin" does not exist)"));
 
+  // What a dropped database of the same name would have left.
+  const Server& worker = cluster.node(1).server();
+  worker.connect().execute(sql("CREATE DATABASE twin STRATEGY file_copy"));
+  worker.connect("twin").execute(
+      sql("CREATE EXTENSION cleave; INSERT INTO cleave_internal.membership VALUES "
+          "(gen_random_uuid(), 1)"));
+  EXPECT_THAT(error_of(twin, sql("DELETE FROM t")).message(), HasSubstr("another cluster"));
+  worker.connect().execute(sql("DROP DATABASE twin (FORCE)"));
+
   copy(cluster.node(1));
   wait_until(twin, sql("SELECT count(*) = 1 FROM pg_stat_activity"
                        " WHERE datname = 'twin' AND backend_type = 'cleave maintenance'"));
