@@ -52,8 +52,11 @@ TEST_F(TwoDatabases, RunJobsWithTheSameIdsAtOnce) {
   EXPECT_EQ(leftovers_in(db) + leftovers_in(other), "");
 }
 
-TEST_F(TwoDatabases, TakeTurnsToGiveAWorkerTheRoleThatBothNeed) {
-  db.execute(sql("CREATE ROLE shared_owner"));
+TEST_F(TwoDatabases, TakeTurnsToChangeARoleOnAWorker) {
+  // The workers have both roles already, and lack only the membership.
+  const Sql roles = sql("CREATE ROLE shared_owner; CREATE ROLE shared_group");
+  for (int id = 0; id <= 2; ++id) cluster.node(id).connect().execute(roles);
+  db.execute(sql("GRANT shared_group TO shared_owner"));
   on_both(sql("CREATE TABLE t (id int); ALTER TABLE t OWNER TO shared_owner"));
   const Sql call = sql("SELECT create_distributed_table('t', 'id', shard_count => 2)");
   db.execute(sql("BEGIN; {}", call));
