@@ -168,6 +168,9 @@ TEST_F(VersionsAcrossRestarts, JobsAndTheQueueWaitForTheLastUpdateAndThenGoOn) {
   db.execute(sql("SELECT cleave.resume({})", job));
   wait_until(db, sql("SELECT ({}) > {} + 3", retries, before));
 
+  // From here on, an ordinary fault is forgiven again.
+  db.execute(sql("ALTER SYSTEM SET cleave.retry_timeout = '1min'"));
+  db.execute(sql("SELECT pg_reload_conf()"));
   node.execute(update());
   db.execute(sql("SELECT cleave.flush()"));
   cut_over(db, job);
