@@ -5,6 +5,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
 #include "server/ddl/early_refusal.h"
 #include "server/ddl/index_constraint.h"
 #include "server/ddl/layout_guard.h"
@@ -139,6 +140,15 @@ bool drops_part_of_key(const AlterTableStmt* command, Oid relation) {
          });
 }
 
+// pg_restore --disable-triggers reaches cleave's catalog too, whose triggers complete the restore.
+bool switches_catalog_triggers(const AlterTableStmt* command, Oid relation) {
+  if (!is_dump_script() || !is_catalog_relation(relation)) return false;
+  return std::ranges::all_of(
+      nodes_of<AlterTableCmd>(command->cmds), [](const AlterTableCmd* action) {
+        return action->subtype == AT_DisableTrigAll || action->subtype == AT_EnableTrigAll;
+      });
+}
+
 void refuse(const AlterTableStmt* command, Oid relation) {
   for (const AlterTableCmd* action : nodes_of<AlterTableCmd>(command->cmds)) {
     refuse_to_break_layout(action, relation);
@@ -154,7 +164,7 @@ void run_alter_table(Statement& statement) {
   const Oid relation = pg_call(AlterTableLookupRelation, command, lock);
   refuse_alter_table(command, relation);
   refuse(command, relation);
-  if (drops_part_of_key(command, relation)) return;
+  if (drops_part_of_key(command, relation) || switches_catalog_triggers(command, relation)) return;
 
   const Oid table = table_of(relation);
   if (Migration* migration = Migration::current();

@@ -47,7 +47,16 @@ void refuse_directly(const RangeVar* name) {
   refuse_behind_coordinator(table_of(find_own_relation(name)));
 }
 
+// pg_restore --clean does this for each key. A stub's constraints are all its table's, so it is
+// either skipped or refused by the server.
+bool is_cleaning_stub(const AlterTableStmt* command) {
+  return is_dump_script() && list_length(command->cmds) == 1 &&
+         linitial_node(AlterTableCmd, command->cmds)->subtype == AT_DropConstraint &&
+         node_of_stub(find_own_relation(command->relation));
+}
+
 void refuse_alter(const AlterTableStmt* command) {
+  if (is_cleaning_stub(command)) return;
   refuse_directly(command->relation);
   const Oid table = find_own_relation(command->relation);
   for (const AlterTableCmd* action : nodes_of<AlterTableCmd>(command->cmds)) {

@@ -121,8 +121,6 @@ std::vector<Oid> lock_reference_tables() {
 void give_reference_tables(NodeId node, const std::vector<Oid>& tables) {
   const InternalWrites internal;
   const ActAs superuser = ActAs::superuser();
-  // A restore may have run with the catalog's triggers disabled.
-  std::ranges::for_each(reference_tables_without_triggers(), add_reference_triggers);
   for (const Oid table : tables) {
     create_copy(node, table);
     fill_copies(table, {node});

@@ -93,6 +93,24 @@ TEST_F(Dumps, WaitForQueuedRowsAndFailRatherThanLackSome) {
   EXPECT_EQ(other.node(1).connect().value<int>(sql("SELECT count(*) FROM countries")), 6);
 }
 
+TEST_F(Dumps, OfAnOrdinaryRoleRestoreInTwoStepsAndOverTheClusterItself) {
+  db.execute(sql("DROP PUBLICATION shop; CREATE ROLE reader LOGIN IN ROLE pg_read_all_data"));
+  output_of({"pg_dump", "--format=custom", "--file", file, database.conninfo("reader")});
+  const Database copy;
+  output_of({"pg_restore", "--schema-only", "--dbname", copy.conninfo(), file});
+  output_of({"pg_restore", "--data-only", "--disable-triggers", "--dbname", copy.conninfo(), file});
+  expect_working_copy(copy.connect());
+
+  db.execute(trade(1));
+  const Outcome clean =
+      Program({"pg_restore", "--clean", "--dbname", database.conninfo(), file}).finish();
+  EXPECT_THAT(clean.errors, testing::Not(HasSubstr("shard")));
+  EXPECT_EQ(db.value<int>(sql("SELECT count(*) FROM customers")), 100);
+  db.execute(trade(2));
+  db.execute(sql("SELECT cleave.rebalance()"));
+  EXPECT_EQ(differences_in_shop(db), "");
+}
+
 class DumpsOfOwnServers : public Dumps {
  protected:
   DumpsOfOwnServers() : Dumps({.workers = 1, .own_servers = ServerOptions{}}) {}

@@ -24,7 +24,7 @@ class Standby : public Server {
     output_of(as_owner_of(data.parent_path(),
                           {"pg_basebackup", "--dbname", primary.conninfo(), "--pgdata", data,
                            "--write-recovery-conf", "--checkpoint=fast", "--no-sync"}));
-    write_file(data / "postgresql.conf", settings);
+    write_file(data / "postgresql.conf", settings + "hot_standby_feedback = on\n");
     start();
   }
 
@@ -206,6 +206,21 @@ TEST_F(Failover, OfTheCoordinatorSettlesTransactionsAndGoesOnWithJobsAndTheQueue
   EXPECT_EQ(text_of(db, sql("SELECT id FROM customers WHERE id > 1000")), "1001");
   EXPECT_EQ(text_of(db, sql("TABLE solo ORDER BY id")), "0|1\n1|1");
   EXPECT_EQ(differences_in_shop(db), "");
+}
+
+TEST(HotStandby, OfASingleServerReadsEveryRowAcrossACutoverOrFails) {
+  const Server primary;
+  pq::Connection db = primary.connect();
+  db.execute(sql("CREATE EXTENSION cleave; CREATE TABLE t AS SELECT generate_series(1, 100) id"));
+  const Standby standby(primary);
+  pq::Connection reader = standby.connect();
+  for (const Reshape& reshape : {distribute("t", "id", 2), split_first_shard("t")}) {
+    reader.execute(sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT"));
+    run(db, reshape);
+    standby.catch_up();
+    EXPECT_THAT(error_of(reader, sql("TABLE t")).message(), HasSubstr("concurrent reshape"));
+    EXPECT_EQ(text_of(reader, sql("ROLLBACK; SELECT count(*), sum(id) FROM t")), "100|5050");
+  }
 }
 
 }  // namespace
