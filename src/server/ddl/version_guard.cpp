@@ -20,9 +20,9 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-ExecutorStart_hook_type next_start = nullptr;
-ProcessUtility_hook_type next_utility = nullptr;
-object_access_hook_type next_object_hook = nullptr;
+ExecutorStart_hook_type start_after_guard = nullptr;
+ProcessUtility_hook_type utility_after_guard = nullptr;
+object_access_hook_type object_hook_after_guard = nullptr;
 
 bool must_refuse() { return versions_differ() && !is_cleaves_own_work(); }
 
@@ -36,14 +36,14 @@ void check_tables(const List* tables) {
   }
 }
 
-void on_start(QueryDesc* query, int flags) {
+void guard_query(QueryDesc* query, int flags) {
   pg_entry([&] {
     if (must_refuse()) check_tables(query->plannedstmt->rtable);
   });
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
+  (start_after_guard != nullptr ? start_after_guard : standard_ExecutorStart)(query, flags);
 }
 
-void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+void guard_copy(PlannedStmt* planned, const char* text, bool read_only_tree,
                 ProcessUtilityContext context, ParamListInfo parameters,
                 QueryEnvironment* environment, DestReceiver* destination,
                 QueryCompletion* completion) {
@@ -55,7 +55,7 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
       }
     });
   }
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
+  (utility_after_guard != nullptr ? utility_after_guard : standard_ProcessUtility)(
       planned, text, read_only_tree, context, parameters, environment, destination, completion);
 }
 
@@ -66,8 +66,10 @@ bool is_users_function(Oid function) {
          strcmp(get_namespace_name(get_func_namespace(function)), "cleave_internal") != 0;
 }
 
-void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
-  if (next_object_hook != nullptr) next_object_hook(event, catalog, id, column, argument);
+void guard_call_or_truncation(ObjectAccessType event, Oid catalog, Oid id, int column,
+                              void* argument) {
+  if (object_hook_after_guard != nullptr)
+    object_hook_after_guard(event, catalog, id, column, argument);
   if (id < FirstNormalObjectId || (event != OAT_FUNCTION_EXECUTE && event != OAT_TRUNCATE)) return;
   pg_entry([&] {
     if (!must_refuse()) return;
@@ -85,9 +87,9 @@ void refuse_change_across_versions(Oid relation) {
 }
 
 void install_version_guard() {
-  next_start = std::exchange(ExecutorStart_hook, on_start);
-  next_utility = std::exchange(ProcessUtility_hook, on_utility);
-  next_object_hook = std::exchange(object_access_hook, on_object);
+  start_after_guard = std::exchange(ExecutorStart_hook, guard_query);
+  utility_after_guard = std::exchange(ProcessUtility_hook, guard_copy);
+  object_hook_after_guard = std::exchange(object_access_hook, guard_call_or_truncation);
 }
 
 }  // namespace cleave::server

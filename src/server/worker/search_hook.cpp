@@ -16,7 +16,7 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-ProcessUtility_hook_type next_utility = nullptr;
+ProcessUtility_hook_type utility_after_search = nullptr;
 std::optional<DatabaseId> to_search;
 
 bool updates_cleave(const Node* statement) {
@@ -35,12 +35,12 @@ bool copies_database(const Node* statement) {
              });
 }
 
-void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
+void note_database_to_search(PlannedStmt* planned, const char* text, bool read_only_tree,
+                             ProcessUtilityContext context, ParamListInfo parameters,
+                             QueryEnvironment* environment, DestReceiver* destination,
+                             QueryCompletion* completion) {
   const auto run = [&] {
-    (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
+    (utility_after_search != nullptr ? utility_after_search : standard_ProcessUtility)(
         planned, text, read_only_tree, context, parameters, environment, destination, completion);
   };
   const Node* statement = planned->utilityStmt;
@@ -74,7 +74,7 @@ void ask_for_search(DatabaseId database) {
   }
 }
 
-void on_transaction(XactEvent event, void* /*unused*/) {
+void search_at_commit(XactEvent event, void* /*unused*/) {
   if (!to_search) return;
   pg_entry([&] {
     if (event == XACT_EVENT_PRE_PREPARE) {
@@ -89,8 +89,8 @@ void on_transaction(XactEvent event, void* /*unused*/) {
 }  // namespace
 
 void install_search_hook() {
-  next_utility = std::exchange(ProcessUtility_hook, on_utility);
-  pg_call(RegisterXactCallback, on_transaction, nullptr);
+  utility_after_search = std::exchange(ProcessUtility_hook, note_database_to_search);
+  pg_call(RegisterXactCallback, search_at_commit, nullptr);
 }
 
 }  // namespace cleave::server
