@@ -2,6 +2,7 @@
 
 PG_CONFIG ?= pg_config
 BUILD ?= build
+include version.mk
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cleave.control)
 
 sources = $(sort $(shell find $(1) -name '*.cpp'))
@@ -17,7 +18,7 @@ CLIENT := $(BUILD)/libcleave_client.a
 CLI := $(BUILD)/cleave
 
 MODULE_big = cleave
-OBJS = $(call objects,$(SERVER_SOURCES))
+OBJS = $(SERVER_SOURCES:%.cpp=$(SERVER_BUILD)/%.o)
 SHLIB_LINK = $(CORE) -L$(shell $(PG_CONFIG) --libdir) -lpq -lfmt -lstdc++
 EXTENSION = cleave
 SCHEMA := $(sort $(wildcard src/server/schema/*.sql))
@@ -25,7 +26,7 @@ UPDATES := $(wildcard src/server/schema/updates/*.sql)
 CREATE_SCRIPT = $(BUILD)/cleave--$(EXTENSION_VERSION).sql
 update_script = $(BUILD)/cleave--$(1)--$(EXTENSION_VERSION).sql
 DATA_built = $(CREATE_SCRIPT) $(foreach from,$(UPDATES),$(call update_script,$(basename $(notdir $(from)))))
-EXTRA_CLEAN = $(BUILD)
+EXTRA_CLEAN = $(BUILD) $(LINKED_FOR)
 
 # PGXS would compile the sources a second time, as C++14 bitcode that nothing inlines.
 override with_llvm = no
@@ -47,8 +48,8 @@ $(CLIENT): $(call objects,$(CLIENT_SOURCES))
 $(CORE) $(CLIENT):
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE)
-	$(CXX) -pthread $^ $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lcpp-httplib -lsimdjson -lz -lzstd -o $@
+$(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE) $(LINKED_FOR)
+	$(CXX) -pthread $(filter-out $(LINKED_FOR),$^) $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lcpp-httplib -lsimdjson -lz -lzstd -o $@
 
 .PHONY: cli-install cli-uninstall
 all: $(CLI)
@@ -88,7 +89,7 @@ endif
 export PG_CONFIG
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test demo bench bench-growth soak
-test demo bench bench-growth soak:
+.PHONY: test test-all demo bench bench-growth soak
+test test-all demo bench bench-growth soak:
 	@scripts/install-packages
 	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@

@@ -2,13 +2,25 @@
 
 CLEAVE_CXXFLAGS = -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow $(WERROR) \
 	-Isrc -isystem $(includedir)
-SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE
+TOP := $(dir $(lastword $(MAKEFILE_LIST)))
+SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE -idirafter $(TOP)src/server/bridge
+
+# PGXS names the tools that built PostgreSQL, which this machine may lack.
+available_or = $(if $(shell command -v $(firstword $(1))),$(1),$(2))
+CC := $(call available_or,$(CC),gcc)
+CXX := $(call available_or,$(CXX),g++)
+AR := $(call available_or,$(AR),ar)
+# It also has their flags, of which GCC 12 lacks some. CFLAGS serve only for linking.
+override CFLAGS := $(filter-out -W%,$(CFLAGS))
+override CXXFLAGS := $(filter-out -fexcess-precision=%,$(CXXFLAGS))
+
+ifeq ($(OPTIMIZE),no)
+override CXXFLAGS += -O0
+endif
 
 ifeq ($(DEBUG_INFO),no)
 override CXXFLAGS += -g0
 endif
-
-$(BUILD)/src/server/%.o: private CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS)
 
 VERSION_CXXFLAGS = -DCLEAVE_VERSION='"$(EXTENSION_VERSION)"'
 $(BUILD)/src/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
@@ -20,14 +32,25 @@ $(BUILD)/src/sync/state_server.o: private CLEAVE_CXXFLAGS += $(shell pkg-config 
 # CLI11 runs once, and optimizing it would take longer than compiling the rest of the program.
 $(BUILD)/src/cli/command_line.o: private CLEAVE_CXXFLAGS += -O0
 
-$(BUILD)/precompiled.h.gch: src/base/precompiled.h
+$(BUILD)/precompiled.h.gch $(SERVER_BUILD)/precompiled.h.gch: src/base/precompiled.h
 	@mkdir -p $(@D)
-	cp $< $(BUILD)/precompiled.h
+	cp $< $(@D)/precompiled.h
 	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) -x c++-header $< -o $@
 
 $(BUILD)/src/%.o: src/%.cpp $(BUILD)/precompiled.h.gch
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) -include $(BUILD)/precompiled.h -fpch-preprocess \
 		-MMD -MP -c $< -o $@
+
+$(SERVER_BUILD)/%.o: %.cpp $(SERVER_BUILD)/precompiled.h.gch
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) $(SERVER_CXXFLAGS) -include $(SERVER_BUILD)/precompiled.h \
+		-fpch-preprocess -MMD -MP -c $< -o $@
+
+# PGXS puts the library beside the Makefile, where one for another server could pass for up to date.
+.PHONY: always
+$(shlib): $(LINKED_FOR)
+$(LINKED_FOR): always
+	@echo '$(bindir) $(BUILD)' | cmp -s - $@ || echo '$(bindir) $(BUILD)' >$@
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -36,10 +36,16 @@ install_privately() (
   local root=$CLEAVE_SANDBOX/install bindir
   bindir=$(pg_dir bindir)
   umask 022
+  if [[ -d $bindir/../conda-meta ]]; then
+    # conda's programs look only where they were installed.
+    MAMBA_REGISTER_ENVS=false micromamba create --quiet --yes --offline \
+      --clone "${bindir%/*}" -p "$root${bindir%/*}" >&2
+  else
+    # Copies, because a program resolves links before it looks for its installation.
+    mkdir -p "$root$bindir"
+    find "$bindir/" -mindepth 1 -maxdepth 1 ! -name 'cleave*' -exec cp -R -t "$root$bindir" {} +
+  fi
   make -s --no-print-directory install-for-tests DESTDIR="$root"
-  # Copies, because a program resolves links before it looks for its installation.
-  mkdir -p "$root$bindir"
-  find "$bindir/" -mindepth 1 -maxdepth 1 ! -name 'cleave*' -exec cp -R -t "$root$bindir" {} +
   link_missing "$(pg_dir pkglibdir)" "$root$(pg_dir pkglibdir)"
   link_missing "$(pg_dir sharedir)" "$root$(pg_dir sharedir)"
   # Last, because from here on the pg_config on PATH is the private one.

@@ -55,8 +55,15 @@ SELECT problem, remedy FROM cleave.check('sharded', 'a');
 CREATE TABLE moods (id mood PRIMARY KEY);
 SELECT FROM create_distributed_table('moods', 'id', shard_count => 2);
 INSERT INTO moods VALUES ('calm') RETURNING xmax;
-ALTER TABLE moods ADD n int GENERATED ALWAYS AS IDENTITY;
-ALTER TABLE moods ADD FOREIGN KEY (id) REFERENCES moods NOT VALID;
+CREATE FUNCTION works_since(version int, statement text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE statement;
+    RETURN current_setting('server_version_num')::int / 10000 >= version;
+EXCEPTION WHEN invalid_table_definition OR wrong_object_type THEN
+    RETURN current_setting('server_version_num')::int / 10000 < version;
+END $$;
+SELECT works_since(17, 'ALTER TABLE moods ADD n int GENERATED ALWAYS AS IDENTITY');
+SELECT works_since(18, 'ALTER TABLE moods ADD FOREIGN KEY (id) REFERENCES moods NOT VALID');
 ALTER TABLE moods ADD CHECK (id IS NOT NULL) NO INHERIT;
 CREATE TABLE child () INHERITS (moods);
 BEGIN;

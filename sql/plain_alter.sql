@@ -52,14 +52,15 @@ ALTER TABLE t SET SCHEMA moved;
 RESET ROLE;
 SET search_path = public, moved;
 GRANT SELECT, UPDATE (note) ON t TO bob;
-SELECT relname, relnamespace::regnamespace, relowner::regrole, relacl, relrowsecurity,
-       relforcerowsecurity FROM family;
+-- Not every version has the MAINTAIN privilege.
+SELECT relname, relnamespace::regnamespace, relowner::regrole, replace(relacl::text, 'm/', '/'),
+       relrowsecurity, relforcerowsecurity FROM family;
 SELECT relname, attacl FROM columns WHERE attname = 'note';
 REVOKE ALL ON t FROM bob;
 DROP ROLE bob;
 REASSIGN OWNED BY alice TO carol;
 ALTER TABLE t DISABLE ROW LEVEL SECURITY;
-SELECT relname, relowner::regrole, relacl, relrowsecurity FROM family;
+SELECT relname, relowner::regrole, replace(relacl::text, 'm/', '/'), relrowsecurity FROM family;
 
 -- ONLY.
 ALTER TABLE ONLY t ADD extra int, ALTER n SET NOT NULL, ALTER note SET DEFAULT 'none',

@@ -5,7 +5,7 @@ UNIT_TESTS := $(BUILD)/tests/unit_tests
 CLUSTER_TESTS := $(BUILD)/tests/cluster_tests
 DEMO := $(BUILD)/tests/run_demo
 BENCH := $(BUILD)/tests/run_bench
-TEST_MODULES := $(patsubst %.cpp,$(BUILD)/%.so,$(wildcard tests/modules/*.cpp))
+TEST_MODULES := $(patsubst %.cpp,$(SERVER_BUILD)/%.so,$(wildcard tests/modules/*.cpp))
 PRECOMPILED := $(BUILD)/tests/precompiled.h
 
 TEST_CXXFLAGS = -O0 -pthread $(CLEAVE_CXXFLAGS) -Itests
@@ -24,11 +24,7 @@ $(BUILD)/tests/%.o: tests/%.cpp $(PRECOMPILED).gch
 	$(CXX) $(TEST_CXXFLAGS) -include $(PRECOMPILED) -fpch-preprocess -MMD -MP -c $< -o $@
 
 # A test module is server code, with its own copy of the bridge.
-$(BUILD)/tests/modules/%.o: tests/modules/%.cpp
-	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) $(SERVER_CXXFLAGS) -MMD -MP -c $< -o $@
-
-$(TEST_MODULES): %.so: %.o $(patsubst %,$(BUILD)/src/server/bridge/%.o,function guard scope spi) $(CORE)
+$(TEST_MODULES): %.so: %.o $(patsubst %,$(SERVER_BUILD)/src/server/bridge/%.o,function guard scope spi) $(CORE)
 	$(CXX) -shared $^ $(LDFLAGS) -lfmt -o $@
 
 $(SUPPORT): $(call objects,$(call sources,tests/support))
@@ -46,14 +42,15 @@ $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lrdkafka
 
-.PHONY: install-for-tests run-test test-unit test-cluster test-regress test-isolation \
-	run-demo run-bench run-bench-growth run-soak record-release server-start server-stop
+.PHONY: install-for-tests run-test run-test-all test-servers test-unit test-cluster test-regress \
+	test-isolation run-demo run-bench run-bench-growth run-soak record-release server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
 	for module in $(wildcard $(TEST_MODULES)); do $(INSTALL_SHLIB) $$module '$(DESTDIR)$(pkglibdir)'; done
 
 FILTER ?= *
+VERSIONS ?= 15 16 17 18
 SEED ?= $(shell date +%s)
 FAULTS ?= 200
 RUNS ?= 5
@@ -63,14 +60,21 @@ PLOT ?= $(BUILD)/write-latency.svg
 
 RUN_CLUSTER_TESTS = scripts/run-cluster-tests $(CLUSTER_TESTS) '$(FILTER)'
 run_sql_tests = scripts/run-sql-tests $(1) $(BUILD)/$(1) $(T)
+RUN_SERVER_TESTS = $(RUN_CLUSTER_TESTS) '$(call run_sql_tests,regress)' '$(call run_sql_tests,isolation)'
 
 include tests/sanitized.mk
 
 # Every suite, even when one fails. The unit tests are built once, with the sanitizers.
 run-test: all $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	@status=0; $(MAKE) test-sanitized || status=1; \
-	scripts/in-sandbox $(RUN_CLUSTER_TESTS) \
-		'$(call run_sql_tests,regress)' '$(call run_sql_tests,isolation)' && exit $$status
+	scripts/in-sandbox $(RUN_SERVER_TESTS) && exit $$status
+
+# The suites that need servers, on the PostgreSQL of PG_CONFIG.
+test-servers: all $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
+	+scripts/in-sandbox $(RUN_SERVER_TESTS)
+
+run-test-all: test-sanitized
+	+scripts/for-versions '$(VERSIONS)' test-servers
 
 test-unit: $(UNIT_TESTS)
 	$(UNIT_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'

@@ -76,11 +76,12 @@ void Snapshot::describe_tables(Session& reader) {
            Text{source_.publication}))) {
     change::TableDetails details{{table.get<std::string>(0), table.get<std::string>(1)}, {}};
     std::vector<Identifier> names;
-    // pgoutput leaves out generated columns, though the view lists them.
-    for (const Row& column : reader.query(
-             sql("SELECT attname, atttypid, atttypmod FROM pg_attribute WHERE attrelid = {}::oid"
-                 " AND attname = ANY ({}::name[]) AND attgenerated = '' ORDER BY attnum",
-                 table.get<RelationId>(2), Text{table.get<std::string>(5)}))) {
+    // On PostgreSQL 15 the view also lists generated columns, which pgoutput leaves out.
+    for (const Row& column : reader.query(sql(
+             "SELECT attname, atttypid, atttypmod FROM pg_attribute WHERE attrelid = {}::oid"
+             " AND attname = ANY ({}::name[]) AND (attgenerated = ''"
+             " OR NOT starts_with(current_setting('server_version_num'), '15')) ORDER BY attnum",
+             table.get<RelationId>(2), Text{table.get<std::string>(5)}))) {
       details.columns.push_back({column.get<std::string>(0), column.get<change::TypeId>(1),
                                  column.get<std::int32_t>(2), /*in_key=*/false});
       names.push_back({details.columns.back().name});

@@ -1,4 +1,5 @@
 #include "stream/source.h"
+#include "pq/timeouts.h"
 
 namespace cleave::stream {
 namespace {
@@ -25,6 +26,7 @@ pq::Address with_defaults(pq::Address address) {
 
 // Not as connection options: PGTZ and its like would win over those, and PGOPTIONS would be lost.
 void prepare_session(Session& session) {
+  session.execute(pq::no_transaction_timeout());
   session.execute(
       sql("{}; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0;"
           "SET idle_in_transaction_session_timeout = 0; SET row_security = off;"

@@ -1,4 +1,5 @@
 #include "sync/targets.h"
+#include "pq/timeouts.h"
 
 namespace cleave::sync {
 namespace {
@@ -51,6 +52,7 @@ pq::Connection connect_to_target(const Config& config, pq::Waiter& waiter) {
                   {"keepalives_count", "3"}});
   address["client_encoding"] = "UTF8";
   pq::Connection connection(address, waiter);
+  connection.execute(pq::no_transaction_timeout());
   // A frozen process must not keep its partitions' offsets locked from their next owner.
   connection.execute(sql(R"(SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET jit = off;
       SET IntervalStyle = postgres; SET statement_timeout = 0; SET row_security = off;

@@ -4,10 +4,11 @@
 
 #include "server/bridge/guard.h"
 
-// libpq.h includes libpq-be.h only for this type, and that needs Kerberos's headers, which the
+// libpq.h includes libpq-be.h only for these types, and that needs Kerberos's headers, which the
 // server's development package does not bring.
 #define LIBPQ_BE_H
 struct Port;
+struct ClientSocket;
 
 extern "C" {
 #include "libpq/libpq.h"

@@ -4,6 +4,7 @@
 
 // These come first: the server's port.h and c.h redefine printf, gettext and their like.
 #include <fmt/core.h>
+#include <libintl.h>
 
 #include <algorithm>
 #include <chrono>

@@ -131,13 +131,16 @@ void require_fit_server(const ClusterNode& node, Session& server) {
   }
 }
 
-// As options of CREATE DATABASE.
+// As options of CREATE DATABASE. Through JSON, because the columns differ between versions.
 Sql locale_query() {
   return sql(R"(SELECT format('ENCODING %L LC_COLLATE %L LC_CTYPE %L LOCALE_PROVIDER %s',
                               pg_encoding_to_char(encoding), datcollate, datctype,
-                              CASE datlocprovider WHEN 'i' THEN format('icu ICU_LOCALE %L', daticulocale)
-                                                  ELSE 'libc' END)
-                FROM pg_database WHERE datname = current_database())");
+                              CASE datlocprovider WHEN 'c' THEN 'libc' ELSE format(
+                                  CASE datlocprovider WHEN 'i' THEN 'icu ICU_LOCALE %L'
+                                                      ELSE 'builtin BUILTIN_LOCALE %L' END,
+                                  coalesce(j ->> 'datlocale', j ->> 'daticulocale'))
+                                  || coalesce(' ICU_RULES ' || quote_literal(j ->> 'daticurules'), '') END)
+                FROM pg_database d, to_jsonb(d) j WHERE datname = current_database())");
 }
 
 void require_same_locale(const ClusterNode& node, Session& database) {

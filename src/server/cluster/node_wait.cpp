@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include "server/bridge/version.h"
 #include "server/worker/process.h"
 
 extern "C" {
@@ -51,8 +52,7 @@ void reserve_node_waits() {
 
 void AnswerEvents::wait(int socket) {
   if (!events_) {
-    const std::shared_ptr<WaitEventSet> events(pg_call(CreateWaitEventSet, TopMemoryContext, 3),
-                                               FreeWaitEventSet);
+    const std::shared_ptr<WaitEventSet> events(pg_call(create_event_set, 3), FreeWaitEventSet);
     pg_call([&] {
       AddWaitEventToSet(events.get(), WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, nullptr);
       AddWaitEventToSet(events.get(), WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, nullptr, nullptr);
@@ -69,16 +69,17 @@ void AnswerEvents::wait(int socket) {
 }
 
 NodeWait::~NodeWait() {
-  if (since_) wait_slots[MyProc->pgprocno].pid = 0;
+  if (since_) wait_slots[number_of(MyProc)].pid = 0;
 }
 
 void NodeWait::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
-  WaitSlot& slot = wait_slots[MyProc->pgprocno];
+  WaitSlot& slot = wait_slots[number_of(MyProc)];
   if (!since_) {
     slot.since = since_.emplace(Clock::now());
     slot.pid = MyProcPid;
   }
-  if (deadline == kNever && sockets.size() == 1 && !sockets[0].for_writing && !IsBackgroundWorker) {
+  if (deadline == kNever && sockets.size() == 1 && !sockets[0].for_writing &&
+      !is_background_worker()) {
     answer_.wait(sockets[0].socket);
   } else {
     latch_waiter().wait(sockets, deadline);
@@ -104,7 +105,7 @@ std::map<ProcessId, Deadline> node_waits() {
 void break_wait(ProcessId backend, Deadline since) {
   PGPROC* process = BackendPidGetProc(backend.value());
   if (process == nullptr) return;
-  wait_slots[process->pgprocno].broken = since;
+  wait_slots[number_of(process)].broken = since;
   SetLatch(&process->procLatch);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/version.h"
 #include "pq/conninfo.h"
+#include "pq/timeouts.h"
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
 #include "server/catalog/scan.h"
@@ -121,6 +122,7 @@ pq::Connection connect_to(const ClusterNode& node, const std::string& applicatio
   try {
     pq::Connection connection(address, latch_waiter());
     require_same_major_version(node, connection);
+    connection.execute(pq::no_transaction_timeout());
     return connection;
   } catch (const Error& error) {
     if (error.state() != sqlstate::kCannotConnect) throw;

@@ -46,6 +46,7 @@ Reach reach_of(const AlterTableCmd* action) {
     case AT_DropCluster:
       return Reach::shards_only;
     case AT_SetAccessMethod:  // To heap: any other has been refused.
+    case AT_SetLogged:
       return Reach::nothing;
     default:
       return Reach::as_the_server_has_it;
@@ -165,6 +166,7 @@ void run_alter_table(Statement& statement) {
   refuse_alter_table(command, relation);
   refuse(command, relation);
   if (drops_part_of_key(command, relation) || switches_catalog_triggers(command, relation)) return;
+  const CarriedOver carried_over(command, relation);
 
   const Oid table = table_of(relation);
   if (Migration* migration = Migration::current();

@@ -1,6 +1,7 @@
 #include "server/ddl/early_refusal.h"
 
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/relations.h"
@@ -108,7 +109,7 @@ void refuse_vacuum(const VacuumStmt* command) {
   }
   if (command->rels != NIL) return;
   for (const TableInJob& busy : tables_in_jobs()) {
-    if (pg_call(pg_class_ownercheck, busy.table, GetUserId())) refuse_during_job(busy.table);
+    if (pg_call(owns_relation, busy.table)) refuse_during_job(busy.table);
   }
 }
 
@@ -119,7 +120,19 @@ void refuse_truncate(const TruncateStmt* command) {
   }
 }
 
+Oid carried_over = InvalidOid;
+
 }  // namespace
+
+CarriedOver::CarriedOver(const AlterTableStmt* command, Oid relation) : outer_(carried_over) {
+  const bool whole = std::ranges::all_of(nodes_of<AlterTableCmd>(command->cmds), is_carried_over,
+                                         &AlterTableCmd::subtype);
+  carried_over = whole ? relation : InvalidOid;
+}
+
+CarriedOver::~CarriedOver() { carried_over = outer_; }
+
+bool CarriedOver::covers(Oid relation) { return relation == carried_over; }
 
 void refuse_alter_table(const AlterTableStmt* command, Oid relation) {
   if (relation == InvalidOid || tables_in_jobs().empty()) return;

@@ -15,4 +15,19 @@ void refuse_early(const Node* statement);
 
 void refuse_alter_table(const AlterTableStmt* command, Oid relation);
 
+// While it lives, the table may be altered during its job, if the command does nothing else than
+// what outlasts the cutover.
+class CarriedOver {
+ public:
+  CarriedOver(const AlterTableStmt* command, Oid relation);
+  CarriedOver(const CarriedOver&) = delete;
+  CarriedOver& operator=(const CarriedOver&) = delete;
+  ~CarriedOver();
+
+  static bool covers(Oid relation);
+
+ private:
+  Oid outer_;
+};
+
 }  // namespace cleave::server

@@ -2,6 +2,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/maintenance.h"
@@ -69,7 +70,7 @@ IndexStmt* definition_for(const Shard& shard, Oid index) {
   // A stub and its shard must agree on the name.
   const bool is_fixed = shard.node != kCoordinator;
   return pg_call([&] {
-    const AttrMap* columns = build_attrmap_by_name(target->rd_att, table->rd_att);
+    const AttrMap* columns = numbers_by_name(target->rd_att, table->rd_att);
     IndexStmt* definition = generateClonedIndexStmt(nullptr, model.get(), columns, nullptr);
     definition->idxname =
         is_fixed ? pstrdup(name.c_str())
@@ -86,9 +87,7 @@ void build_part(const Shard& shard, Oid index) {
   IndexStmt* definition = definition_for(shard, index);
   pg_call([&] {
     pgstat_progress_start_command(PROGRESS_COMMAND_CREATE_INDEX, shard.relation);
-    DefineIndex(shard.relation, definition, InvalidOid, index, InvalidOid, /*is_alter_table=*/false,
-                /*check_rights=*/true, /*check_not_in_use=*/true, /*skip_build=*/false,
-                /*quiet=*/true);
+    define_index(shard.relation, definition, index, /*checks=*/true);
   });
 }
 

@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/ddl/relations.h"
 
 extern "C" {
@@ -18,7 +19,7 @@ namespace cleave::server {
 namespace {
 
 // The server's own analysis of the action, which rejects an index that cannot be a key. It gives
-// an AT_AddIndexConstraint, after an AT_SetNotNull for each column of a primary key.
+// an AT_AddIndexConstraint, and for a primary key an action that makes each column NOT NULL.
 std::vector<AlterTableCmd*> analyze(Oid table, const Constraint* constraint) {
   const AlterTableStmt* analyzed = pg_call([&] {
     AlterTableCmd* action = makeNode(AlterTableCmd);
@@ -66,15 +67,15 @@ std::vector<Constraint*> take_index_constraints(AlterTableStmt* command, Oid tab
     taken.push_back(constraint);
     command->cmds = pg_call(list_delete_ptr, command->cmds, action);
     for (AlterTableCmd* implied : analyze(table, constraint)) {
-      if (implied->subtype == AT_SetNotNull)
-        command->cmds = pg_call(lappend, command->cmds, implied);
+      if (only_sets_not_null(implied)) command->cmds = pg_call(lappend, command->cmds, implied);
     }
   }
   return taken;
 }
 
 void add_constraint_using_index(Oid table, const Constraint* constraint) {
-  auto* key = castNode(IndexStmt, analyze(table, constraint).back()->def);
+  const std::vector<AlterTableCmd*> actions = analyze(table, constraint);
+  auto* key = castNode(IndexStmt, (*std::ranges::find_if_not(actions, only_sets_not_null))->def);
   const Oid index = key->indexOid;
   if (key->idxname != nullptr && key->idxname != relation_name(index)) {
     run_ddl(sql("ALTER INDEX {} RENAME TO {}", qualified_name(index), Identifier{key->idxname}));

@@ -1,6 +1,7 @@
 #include "server/ddl/layout_guard.h"
 
 #include "server/bridge/names.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/source.h"
@@ -69,11 +70,21 @@ void guard_attach(const AlterTableCmd* action) {
       .with_hint("Call undistribute_table() first.");
 }
 
+void guard_constraint(const AlterTableCmd* action, Oid table) {
+  if (!IsA(action->def, Constraint) || !is_exclusion(castNode(Constraint, action->def))) return;
+  throw Error(sqlstate::kNotSupported, "cannot add an exclusion constraint to \"{}\"",
+              relation_name(table))
+      .with_detail("It cannot be enforced across shards.")
+      .with_hint("Use a unique constraint, or call undistribute_table() first.");
+}
+
 void guard_table(const AlterTableCmd* action, const DistributedTable& table) {
   switch (action->subtype) {
     case AT_DropColumn:
     case AT_AlterColumnType:
       return guard_column(action, table);
+    case AT_AddConstraint:
+      return guard_constraint(action, table.table);
     case AT_AttachPartition:
       return refuse_partition_beside_shards(table.table);
     case AT_DetachPartition:
@@ -82,7 +93,7 @@ void guard_table(const AlterTableCmd* action, const DistributedTable& table) {
       if (table.holds_shards) refuse_storage(table.table, "turn off logging for");
       return;
     case AT_SetAccessMethod:
-      if (table.holds_shards && strcmp(action->name, "heap") != 0) {
+      if (table.holds_shards && leaves_heap(action)) {
         refuse_storage(table.table, "change the access method of");
       }
       return;
@@ -92,6 +103,11 @@ void guard_table(const AlterTableCmd* action, const DistributedTable& table) {
 }
 
 }  // namespace
+
+bool leaves_heap(const AlterTableCmd* action) {
+  return action->subtype == AT_SetAccessMethod &&
+         strcmp(action->name != nullptr ? action->name : default_table_access_method, "heap") != 0;
+}
 
 void refuse_to_break_layout(const AlterTableCmd* action, Oid relation) {
   if (action->subtype == AT_AttachPartition) guard_attach(action);

@@ -15,4 +15,7 @@ void refuse_to_break_layout(const AlterTableCmd* action, Oid relation);
 void refuse_to_move_shard(Oid relation);
 void refuse_partition_beside_shards(Oid relation);
 
+// Whether the action gives a table another access method than heap.
+bool leaves_heap(const AlterTableCmd* action);
+
 }  // namespace cleave::server

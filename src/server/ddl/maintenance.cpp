@@ -6,6 +6,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/relations.h"
@@ -73,8 +74,7 @@ std::vector<Oid> remote_relations(std::optional<Oid> table) {
                       " UNION ALL SELECT table_name::oid FROM cleave_internal.reference_table"));
   std::erase_if(relations, [](Oid relation) {
     return nodes_with_rows_of(relation).empty() || job_using(relation) ||
-           !(pg_call(pg_class_ownercheck, relation, GetUserId()) ||
-             pg_call(pg_database_ownercheck, MyDatabaseId, GetUserId()));
+           !(pg_call(may_maintain, relation) || pg_call(owns_database));
   });
   return relations;
 }
@@ -109,7 +109,12 @@ Oid part_of(Oid index, Oid relation) {
 }  // namespace
 
 void run_vacuum(Statement& statement) {
-  const auto* command = statement.tree<VacuumStmt>();
+  const auto* command = statement.edit<VacuumStmt>();
+  // ONLY must not leave out shards.
+  for (const auto* each : nodes_of<VacuumRelation>(command->rels)) {
+    if (each->relation == nullptr || each->relation->inh) continue;
+    each->relation->inh = holds_shards(find_relation(each->relation));
+  }
   if (worker_nodes().empty() || (command->is_vacuumcmd && !stands_alone(statement))) {
     return statement.run();
   }
@@ -142,7 +147,7 @@ void cluster_on_workers(const Statement& statement) {
   for (const Oid relation : remote_relations(table)) {
     const Oid part =
         command->indexname != nullptr ? part_of(index, relation) : clustered_index_of(relation);
-    if (part == InvalidOid || !pg_call(pg_class_ownercheck, relation, GetUserId())) continue;
+    if (part == InvalidOid || !pg_call(may_maintain, relation)) continue;
     add(work, relation,
         sql("CLUSTER {} USING {}", qualified_name(relation), Identifier{relation_name(part)}));
   }

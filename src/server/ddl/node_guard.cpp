@@ -5,6 +5,7 @@
 #include "server/catalog/lookup.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/job_guard.h"
+#include "server/ddl/layout_guard.h"
 #include "server/ddl/relations.h"
 #include "server/ddl/source.h"
 #include "server/mirror/object.h"
@@ -61,9 +62,7 @@ void refuse_alter(const AlterTableStmt* command) {
   const Oid table = find_own_relation(command->relation);
   for (const AlterTableCmd* action : nodes_of<AlterTableCmd>(command->cmds)) {
     if (action->subtype == AT_SetAccessMethod) refuse_stub_method(action->name);
-    const bool changes_storage =
-        action->subtype == AT_SetUnLogged ||
-        (action->subtype == AT_SetAccessMethod && strcmp(action->name, "heap") != 0);
+    const bool changes_storage = action->subtype == AT_SetUnLogged || leaves_heap(action);
     if (changes_storage && is_reference_table(table)) {
       throw Error(sqlstate::kNotSupported, "cannot change the storage of reference table \"{}\"",
                   relation_name(table))
@@ -99,7 +98,9 @@ void refuse_across_nodes(Statement& statement) {
   switch (nodeTag(statement.tree<Node>())) {
     case T_CreateStmt: {
       const auto* command = statement.tree<CreateStmt>();
-      if (command->partspec != nullptr || !is_stub_method(command->accessMethod)) return;
+      // A partitioned table does not take the default, and passes its own on to its partitions.
+      const bool has_method = command->partspec == nullptr || command->accessMethod != nullptr;
+      if (!has_method || !is_stub_method(command->accessMethod)) return;
       if (!is_dump_script()) refuse_stub_method(command->accessMethod);
       statement.edit<CreateStmt>()->accessMethod = pg_call(pstrdup, "heap");
       return;

@@ -5,6 +5,7 @@
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/drop.h"
+#include "server/ddl/early_refusal.h"
 #include "server/ddl/hooks.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/node_guard.h"
@@ -75,7 +76,8 @@ void guard_default(Oid id) {
 void guard(ObjectAccessType event, Oid catalog, Oid id, const void* argument) {
   switch (catalog) {
     case RelationRelationId:
-      return refuse_during_job(table_behind(id));
+      if (event != OAT_POST_ALTER || !CarriedOver::covers(id)) refuse_during_job(table_behind(id));
+      return;
     case ConstraintRelationId:
       return guard_constraint(id);
     case TriggerRelationId:

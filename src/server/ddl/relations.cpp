@@ -1,6 +1,7 @@
 #include "server/ddl/relations.h"
 
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 
 extern "C" {
@@ -21,7 +22,7 @@ Oid find_relation(const RangeVar* name) {
 
 Oid find_own_relation(const RangeVar* name) {
   const Oid relation = find_relation(name);
-  const bool own = relation != InvalidOid && pg_call(pg_class_ownercheck, relation, GetUserId());
+  const bool own = relation != InvalidOid && pg_call(owns_relation, relation);
   return own ? relation : InvalidOid;
 }
 

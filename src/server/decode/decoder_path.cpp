@@ -6,6 +6,7 @@
 #include <span>
 
 #include "server/bridge/guard.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "utils/guc.h"
@@ -38,15 +39,18 @@ std::string with_decoders_first(const std::string& path) {
 
 // The server passes every new value through here, wherever it comes from, and owns the result.
 bool check_path(char** value, void** extra, GucSource source) {
-  char* extended = pg_entry([&] { return strdup(with_decoders_first(*value).c_str()); });
+  char* extended =
+      pg_entry([&] { return pg_call(copy_setting_text, with_decoders_first(*value).c_str()); });
   if (extended == nullptr) return false;
-  free(*value);
+  free_setting_text(*value);
   *value = extended;
   return next_check == nullptr || next_check(value, extra, source);
 }
 
 config_string& find_setting() {
-  for (config_generic* setting : std::span(get_guc_variables(), GetNumConfigOptions())) {
+  int count = 0;
+  config_generic** settings = pg_call(all_settings, &count);
+  for (config_generic* setting : std::span(settings, count)) {
     if (strcmp(setting->name, kSetting) == 0) return *reinterpret_cast<config_string*>(setting);
   }
   throw Error(sqlstate::kInternal, "the server has no setting {}", kSetting);

@@ -26,8 +26,8 @@ bool dropped_alike(const FormData_pg_attribute* one, const FormData_pg_attribute
 }
 
 // A row from before ADD COLUMN ... DEFAULT lacks that value, which only its own relation knows.
-bool is_whole(const ReorderBufferTupleBuf* row, TupleDesc columns) {
-  return row == nullptr || HeapTupleHeaderGetNatts(row->tuple.t_data) == columns->natts;
+bool is_whole(DecodedRow* row, TupleDesc columns) {
+  return row == nullptr || HeapTupleHeaderGetNatts(tuple_in(row)->t_data) == columns->natts;
 }
 
 bits8 bit_of(int column) { return 1U << (column % BITS_PER_BYTE); }
@@ -37,9 +37,9 @@ bool is_null(HeapTuple row, int column) {
 }
 
 // A null takes no room, so columns that are null on either side leave the data's bytes as they are.
-bool keeps_its_data(ReorderBufferTupleBuf* row, TupleDesc from, const ColumnOrder& order) {
+bool keeps_its_data(DecodedRow* row, TupleDesc from, const ColumnOrder& order) {
   return order.same_sequence() && is_whole(row, from) &&
-         std::ranges::all_of(order.left_out(), [&](int at) { return is_null(&row->tuple, at); });
+         std::ranges::all_of(order.left_out(), [&](int at) { return is_null(tuple_in(row), at); });
 }
 
 char* data_of(HeapTupleHeader header) { return reinterpret_cast<char*>(header) + header->t_hoff; }
@@ -88,19 +88,19 @@ HeapTupleHeader Reformatter::Image::start(int columns, Size data_size) {
   auto* header = static_cast<HeapTupleHeader>(memset(storage.data(), 0, header_size));
   HeapTupleHeaderSetNatts(header, columns);
   header->t_hoff = header_size;
-  row.tuple.t_len = header_size + data_size;
-  row.tuple.t_data = header;
+  tuple_in(&row)->t_len = header_size + data_size;
+  tuple_in(&row)->t_data = header;
   return header;
 }
 
-ReorderBufferTupleBuf* Reformatter::rewrite(ReorderBufferTupleBuf* row, TupleDesc from,
-                                            TupleDesc to, const ColumnOrder& order, Image& image) {
+DecodedRow* Reformatter::rewrite(DecodedRow* row, TupleDesc from, TupleDesc to,
+                                 const ColumnOrder& order, Image& image) {
   if (row == nullptr) return nullptr;
-  image.row.tuple = row->tuple;
+  *tuple_in(&image.row) = *tuple_in(row);
   if (keeps_its_data(row, from, order)) {
-    copy_data(&row->tuple, to->natts, order, image);
+    copy_data(tuple_in(row), to->natts, order, image);
   } else {
-    copy_values(&row->tuple, from, to, order, image);
+    copy_values(tuple_in(row), from, to, order, image);
   }
   return &image.row;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "server/bridge/guard.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/tupdesc.h"
@@ -46,7 +47,7 @@ class Reformatter {
 
  private:
   struct Image {
-    ReorderBufferTupleBuf row{};
+    DecodedRow row{};
     // Of Datum, for its alignment.
     std::vector<Datum> storage;
 
@@ -58,8 +59,8 @@ class Reformatter {
     std::array<bool, MaxTupleAttributeNumber> nulls;
   };
 
-  ReorderBufferTupleBuf* rewrite(ReorderBufferTupleBuf* row, TupleDesc from, TupleDesc to,
-                                 const ColumnOrder& order, Image& image);
+  DecodedRow* rewrite(DecodedRow* row, TupleDesc from, TupleDesc to, const ColumnOrder& order,
+                      Image& image);
   // These give the image its header and data.
   static void copy_data(HeapTuple row, int columns, const ColumnOrder& order, Image& image);
   void copy_values(HeapTuple row, TupleDesc from, TupleDesc to, const ColumnOrder& order,

@@ -13,7 +13,6 @@ extern "C" {
 #include "utils/catcache.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner_private.h"
 #include "utils/syscache.h"
 }
 
@@ -26,21 +25,6 @@ std::vector<ShownAsPlain*> in_scope;
 FormData_pg_class& row_in(CatCTup* entry) {
   return *reinterpret_cast<Form_pg_class>(GETSTRUCT(&entry->tuple));
 }
-
-// Owns pins that outlast transactions.
-class UnderLastingOwner {
- public:
-  UnderLastingOwner() {
-    static ResourceOwner owner = pg_call(ResourceOwnerCreate, nullptr, "cleave decoder");
-    CurrentResourceOwner = owner;
-  }
-  UnderLastingOwner(const UnderLastingOwner&) = delete;
-  UnderLastingOwner& operator=(const UnderLastingOwner&) = delete;
-  ~UnderLastingOwner() { CurrentResourceOwner = previous_; }
-
- private:
-  ResourceOwner previous_ = CurrentResourceOwner;
-};
 
 // A table's entries in the server's caches, remembered to save two lookups for each change.
 struct Recent {
@@ -71,15 +55,12 @@ void look_up(Relation table, Recent& recent) {
   const Oid id = RelationGetRelid(table);
   HeapTuple row = pg_call(SearchSysCache1, RELOID, ObjectIdGetDatum(id));
   if (row == nullptr) throw Error(sqlstate::kUndefinedTable, "relation {} does not exist", id);
-  {
-    const UnderLastingOwner lasting;
-    pg_call(ResourceOwnerEnlargeCatCacheRefs, CurrentResourceOwner);
-    if (recent.entry != nullptr) ReleaseSysCache(&recent.entry->tuple);
-    recent = {reinterpret_cast<CatCTup*>(reinterpret_cast<char*>(row) - offsetof(CatCTup, tuple)),
-              table};
-    ++recent.entry->refcount;
-    ResourceOwnerRememberCatCacheRef(CurrentResourceOwner, row);
-  }
+  // The pin outlasts the transaction, so no resource owner knows of it. A dead entry that has lost
+  // its last pin is freed by the table's next invalidation.
+  if (recent.entry != nullptr) --recent.entry->refcount;
+  recent = {reinterpret_cast<CatCTup*>(reinterpret_cast<char*>(row) - offsetof(CatCTup, tuple)),
+            table};
+  ++recent.entry->refcount;
   ReleaseSysCache(row);
 }
 

@@ -4,6 +4,7 @@
 
 #include "change/message_writer.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/decode/keepalive.h"
@@ -38,14 +39,14 @@ class SourceWriter {
   // The result is valid until the next call.
   change::Message translate(Relation source, const ReorderBufferChange& change) {
     TupleDesc columns = source->rd_att;
-    ReorderBufferTupleBuf* before = change.data.tp.oldtuple;
-    ReorderBufferTupleBuf* after = change.data.tp.newtuple;
+    DecodedRow* before = change.data.tp.oldtuple;
+    DecodedRow* after = change.data.tp.newtuple;
     if (columns->natts != old_.size())
       throw Error(sqlstate::kStartOver, "a column was added during the job");
     require_old_row(change, has_key_, source->rd_id);
     pg_call([&] {
-      if (before != nullptr) old_.deform(&before->tuple, columns);
-      if (after != nullptr) new_.deform(&after->tuple, columns);
+      if (before != nullptr) old_.deform(tuple_in(before), columns);
+      if (after != nullptr) new_.deform(tuple_in(after), columns);
     });
     for (int at = 0; before != nullptr && at < columns->natts; ++at) {
       if (!in_key_[at]) {

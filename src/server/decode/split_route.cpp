@@ -26,6 +26,7 @@ TupleDesc shown_columns(const Arena& arena, TupleDesc source, const PlannedTable
     const FormData_pg_attribute* column = TupleDescAttr(target->rd_att, at);
     pg_call(TupleDescInitEntry, shown, column->attnum, NameStr(column->attname), BYTEAOID, -1, 0);
     TupleDescAttr(shown, at)->attisdropped = column->attisdropped;
+    column_changed(shown, at);
   }
   return shown;
 }
@@ -84,14 +85,14 @@ Relation SplitRoute::target(std::size_t position) {
 void SplitRoute::route(const ReorderBufferChange& change, const Emit& emit) {
   change_arena_.reset();
   const AllocateIn for_change(change_arena_);
-  ReorderBufferTupleBuf* before = change.data.tp.oldtuple;
-  ReorderBufferTupleBuf* after = change.data.tp.newtuple;
+  DecodedRow* before = change.data.tp.oldtuple;
+  DecodedRow* after = change.data.tp.newtuple;
   require_old_row(change, shown_key_ != nullptr, table_->table);
   std::size_t from = 0;
   std::size_t to = 0;
   pg_call([&] {
-    if (before != nullptr) old_.deform(&before->tuple, source_);
-    if (after != nullptr) new_.deform(&after->tuple, source_);
+    if (before != nullptr) old_.deform(tuple_in(before), source_);
+    if (after != nullptr) new_.deform(tuple_in(after), source_);
     if (before != nullptr && after != nullptr) restore_unchanged(Part::key);
     from = position_of(before != nullptr ? old_ : new_);
     to = before != nullptr && after != nullptr ? position_of(new_) : from;
@@ -126,7 +127,7 @@ std::size_t SplitRoute::position_of(const RowValues& row) const {
   return router_.route(router_.column() ? row.get(*router_.column()) : std::nullopt);
 }
 
-ReorderBufferTupleBuf* SplitRoute::write(const RowValues& row, Part part) {
+DecodedRow* SplitRoute::write(const RowValues& row, Part part) {
   for (int at = 0; at < shown_->natts; ++at) {
     const std::optional<int> column = order_.source_of(at);
     std::optional<Datum> value;
@@ -139,8 +140,8 @@ ReorderBufferTupleBuf* SplitRoute::write(const RowValues& row, Part part) {
     }
     written_.set(at, value);
   }
-  auto* buffer = static_cast<ReorderBufferTupleBuf*>(palloc0(sizeof(ReorderBufferTupleBuf)));
-  buffer->tuple = *written_.form(shown_);
+  auto* buffer = static_cast<DecodedRow*>(palloc0(sizeof(DecodedRow)));
+  *tuple_in(buffer) = *written_.form(shown_);
   return buffer;
 }
 

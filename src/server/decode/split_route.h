@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/bridge/version.h"
 #include "server/decode/reformat.h"
 #include "server/rows/router.h"
 #include "server/rows/values.h"
@@ -38,7 +39,7 @@ class SplitRoute {
 
   void restore_unchanged(Part part);
   std::size_t position_of(const RowValues& row) const;
-  ReorderBufferTupleBuf* write(const RowValues& row, Part part);
+  DecodedRow* write(const RowValues& row, Part part);
   void send(const ReorderBufferChange& original, ReorderBufferChangeType action,
             std::size_t position, bool with_old, const Emit& emit);
 

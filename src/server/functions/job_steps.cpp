@@ -7,6 +7,7 @@
 #include "server/bridge/result_set.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/catalog/versions.h"
@@ -96,7 +97,7 @@ CLEAVE_FUNCTION(cleave_free_space) {
 
 CLEAVE_FUNCTION(cleave_copy_chunk) {
   const OpenRelation source(call.oid(0), AccessShareLock);
-  if (source->rd_node.relNode != call.oid(1)) {
+  if (file_number_of(source.get()) != call.oid(1)) {
     throw Error(sqlstate::kStartOver, "\"{}\" was truncated or rewritten during the copy",
                 relation_name(call.oid(0)));
   }

@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/result_set.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/queue/deliver.h"
 #include "server/queue/enqueue.h"
 #include "server/queue/flush.h"
@@ -31,7 +32,7 @@ bool may_read(Oid table) {
 
 bool may_decide(const BatchHeader& header) {
   return pg_call(has_privs_of_role, GetUserId(), header.role) ||
-         (relation_exists(header.table) && pg_call(pg_class_ownercheck, header.table, GetUserId()));
+         (relation_exists(header.table) && pg_call(owns_relation, header.table));
 }
 
 Error denied(BatchId batch, const char* needed) {

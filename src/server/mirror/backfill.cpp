@@ -1,6 +1,7 @@
 #include "server/mirror/backfill.h"
 
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/stub/stub.h"
 
@@ -38,7 +39,7 @@ void fill_rows(Relation stub, const std::vector<Filler>& fillers, EState* state)
     // What the default's functions write is the application's; only this is cleave's own.
     pg_entry([&] {
       const InternalWrites internal;
-      bool needs_entries = false;
+      IndexNeeds needs_entries = kNoIndexes;
       pg_call(simple_table_tuple_update, stub, &old_row->tts_tid, new_row, snapshot,
               &needs_entries);
     });

@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/mirror/backfill.h"
 #include "server/reference/changes.h"
@@ -47,8 +48,7 @@ bool collect(Node* node, void* nodes) {
   if (!IsA(node, List) && !IsA(node, CaseWhen)) {
     *static_cast<List**>(nodes) = lappend(*static_cast<List**>(nodes), node);
   }
-  return expression_tree_walker(
-      node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(collect)), nodes);
+  return expression_tree_walker(node, as_callback(collect), nodes);
 }
 
 Sql using_clause(Oid table, const char* column, const Node* raw, std::vector<Object>& uses) {
@@ -123,6 +123,8 @@ ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table) {
       const Node* raw = castNode(ColumnDef, action->def)->raw_default;
       retyped_[action->name] =
           raw == nullptr ? Sql{} : using_clause(table, action->name, raw, uses_);
+    } else if (sets_expression(action)) {
+      regenerated_.insert(action->name);
     } else if (action->subtype == AT_AddColumn) {
       const auto* column = castNode(ColumnDef, action->def);
       if (pg_call(get_attnum, table, column->colname) == 0 || has(AT_DropColumn, column->colname)) {
@@ -136,6 +138,20 @@ ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table) {
 void ColumnChanges::apply(Oid table, const std::vector<Replica>& copies) const {
   if (!retyped_.empty()) retype(table, copies);
   if (!added_.empty()) add(table, copies);
+  if (!regenerated_.empty()) regenerate(table, copies);
+}
+
+void ColumnChanges::regenerate(Oid table, const std::vector<Replica>& copies) const {
+  if (!copies.front().is_table()) return;
+  std::vector<Sql> actions;
+  actions.reserve(regenerated_.size());
+  for (const std::string& column : regenerated_) {
+    actions.push_back(sql("ALTER {} SET EXPRESSION AS ({})", Identifier{column},
+                          describe_column(table, column, "column_expression")));
+  }
+  for (const Replica& copy : copies) {
+    copy.run_as_owner({sql("ALTER {} {}", copy.name().target, actions)});
+  }
 }
 
 void ColumnChanges::retype(Oid table, const std::vector<Replica>& copies) const {

@@ -14,7 +14,7 @@ class ColumnChanges {
   // Before the statement runs, with the table locked.
   ColumnChanges(const AlterTableStmt* command, Oid table);
 
-  bool empty() const { return retyped_.empty() && added_.empty(); }
+  bool empty() const { return retyped_.empty() && added_.empty() && regenerated_.empty(); }
   // The functions, operators and types in USING clauses.
   const std::vector<Object>& uses() const { return uses_; }
 
@@ -30,10 +30,13 @@ class ColumnChanges {
 
   void retype(Oid table, const std::vector<Replica>& copies) const;
   void add(Oid table, const std::vector<Replica>& copies) const;
+  void regenerate(Oid table, const std::vector<Replica>& copies) const;
 
   // By column, its USING clause or nothing.
   std::map<std::string, Sql> retyped_;
   std::map<std::string, Addition> added_;
+  // Generated columns with a new expression.
+  std::set<std::string> regenerated_;
   std::vector<Object> uses_;
 };
 

@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/mirror/migration.h"
 #include "server/mirror/needs.h"
@@ -102,7 +103,7 @@ void adopt_indexes(const AlterTableStmt* command, const Replica& copy) {
 
 // A comparison adds memberships only, because a worker's roles may have others of their own.
 void revoke_roles(const GrantRoleStmt* command) {
-  if (command->is_grant || command->admin_opt) return;
+  if (command->is_grant || names_only_an_option(command)) return;
   for (const AccessPriv* group : nodes_of<AccessPriv>(command->granted_roles)) {
     const ObjectName name =
         name_of({AuthIdRelationId, pg_call(get_role_oid, group->priv_name, false)});

@@ -1,6 +1,7 @@
 // From the objects that a statement touched to the statements for their copies.
 
 #include "server/bridge/names.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/mirror/migration.h"
 #include "server/mirror/needs.h"
@@ -26,7 +27,7 @@ void Migration::require_validated_keys() const {
     if (key == nullptr || key->contype != CONSTRAINT_FOREIGN || !key->convalidated) continue;
     for (const Oid table : {key->conrelid, key->confrelid}) {
       if (pg_call(pg_class_aclcheck, table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
-          (pg_call(pg_class_ownercheck, table, GetUserId()) ||
+          (pg_call(owns_relation, table) ||
            pg_call(check_enable_rls, table, InvalidOid, true) != RLS_ENABLED)) {
         continue;
       }

@@ -4,6 +4,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
@@ -86,7 +87,7 @@ void store_via_root(const char* publication, bool value) {
 // Locks as the command is about to. Null if the command is about to fail instead.
 const Publication* lock_own_publication(const char* name) {
   const Oid id = get_publication_oid(name, /*missing_ok=*/true);
-  if (id == InvalidOid || !pg_publication_ownercheck(id, GetUserId())) return nullptr;
+  if (id == InvalidOid || !owns_publication(id)) return nullptr;
   LockDatabaseObject(PublicationRelationId, id, 0, AccessExclusiveLock);
   return GetPublicationByName(name, /*missing_ok=*/true);
 }

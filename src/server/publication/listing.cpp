@@ -1,10 +1,13 @@
 // The tables of a publication, as its subscribers must see them.
 
 #include <array>
+#include <span>
 
 #include "server/bridge/function.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
@@ -14,9 +17,9 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
-#include "executor/executor.h"
 #include "funcapi.h"
-#include "utils/fmgroids.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -25,25 +28,23 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-// What the server's own function lists.
-List* stock_listing(Datum publication_name) {
-  FmgrInfo function;
-  fmgr_info(F_PG_GET_PUBLICATION_TABLES, &function);
-  ReturnSetInfo* set = makeNode(ReturnSetInfo);
-  set->econtext = CreateStandaloneExprContext();
-  set->allowedModes = SFRM_ValuePerCall;
-  LOCAL_FCINFO(call, 1);
-  InitFunctionCallInfoData(*call, &function, 1, InvalidOid, nullptr, reinterpret_cast<Node*>(set));
-  call->args[0] = {publication_name, false};
+bool is_below_one_of(const std::set<Oid>& tables, Oid table) {
+  return pg_call(get_rel_relispartition, table) &&
+         std::ranges::any_of(oids_of(pg_call(get_partition_ancestors, table)),
+                             [&](Oid ancestor) { return tables.contains(ancestor); });
+}
 
-  List* relations = NIL;
-  for (Datum row = FunctionCallInvoke(call); set->isDone != ExprEndResult;
-       row = FunctionCallInvoke(call)) {
-    bool is_null = false;
-    const Datum relation = GetAttributeByNum(DatumGetHeapTupleHeader(row), 1, &is_null);
-    relations = lappend_oid(relations, DatumGetObjectId(relation));
-  }
-  FreeExprContext(set->econtext, true);
+// What the server's own function lists. Calling that would lock each shard.
+std::vector<Oid> stock_listing(const Publication* publication) {
+  const bool via_root = publication->pubviaroot;
+  std::vector<Oid> relations = oids_of(pg_call([&] {
+    if (publication->alltables) return GetAllTablesPublicationRelations(via_root);
+    const PublicationPartOpt level = via_root ? PUBLICATION_PART_ROOT : PUBLICATION_PART_LEAF;
+    return list_concat(GetPublicationRelations(publication->oid, level),
+                       GetAllSchemaPublicationRelations(publication->oid, level));
+  }));
+  const std::set<Oid> all(relations.begin(), relations.end());
+  if (via_root) std::erase_if(relations, [&](Oid table) { return is_below_one_of(all, table); });
   return relations;
 }
 
@@ -91,7 +92,7 @@ std::optional<std::vector<Oid>> tables_of_copy(const Publication* publication) {
 
 // A cutover that commits between the server's listing and the look at cleave's catalog would
 // leave shards that the catalog no longer knows, so the listing starts again after one.
-std::vector<Oid> tables_of(const Publication* publication, Datum name) {
+std::vector<Oid> tables_of(const Publication* publication) {
   if (std::vector<Oid> targets = job_targets_of(publication->name); !targets.empty())
     return targets;
   if (const auto tables = tables_of_copy(publication)) return *tables;
@@ -99,7 +100,7 @@ std::vector<Oid> tables_of(const Publication* publication, Datum name) {
     const std::uint64_t version = catalog_version();
     std::vector<Oid> tables;
     std::set<Oid> seen;
-    for (const Oid relation : oids_of(pg_call(stock_listing, name))) {
+    for (const Oid relation : stock_listing(publication)) {
       const std::optional<Oid> table = listed_for(publication, relation);
       if (table && seen.insert(*table).second) tables.push_back(*table);
     }
@@ -109,21 +110,61 @@ std::vector<Oid> tables_of(const Publication* publication, Datum name) {
   }
 }
 
-// The table, its column list and its row filter. Publishing the whole schema overrides both.
-void add_row(ReturnSetInfo* result, const Publication* publication, Oid table) {
-  std::array<Datum, 3> values{ObjectIdGetDatum(table)};
-  std::array nulls{false, true, true};
-  HeapTuple member = covers_schema_of(publication, table)
-                         ? nullptr
-                         : SearchSysCacheCopy2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),
-                                               ObjectIdGetDatum(publication->oid));
-  if (member != nullptr) {
-    values[1] =
-        SysCacheGetAttr(PUBLICATIONRELMAP, member, Anum_pg_publication_rel_prattrs, &nulls[1]);
-    values[2] =
-        SysCacheGetAttr(PUBLICATIONRELMAP, member, Anum_pg_publication_rel_prqual, &nulls[2]);
+// A publication, a table, its column list and its row filter.
+struct Listed {
+  static constexpr int kColumns = 2;
+  static constexpr int kFilter = 3;
+
+  // Publishing the whole schema overrides the list and the filter.
+  Listed(const Publication* publication, Oid table)
+      : values{ObjectIdGetDatum(publication->oid), ObjectIdGetDatum(table)} {
+    pg_call([&] {
+      if (covers_schema_of(publication, table)) return;
+      HeapTuple member = SearchSysCacheCopy2(PUBLICATIONRELMAP, values[1], values[0]);
+      if (member == nullptr) return;
+      values[kColumns] = SysCacheGetAttr(PUBLICATIONRELMAP, member, Anum_pg_publication_rel_prattrs,
+                                         &nulls[kColumns]);
+      values[kFilter] = SysCacheGetAttr(PUBLICATIONRELMAP, member, Anum_pg_publication_rel_prqual,
+                                        &nulls[kFilter]);
+    });
   }
-  tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+
+  std::array<Datum, 4> values;
+  std::array<bool, 4> nulls{false, false, true, true};
+};
+
+// Those that are sent when the publication names none.
+std::vector<AttrNumber> usual_columns(const Publication* publication, Oid table) {
+  std::vector<AttrNumber> numbers;
+  for (const SystemRow& row : SystemRow::matching(AttributeRelationId, AttributeRelidNumIndexId,
+                                                  {{Anum_pg_attribute_attrelid, table}})) {
+    const auto& column = row.as<FormData_pg_attribute>();
+    const bool sent = column.attgenerated == ATTRIBUTE_GENERATED_STORED
+                          ? publishes_stored_columns(publication)
+                          : column.attgenerated == '\0';
+    if (column.attnum > 0 && !column.attisdropped && sent) numbers.push_back(column.attnum);
+  }
+  return numbers;
+}
+
+std::vector<const Publication*> publications_named(Datum names) {
+  Datum* elements = nullptr;
+  int count = 0;
+  pg_call([&] {
+    deconstruct_array(DatumGetArrayTypeP(names), TEXTOID, -1, false, TYPALIGN_INT, &elements,
+                      nullptr, &count);
+  });
+  std::vector<const Publication*> publications;
+  for (const Datum name : std::span(elements, count)) {
+    publications.push_back(
+        pg_call([&] { return GetPublicationByName(TextDatumGetCString(name), false); }));
+  }
+  return publications;
+}
+
+ReturnSetInfo* start_result(FunctionCallInfo call) {
+  pg_call(InitMaterializedSRF, call, 0);
+  return reinterpret_cast<ReturnSetInfo*>(call->resultinfo);
 }
 
 }  // namespace
@@ -131,10 +172,37 @@ void add_row(ReturnSetInfo* result, const Publication* publication, Oid table) {
 CLEAVE_FUNCTION(cleave_publication_tables) {
   const std::string name = call.text(0);
   const Publication* publication = pg_call(GetPublicationByName, name.c_str(), false);
-  pg_call(InitMaterializedSRF, call.info(), 0);
-  auto* result = reinterpret_cast<ReturnSetInfo*>(call.info()->resultinfo);
-  for (const Oid table : tables_of(publication, call.datum(0))) {
-    pg_call(add_row, result, publication, table);
+  const ReturnSetInfo* result = start_result(call.info());
+  for (const Oid table : tables_of(publication)) {
+    Listed row(publication, table);
+    pg_call(tuplestore_putvalues, result->setResult, result->setDesc, &row.values[1],
+            &row.nulls[1]);
+  }
+  return kVoid;
+}
+
+// A partition is left out if one of the publications sends it under the name of a table above it.
+CLEAVE_FUNCTION(cleave_tables_of_publications) {
+  std::vector<std::pair<const Publication*, Oid>> members;
+  std::set<Oid> roots;
+  for (const Publication* publication : publications_named(call.datum(0))) {
+    for (const Oid table : tables_of(publication)) {
+      members.emplace_back(publication, table);
+      if (publication->pubviaroot) roots.insert(table);
+    }
+  }
+  const ReturnSetInfo* result = start_result(call.info());
+  for (const auto& [publication, table] : members) {
+    if (!roots.empty() && is_below_one_of(roots, table)) continue;
+    Listed row(publication, table);
+    if (row.nulls[Listed::kColumns]) {
+      const std::vector<AttrNumber> columns = usual_columns(publication, table);
+      row.nulls[Listed::kColumns] = columns.empty();
+      row.values[Listed::kColumns] =
+          PointerGetDatum(pg_call(buildint2vector, columns.data(), std::ssize(columns)));
+    }
+    pg_call(tuplestore_putvalues, result->setResult, result->setDesc, row.values.data(),
+            row.nulls.data());
   }
   return kVoid;
 }

@@ -1,7 +1,7 @@
 // Changes calls of the server's functions for publications and slots. The server calls a built-in
 // function without consulting the catalog or a hook, so the plan must change.
 
-#include "server/bridge/guard.h"
+#include "server/bridge/scope.h"
 #include "server/catalog/scan.h"
 #include "server/publication/hooks.h"
 
@@ -32,7 +32,9 @@ Oid find_own_function(const char* name, std::initializer_list<Oid> arguments) {
 }
 
 void list_tables_for_shards(FuncExpr* call) {
-  const Oid replacement = find_own_function("publication_tables", {TEXTOID});
+  const Oid replacement = exprType(static_cast<Node*>(linitial(call->args))) == TEXTARRAYOID
+                              ? find_own_function("tables_of_publications", {TEXTARRAYOID})
+                              : find_own_function("publication_tables", {TEXTOID});
   if (replacement != InvalidOid) call->funcid = replacement;
 }
 
@@ -72,8 +74,7 @@ bool may_call_set_function(const Query* query) {
 
 // Server code in all but language: it holds nothing that an error would have to release.
 bool redirect_calls(Node* node, void* context) {
-  // The server declares a walker without its parameters.
-  const auto walker = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(redirect_calls));
+  const auto walker = as_callback(redirect_calls);
   if (node == nullptr) return false;
   if (IsA(node, Query)) {
     Query* query = castNode(Query, node);

@@ -4,6 +4,7 @@
 
 #include "server/bridge/function.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/rows/values.h"
 
 extern "C" {
@@ -17,7 +18,6 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/pg_control.h"
 #include "catalog/pg_type.h"
-#include "storage/backendid.h"
 #include "storage/bufmgr.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
@@ -126,8 +126,8 @@ void count_batch(NodeId node, const QueuedBatch& batch) {
   static std::map<std::pair<Oid, NodeId>, ItemPointerData> last_written;
   ItemPointerData& place = last_written[{batch.header.table, node}];
   const OpenRelation totals(own_relation("queue_total"), RowExclusiveLock);
-  RowValues row = row_of(
-      {batch.header.table, Int32GetDatum(node.value()), Int32GetDatum(MyBackendId), 0, 0, 0, 0});
+  RowValues row = row_of({batch.header.table, Int32GetDatum(node.value()),
+                          Int32GetDatum(number_of(MyProc)), 0, 0, 0, 0});
   if (!read_at(totals.get(), place, row)) place = read_by_key(totals.get(), row);
   for (int at = kKeyColumns; const std::int64_t more :
                              {std::int64_t{1}, std::int64_t{batch.rows}, std::ssize(batch.body)}) {

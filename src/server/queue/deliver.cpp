@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/random/draw.h"
 #include "server/rows/codec.h"
 
@@ -26,7 +27,7 @@ std::vector<Oid> types_of(const BatchHeader& header) {
   for (const QueuedColumn& column : header.columns) {
     Oid type = InvalidOid;
     std::int32_t modifier = 0;
-    pg_call(parseTypeString, column.type.c_str(), &type, &modifier, /*missing_ok=*/true);
+    pg_call(parse_type, column.type.c_str(), &type, &modifier, /*missing_ok=*/true);
     // It may have been renamed.
     if (type == InvalidOid) type = pg_call(get_atttype, header.table, column.number);
     if (type == InvalidOid)

@@ -3,11 +3,11 @@
 #include "server/bridge/function.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
-#include "storage/backendid.h"
 #include "utils/snapmgr.h"
 }
 
@@ -122,25 +122,25 @@ std::vector<QueuedBatch> take_batches(NodeId node, int most) {
                             AND batch_id = ANY (ARRAY(SELECT batch_id FROM head WHERE before < {})) RETURNING *),
                   counted AS ({})
              SELECT {} FROM taken ORDER BY batch_id)",
-          kMostBytesTaken, add_to_totals(summed(totals_of(sql("taken"), -1, MyBackendId))),
+          kMostBytesTaken, add_to_totals(summed(totals_of(sql("taken"), -1, number_of(MyProc)))),
           batch_columns()),
       {INT4OID, INT4OID});
   return take.run({Int32GetDatum(node.value()), Int32GetDatum(most)});
 }
 
 void set_batch_error(NodeId node, BatchId batch, const std::optional<Text>& error) {
-  catalog_session().execute(
-      sql("WITH before AS (SELECT * FROM cleave_internal.batch WHERE {}),"
-          " after AS (UPDATE cleave_internal.batch SET error = {} WHERE {} RETURNING *) {}",
-          is_batch(node, batch), error, is_batch(node, batch),
-          add_to_totals(summed(sql("{} UNION ALL {}", totals_of(sql("before"), -1, MyBackendId),
-                                   totals_of(sql("after"), 1, MyBackendId))))));
+  catalog_session().execute(sql(
+      "WITH before AS (SELECT * FROM cleave_internal.batch WHERE {}),"
+      " after AS (UPDATE cleave_internal.batch SET error = {} WHERE {} RETURNING *) {}",
+      is_batch(node, batch), error, is_batch(node, batch),
+      add_to_totals(summed(sql("{} UNION ALL {}", totals_of(sql("before"), -1, number_of(MyProc)),
+                               totals_of(sql("after"), 1, number_of(MyProc)))))));
 }
 
 void delete_batch(NodeId node, BatchId batch) {
   catalog_session().execute(
       sql("WITH gone AS (DELETE FROM cleave_internal.batch WHERE {} RETURNING *) {}",
-          is_batch(node, batch), add_to_totals(totals_of(sql("gone"), -1, MyBackendId))));
+          is_batch(node, batch), add_to_totals(totals_of(sql("gone"), -1, number_of(MyProc)))));
 }
 
 std::pair<NodeId, QueuedBatch> lock_broken_batch(BatchId batch) {

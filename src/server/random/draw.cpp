@@ -168,10 +168,10 @@ void on_start(QueryDesc* query, int flags) {
   if (query->estate->es_opened_result_relations != NIL) pg_entry([&] { prepare(query->estate); });
 }
 
-void on_run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool once) {
-  run_query(query, [&] {
-    (next_run != nullptr ? next_run : standard_ExecutorRun)(query, direction, count, once);
-  });
+template <class... Arguments>
+void on_run(QueryDesc* query, Arguments... arguments) {
+  run_query(query,
+            [&] { (next_run != nullptr ? next_run : standard_ExecutorRun)(query, arguments...); });
 }
 
 void on_finish(QueryDesc* query) {
@@ -213,7 +213,7 @@ RepeatDraw::~RepeatDraw() { repeated_shard = outer_; }
 
 void install_random_draws() {
   next_start = std::exchange(ExecutorStart_hook, on_start);
-  next_run = std::exchange(ExecutorRun_hook, on_run);
+  next_run = std::exchange(ExecutorRun_hook, ExecutorRun_hook_type{on_run});
   next_finish = std::exchange(ExecutorFinish_hook, on_finish);
   next_utility = std::exchange(ProcessUtility_hook, on_utility);
 }

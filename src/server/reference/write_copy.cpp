@@ -6,6 +6,7 @@
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/cluster/nodes.h"
 #include "server/rows/codec.h"
 #include "server/rows/row_index.h"
@@ -111,7 +112,7 @@ class CopyWriter {
   void erase_by_key(Relation index) {
     const std::vector<ScanKeyData> blank = equality_keys(index);
     const int count = static_cast<int>(blank.size());
-    IndexScanDesc scan = pg_call(index_beginscan, table_.get(), index, &dirty_, count, 0);
+    IndexScanDesc scan = pg_call(begin_index_scan, table_.get(), index, &dirty_, count);
     const Arena sought;
     for (const auto& [bytes, left] : condemned_) {
       sought.reset();

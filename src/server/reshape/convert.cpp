@@ -2,6 +2,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/plan/shard_names.h"
 #include "server/random/key.h"
 #include "server/reshape/create_target.h"
@@ -79,7 +80,7 @@ void set_clustered(Oid index, bool clustered) {
 // The server takes a key to be immutable, and keeps it when it rebuilds the entry of a table that
 // is new in this transaction. So the key must be cleared here, and a rollback could not restore it.
 void forget_cached_key(Relation table) {
-  const SubTransactionId born = std::max(table->rd_createSubid, table->rd_firstRelfilenodeSubid);
+  const SubTransactionId born = std::max(table->rd_createSubid, new_files_since(table));
   const bool had_key = pg_call(SearchSysCacheExists, PARTRELID, table->rd_id, 0, 0, 0);
   if (had_key && born != InvalidSubTransactionId && born < GetCurrentSubTransactionId()) {
     throw Error(sqlstate::kActiveTransaction,
@@ -113,9 +114,9 @@ void remove_partition_key(Oid table) {
   }
 }
 
-void adopt_files(Oid heir, Oid donor, char kind, std::vector<RelFileNode>& kept) {
+void adopt_files(Oid heir, Oid donor, char kind, std::vector<FileLocator>& kept) {
   const FormData_pg_class storage = describe(donor);
-  kept.push_back(OpenRelation(donor, AccessExclusiveLock)->rd_node);
+  kept.push_back(files_of(OpenRelation(donor, AccessExclusiveLock).get()));
   pg_call(LockRelationOid, heir, AccessExclusiveLock);
   forget_tablespace(heir);
   edit_class(heir, [&](SystemRow&, FormData_pg_class& form) {
@@ -130,10 +131,11 @@ void adopt_files(Oid heir, Oid donor, char kind, std::vector<RelFileNode>& kept)
     form.relpages = storage.relpages;
     form.reltuples = storage.reltuples;
     form.relallvisible = storage.relallvisible;
+    copy_frozen_pages(storage, form);
   });
   next_command();
   const OpenRelation relation(heir, NoLock);
-  pg_call(RelationAssumeNewRelfilenode, relation.get());
+  pg_call(assume_new_files, relation.get());
   copy_statistics(donor, heir);
 }
 
@@ -181,6 +183,7 @@ void give_up_storage(const PlannedTable& table) {
     form.relminmxid = InvalidMultiXactId;
     form.relpages = -1;
     form.relallvisible = 0;
+    copy_frozen_pages({}, form);
   });
   if (toast != InvalidOid) pg_call(deleteDependencyRecordsFor, RelationRelationId, toast, false);
   next_command();
@@ -207,7 +210,7 @@ void set_partition_key(Oid table, const std::optional<std::string>& column) {
 
 void take_over_storage(const PlannedTable& table) {
   const Target& donor = table.targets.front();
-  std::vector<RelFileNode> kept;
+  std::vector<FileLocator> kept;
   file_statistics_as(/*partitioned=*/false, table.table);
   mark_foreign_keys(table.table, /*partitioned=*/false);
   for (const Oid index : indexes_of(table.table)) {
@@ -226,7 +229,7 @@ void take_over_storage(const PlannedTable& table) {
 
   next_command();
   drop_object(address_of(RelationRelationId, donor.relation));
-  for (const RelFileNode& files : kept) pg_call(RelationPreserveStorage, files, /*atCommit=*/true);
+  for (const FileLocator& files : kept) pg_call(RelationPreserveStorage, files, /*atCommit=*/true);
 }
 
 }  // namespace cleave::server

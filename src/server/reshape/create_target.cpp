@@ -2,6 +2,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/plan/shard_names.h"
 #include "server/plan/table_facts.h"
 #include "server/reshape/statistics.h"
@@ -16,6 +17,7 @@ extern "C" {
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/array.h"
 }
 
 namespace cleave::server {
@@ -29,7 +31,11 @@ struct Shape {
 
 // A shard leaves out dropped columns. The storage of a plain table must keep their places.
 Shape shape_of(TupleDesc model, bool keep_places) {
-  Shape shape{CreateTemplateTupleDesc(model->natts), make_attrmap(model->natts)};
+  int places = 0;
+  for (int at = 0; at < model->natts; ++at) {
+    if (keep_places || !TupleDescAttr(model, at)->attisdropped) ++places;
+  }
+  Shape shape{CreateTemplateTupleDesc(places), make_attrmap(model->natts)};
   AttrNumber count = 0;
   for (int at = 0; at < model->natts; ++at) {
     const FormData_pg_attribute* original = TupleDescAttr(model, at);
@@ -46,8 +52,9 @@ Shape shape_of(TupleDesc model, bool keep_places) {
     column->attgenerated = original->attgenerated;
     column->attislocal = false;
     column->attinhcount = 1;
+    if (kPartitionsHaveIdentity) column->attidentity = original->attidentity;
+    column_changed(shape.columns, count - 1);
   }
-  shape.columns->natts = count;
   return shape;
 }
 
@@ -76,9 +83,28 @@ List* constraints_of(const TupleConstr* model, const Shape& shape) {
     CookedConstraint* check = inherited(CONSTR_CHECK, model->check[at].ccbin, shape);
     check->name = pstrdup(model->check[at].ccname);
     check->skip_validation = !model->check[at].ccvalid;
+    copy_enforcement(model->check[at], check);
     constraints = lappend(constraints, check);
   }
   return constraints;
+}
+
+// Where NOT NULL is a constraint with a name, a partition has one of its own for each.
+void copy_not_null_constraints(Oid table, Oid target) {
+  for (const SystemRow& row :
+       SystemRow::matching(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+                           {{Anum_pg_constraint_conrelid, table}})) {
+    auto& form = row.as<FormData_pg_constraint>();
+    if (form.contype != kNotNullConstraint) continue;
+    form.conrelid = target;
+    const Datum key = row.get(Anum_pg_constraint_conkey).value();
+    pg_call([&] {
+      const auto* number = reinterpret_cast<AttrNumber*>(ARR_DATA_PTR(DatumGetArrayTypeP(key)));
+      const ConstraintColumns column{.count = 1,
+                                     .own{get_attnum(target, get_attname(table, *number, false))}};
+      store_inherited(form, NameStr(form.conname), InvalidOid, column);
+    });
+  }
 }
 
 // Autovacuum would only slow the job down. The swap gives the target the real options.
@@ -117,6 +143,7 @@ Oid create_target(const PlannedTable& table, const Target& target) {
         /*is_internal=*/true, InvalidOid, nullptr);
   });
   next_command();
+  copy_not_null_constraints(table.table, id);
   pg_call(NewRelationCreateToastTable, id, options_datum(table.storage.toast_options).value_or(0));
   next_command();
 

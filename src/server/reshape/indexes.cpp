@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/plan/shard_names.h"
 #include "server/remote/command.h"
 #include "server/reshape/statistics.h"
@@ -32,7 +33,7 @@ std::vector<Blueprint> draw(const PlannedTable& table, const Target& target) {
   const auto parent = OpenRelation::briefly(table.table, AccessShareLock);
   const auto model = OpenRelation::briefly(table.model(), AccessShareLock);
   const auto shard = OpenRelation::briefly(target.relation, AccessShareLock);
-  AttrMap* numbers = pg_call(build_attrmap_by_name, shard->rd_att, parent->rd_att);
+  AttrMap* numbers = pg_call(numbers_by_name, shard->rd_att, parent->rd_att);
   std::vector<Blueprint> blueprints;
   for (const Oid id : indexes_of(table.table)) {
     if (index_in_shard(id, target.id) != InvalidOid) continue;
@@ -73,13 +74,12 @@ void build_indexes(const PlannedTable& table, const Target& target) {
   set_locally("default_tablespace", "");
   if (table.targets.size() > 1) set_locally("max_parallel_maintenance_workers", "0");
   for (const Blueprint& blueprint : draw(table, target)) {
-    const ObjectAddress index = pg_call(
-        DefineIndex, target.relation, blueprint.statement, InvalidOid, InvalidOid, InvalidOid,
-        /*is_alter_table=*/false, /*check_rights=*/false, /*check_not_in_use=*/false,
-        /*skip_build=*/false, /*quiet=*/true);
+    const Oid index =
+        pg_call(define_index, target.relation, blueprint.statement, InvalidOid, /*checks=*/false);
     next_command();
-    copy_marks(table, blueprint, index.objectId);
+    copy_marks(table, blueprint, index);
   }
+  record_size(target.relation);
   copy_statistics(table.model(), target.relation);
   if (table.sources.empty()) run_ddl(sql("ANALYZE {}", qualified_name(target.relation)));
   if (is_here(target.node)) return;

@@ -20,6 +20,7 @@ extern "C" {
 #include "commands/extension.h"
 #include "commands/publicationcmds.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 }
 
 namespace cleave::server {
@@ -48,6 +49,7 @@ void drop_publication(JobId job) {
   leave_extension(address_of(PublicationRelationId, publication));
   next_command();
   drop_object(address_of(PublicationRelationId, publication));
+  next_command();
 }
 
 // ALTER TABLE would lock writers out. They read this anew whenever they next lock the table.
@@ -143,8 +145,10 @@ bool create_targets(JobId job) {
       const OpenRelation relation(create_target(table, target), NoLock);
       join_extension(address_of(RelationRelationId, relation->rd_id));
       PublicationRelInfo member{relation.get(), nullptr, NIL};
-      if (const Oid publication = publication_of(job))
-        pg_call(publication_add_relation, publication, &member, false);
+      if (const Oid publication = publication_of(job)) {
+        // Otherwise pg_dump would list the member, though neither the publication nor the table.
+        join_extension(pg_call(publication_add_relation, publication, &member, false));
+      }
       record_target(target, relation->rd_id);
     }
   }
@@ -156,6 +160,7 @@ bool discard_scratch(JobId job) {
   await_earlier_steps(job);
   const ActAs superuser = ActAs::superuser();
   const std::shared_ptr<const Plan> plan = plan_of(job);
+  drop_publication(job);
   std::size_t dropped = 0;
   for (const PlannedTable& table : *plan) {
     for (const Target& target : table.targets) {
@@ -168,7 +173,6 @@ bool discard_scratch(JobId job) {
       drop_object(address_of(RelationRelationId, target.relation));
     }
   }
-  drop_publication(job);
   bool restored = false;
   for (const PlannedTable& table : *plan) {
     for (const Source& source : table.sources) {

@@ -6,9 +6,11 @@
 extern "C" {
 #include "access/reloptions.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_statistic_ext_data.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -57,9 +59,10 @@ void copy_column_settings(Oid from, Oid to) {
     const SystemRow model = column_row(from, column);
     const auto& form = model.as<FormData_pg_attribute>();
     List* options = users_options(model);
-    if (form.attisdropped || (form.attstattarget < 0 && options == NIL)) continue;
+    const std::optional<Datum> target = model.get(Anum_pg_attribute_attstattarget);
+    if (form.attisdropped || ((!target || DatumGetInt16(*target) < 0) && options == NIL)) continue;
     SystemRow row = column_row(to, same_column(from, column, to));
-    row.as<FormData_pg_attribute>().attstattarget = form.attstattarget;
+    row.set(Anum_pg_attribute_attstattarget, target);
     const Datum merged =
         pg_call(transformRelOptions, row.get(Anum_pg_attribute_attoptions).value_or(0), options,
                 nullptr, nullptr, false, false);
@@ -81,6 +84,29 @@ void copy_statistics(Oid from, Oid to) {
     }
     row.insert();
   }
+  next_command();
+}
+
+void record_size(Oid table) {
+  constexpr BlockNumber kSampledBlocks = 100;
+  const auto relation = OpenRelation::briefly(table, AccessShareLock);
+  if (relation->rd_rel->relam != HEAP_TABLE_AM_OID || relation->rd_rel->reltuples > 0) return;
+  const BlockNumber blocks = pg_call(RelationGetNumberOfBlocksInFork, relation.get(), MAIN_FORKNUM);
+  const BlockNumber sampled = std::min(blocks, kSampledBlocks);
+  if (sampled == 0) return;
+  double rows = 0;
+  pg_call([&] {
+    for (std::uint64_t at = 0; at < sampled; ++at) {
+      const Buffer block = ReadBuffer(relation.get(), at * blocks / sampled);
+      LockBuffer(block, BUFFER_LOCK_SHARE);
+      rows += PageGetMaxOffsetNumber(BufferGetPage(block));
+      UnlockReleaseBuffer(block);
+    }
+  });
+  edit_class(table, [&](SystemRow&, FormData_pg_class& form) {
+    form.relpages = static_cast<std::int32_t>(blocks);
+    form.reltuples = static_cast<float>(rows * blocks / sampled);
+  });
   next_command();
 }
 

@@ -1,9 +1,9 @@
 #include "server/reshape/triggers.h"
 
-#include <array>
 #include <span>
 
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/plan/shard_names.h"
 
 extern "C" {
@@ -27,15 +27,6 @@ struct KeyPart {
   Oid index;
 };
 
-struct KeyColumns {
-  int count = 0;
-  int set_on_delete_count = 0;
-  std::array<AttrNumber, INDEX_MAX_KEYS> referencing{};
-  std::array<AttrNumber, INDEX_MAX_KEYS> referenced{};
-  std::array<AttrNumber, INDEX_MAX_KEYS> set_on_delete{};
-  std::array<std::array<Oid, INDEX_MAX_KEYS>, 3> operators{};
-};
-
 class Cloner {
  public:
   Cloner(Oid table, const Target& shard)
@@ -43,7 +34,7 @@ class Cloner {
 
   void clone_all() {
     if (table_->trigdesc == nullptr) return;
-    numbers_ = pg_call(build_attrmap_by_name, shard_->rd_att, table_->rd_att);
+    numbers_ = pg_call(numbers_by_name, shard_->rd_att, table_->rd_att);
     const TriggerDesc* triggers = pg_call(CopyTriggerDesc, table_->trigdesc);
     // In the order of their names, which is the order in which they fire.
     for (const Trigger& trigger : std::span(triggers->triggers, triggers->numtriggers)) {
@@ -101,16 +92,17 @@ class Cloner {
 
   KeyPart create_part(const SystemRow& whole, End end) const {
     FormData_pg_constraint& key = whole.as<FormData_pg_constraint>();
-    KeyColumns columns;
+    ConstraintColumns columns;
     auto& [to_foreign, to_primary, within_foreign] = columns.operators;
-    pg_call(DeconstructFkConstraintRow, whole.tuple(), &columns.count, columns.referencing.data(),
+    pg_call(DeconstructFkConstraintRow, whole.tuple(), &columns.count, columns.own.data(),
             columns.referenced.data(), to_foreign.data(), to_primary.data(), within_foreign.data(),
             &columns.set_on_delete_count, columns.set_on_delete.data());
+    columns.foreign_count = columns.count;
     std::string name = NameStr(key.conname);
     if (end == End::referencing) {
       key.conrelid = shard_->rd_id;
       key.connamespace = shard_->rd_rel->relnamespace;
-      renumber(columns.referencing, columns.count);
+      renumber(columns.own, columns.count);
       renumber(columns.set_on_delete, columns.set_on_delete_count);
     } else {
       key.confrelid = shard_->rd_id;
@@ -120,15 +112,7 @@ class Cloner {
     while (pg_call(ConstraintNameIsUsed, CONSTRAINT_RELATION, key.conrelid, name.c_str())) {
       name = name_in_shard(name, id_);
     }
-    const Oid part = pg_call(
-        CreateConstraintEntry, name.c_str(), key.connamespace, CONSTRAINT_FOREIGN,
-        key.condeferrable, key.condeferred, key.convalidated, key.oid, key.conrelid,
-        columns.referencing.data(), columns.count, columns.count, InvalidOid, key.conindid,
-        key.confrelid, columns.referenced.data(), to_foreign.data(), to_primary.data(),
-        within_foreign.data(), columns.count, key.confupdtype, key.confdeltype,
-        columns.set_on_delete.data(), columns.set_on_delete_count, key.confmatchtype, nullptr,
-        nullptr, nullptr,
-        /*conIsLocal=*/false, /*conInhCount=*/1, /*conNoInherit=*/false, /*is_internal=*/true);
+    const Oid part = pg_call(store_inherited, key, name.c_str(), key.oid, columns);
     tie(part, key.oid, end);
     pg_call(CacheInvalidateRelcacheByRelid, key.conrelid);
     next_command();

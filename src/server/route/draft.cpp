@@ -1,6 +1,7 @@
 #include "server/route/draft.h"
 
 #include "server/bridge/names.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/hash.h"
@@ -215,7 +216,10 @@ void Draft::install(const Sql& text, List* targets, Node* condition) {
   route.text = text.text();
   Const* packed = route.pack();
   // The planner would look for these in FROM.
-  for (RangeTblEntry* entry : nodes_of<RangeTblEntry>(query_->rtable)) entry->jointype = JOIN_INNER;
+  for (RangeTblEntry* entry : nodes_of<RangeTblEntry>(query_->rtable)) {
+    entry->jointype = JOIN_INNER;
+    forget_groups(entry);
+  }
   pg_call([&] {
     RangeTblEntry* entry = entry_for(query_, columns_);
     entry->values_lists = lappend(lappend(NIL, lappend(NIL, packed)), shipping_.parameters());

@@ -1,6 +1,7 @@
 #include "server/route/keyed_query.h"
 
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/route/tables.h"
 
 extern "C" {
@@ -39,8 +40,9 @@ bool needs_table(const Query* query, Relation table, AttrNumber key) {
     return true;
   }
   return key != InvalidAttrNumber &&
-         bms_is_member(key - FirstLowInvalidHeapAttributeNumber,
-                       linitial_node(RangeTblEntry, query->rtable)->updatedCols);
+         bms_is_member(
+             key - FirstLowInvalidHeapAttributeNumber,
+             pg_call(rights_on, query, linitial_node(RangeTblEntry, query->rtable))->updatedCols);
 }
 
 const Param* as_parameter(Node* expression) {
@@ -88,7 +90,7 @@ Query* KeyedQuery::on_shard(Oid shard) const {
   const OpenRelation to(shard, NoLock);
   if (needs_table(query, to.get(), InvalidAttrNumber)) return nullptr;
   return pg_call([&]() -> Query* {
-    const AttrMap* numbers = build_attrmap_by_name(to->rd_att, from->rd_att);
+    const AttrMap* numbers = numbers_by_name(to->rd_att, from->rd_att);
     bool uses_row_type = false;
     auto* changed = castNode(Query, map_variable_attnos(static_cast<Node*>(copyObjectImpl(query)),
                                                         1, 0, numbers, InvalidOid, &uses_row_type));
@@ -98,8 +100,7 @@ Query* KeyedQuery::on_shard(Oid shard) const {
     entry->relid = shard;
     entry->relkind = RELKIND_RELATION;
     entry->inh = false;
-    entry->requiredPerms = 0;
-    entry->selectedCols = entry->updatedCols = entry->extraUpdatedCols = nullptr;
+    Rights* rights = clear_rights_on(changed, entry);
     // EXPLAIN looks names up by the columns' numbers.
     entry->alias = nullptr;
     for (int at = 0; changed->commandType == CMD_UPDATE && at < list_length(changed->targetList);
@@ -107,8 +108,8 @@ Query* KeyedQuery::on_shard(Oid shard) const {
       auto* assignment = list_nth_node(TargetEntry, changed->targetList, at);
       if (assignment->resjunk) continue;
       assignment->resno = numbers->attnums[assignment->resno - 1];
-      entry->updatedCols = bms_add_member(entry->updatedCols,
-                                          assignment->resno - FirstLowInvalidHeapAttributeNumber);
+      rights->updatedCols = bms_add_member(rights->updatedCols,
+                                           assignment->resno - FirstLowInvalidHeapAttributeNumber);
     }
     return changed;
   });

@@ -1,6 +1,7 @@
 #include "server/route/lone.h"
 
 #include "server/bridge/client.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -13,7 +14,7 @@ namespace cleave::server {
 namespace {
 
 bool sync_is_next() {
-  if (!pq_buffer_has_data()) return false;
+  if (!client_has_sent_more()) return false;
   pq_startmsgread();
   const int next = pq_peekbyte();
   pq_endmsgread();

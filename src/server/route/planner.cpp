@@ -102,8 +102,9 @@ void route_levels(Query* query, Level level) {
   }
   if (query->hasSubLinks) {
     List* sublinks = NIL;
-    pg_call(query_tree_walker, query, as_callback(collect_sublinks), &sublinks,
-            QTW_IGNORE_RC_SUBQUERIES);
+    pg_call([&] {
+      query_tree_walker(query, as_callback(collect_sublinks), &sublinks, QTW_IGNORE_RC_SUBQUERIES);
+    });
     for (Query* inner : nodes_of<Query>(sublinks)) route_levels(inner, {});
   }
   if (query->commandType == CMD_SELECT) route_select(query, level);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "server/bridge/names.h"
+#include "server/bridge/version.h"
 #include "server/route/lone.h"
 #include "server/snapshot/guard.h"
 
@@ -156,7 +157,7 @@ void RouteRun::count_written(std::size_t shard, std::uint64_t rows) const {
   pg_call([&] {
     for (std::uint64_t left = rows; left > 0; --left) {
       if (command == CMD_INSERT) pgstat_count_heap_insert(stub.get(), 1);
-      if (command == CMD_UPDATE) pgstat_count_heap_update(stub.get(), false);
+      if (command == CMD_UPDATE) count_update(stub.get());
       if (command == CMD_DELETE) pgstat_count_heap_delete(stub.get());
     }
   });

@@ -2,6 +2,7 @@
 
 #include "server/bridge/invalidation.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/route/keyed_query.h"
 
 extern "C" {
@@ -178,7 +179,7 @@ PlannedStmt* plan_by_key(const Query* query, const char* text, int options) {
       node->custom_private = lappend(node->custom_private, makeInteger(number));
     }
     plan->planTree = &top;
-    plan->rtable = static_cast<List*>(copyObjectImpl(query->rtable));
+    take_tables_of(query, plan);
     plan->subplans = plan->resultRelations = NIL;
   });
   return plan;

@@ -1,5 +1,6 @@
 #include "server/route/tables.h"
 
+#include "server/bridge/version.h"
 #include "server/reference/changes.h"
 
 extern "C" {
@@ -130,7 +131,7 @@ bool Tables::is_equality(Oid comparison, Oid collation, const KeyColumn& key) {
 }
 
 Node* without_join_columns(Query* query, Node* expression) {
-  return pg_call(flatten_join_alias_vars, query, expression);
+  return pg_call([&] { return flatten_joins(query, flatten_groups(query, expression)); });
 }
 
 std::vector<Node*> conjuncts_of(Node* condition) {

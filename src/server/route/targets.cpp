@@ -1,4 +1,5 @@
 #include "server/route/targets.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "catalog/pg_aggregate.h"
@@ -52,7 +53,7 @@ Node* Targets::mutate(Node* node, Targets* self) {
   if (node == nullptr) return nullptr;
   if (list_member(self->groups_, node)) return self->column_for(node);
   if (IsA(node, Var) && castNode(Var, node)->varlevelsup == 0) {
-    self->failed_ |= castNode(Var, node)->varattno <= 0;
+    self->failed_ |= castNode(Var, node)->varattno <= 0 || names_old_or_new(castNode(Var, node));
     if (self->aggregated_) {
       self->failed_ |= lookup_type_cache(exprType(node), TYPECACHE_LT_OPR)->lt_opr == InvalidOid;
       self->groups_ = lappend(self->groups_, node);

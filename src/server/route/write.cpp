@@ -73,7 +73,7 @@ class Write {
     std::vector<Identifier> names;
     std::vector<Sql> values;
     for (int number = 1; number <= table_->rd_att->natts; ++number) {
-      if (column(number).attisdropped) continue;
+      if (column(number).attisdropped || column(number).attgenerated != 0) continue;
       // Defaults are in the list already.
       const TargetEntry* given = get_tle_by_resno(query_->targetList, column(number).attnum);
       if (given == nullptr && is_domain(number)) return std::nullopt;

@@ -7,6 +7,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
+#include "tsearch/ts_type.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
@@ -98,6 +99,13 @@ std::string_view encode(RowCodec::Type& type, Datum value) {
   return {VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ};
 }
 
+// Not every version reads back the one that it has sent.
+Datum empty_tsquery() {
+  void* query = palloc0(HDRSIZETQ);
+  SET_VARSIZE(query, HDRSIZETQ);
+  return PointerGetDatum(query);
+}
+
 Datum decode(RowCodec::Type& type, const change::Value& value) {
   if (type.binary != (value.kind == Kind::binary)) elog(ERROR, "nodes disagree on a column's type");
   // Both kinds of function want a terminating zero, and may write to the bytes.
@@ -105,6 +113,7 @@ Datum decode(RowCodec::Type& type, const change::Value& value) {
   auto* copy = static_cast<char*>(memcpy(palloc(length + 1), value.bytes.data(), length));
   copy[length] = '\0';
   if (!type.binary) return InputFunctionCall(&type.reader, copy, type.read_parameter, -1);
+  if (type.reader.fn_oid == F_TSQUERYRECV && length == sizeof(std::int32_t)) return empty_tsquery();
   StringInfoData buffer{copy, length, length + 1, 0};
   const Datum datum = ReceiveFunctionCall(&type.reader, &buffer, type.read_parameter, -1);
   if (buffer.cursor != length) elog(ERROR, "nodes disagree on a column's type");

@@ -1,5 +1,7 @@
 #include "server/rows/long_keys.h"
 
+#include <span>
+
 #include "server/bridge/names.h"
 #include "server/bridge/system_row.h"
 
@@ -15,7 +17,8 @@ LongKeys::LongKeys(Relation table) : columns_(table->rd_att) {
   const auto is_uncompressed = [](const FormData_pg_attribute& column) {
     return column.attstorage == TYPSTORAGE_EXTERNAL;
   };
-  if (std::none_of(columns_->attrs, columns_->attrs + columns_->natts, is_uncompressed)) return;
+  if (std::ranges::none_of(std::span(TupleDescAttr(columns_, 0), columns_->natts), is_uncompressed))
+    return;
   for (const Oid index : oids_of(pg_call(RelationGetIndexList, table))) {
     const auto& form = index_row(index).as<FormData_pg_index>();
     for (int at = 0; describe(index).relam == BTREE_AM_OID && at < form.indnatts; ++at) {

@@ -36,7 +36,7 @@ TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Encoding encodin
   }
   if (lookup_ != nullptr) {
     keys_ = equality_keys(lookup_);
-    scan_ = pg_call(index_beginscan, relation_.get(), lookup_, snapshot, keys_.size(), 0);
+    scan_ = pg_call(begin_index_scan, relation_.get(), lookup_, snapshot, keys_.size());
   }
 }
 
@@ -45,6 +45,7 @@ void TargetWriter::close() {
     ExecDropSingleTupleTableSlot(found_);
     ExecDropSingleTupleTableSlot(written_);
     if (scan_ != nullptr) index_endscan(scan_);
+    for (const Index& index : indexes_) end_inserts(index.relation.get(), index.info);
     FreeExecutorState(state_);
   });
 }
@@ -96,10 +97,9 @@ void TargetWriter::update_found(change::Tuple tuple) {
   read(tuple, this);
   pg_call([&] {
     store_values();
-    bool needs_entries = false;
-    simple_table_tuple_update(relation_.get(), &found_->tts_tid, written_, snapshot_,
-                              &needs_entries);
-    if (needs_entries) add_index_entries(false);
+    IndexNeeds needs = kNoIndexes;
+    simple_table_tuple_update(relation_.get(), &found_->tts_tid, written_, snapshot_, &needs);
+    if (needs != kNoIndexes) add_index_entries(needs, false);
     ExecClearTuple(written_);
   });
 }
@@ -156,19 +156,19 @@ void TargetWriter::insert(bool check_key) {
   pg_call([&] {
     store_values();
     simple_table_tuple_insert(relation_.get(), written_);
-    add_index_entries(check_key);
+    add_index_entries(kAllIndexes, check_key);
     ExecClearTuple(written_);
   });
 }
 
 // Uniqueness may not hold in the middle of a batch, as when two rows swap a value.
-void TargetWriter::add_index_entries(bool check_key) {
+void TargetWriter::add_index_entries(IndexNeeds needs, bool check_key) {
   std::array<Datum, INDEX_MAX_KEYS> entry;
   std::array<bool, INDEX_MAX_KEYS> nulls;
   ExprContext* context = GetPerTupleExprContext(state_);
   context->ecxt_scantuple = written_;
   for (const Index& index : indexes_) {
-    if (!ExecQual(index.predicate, context)) continue;
+    if (!needs_entry(needs, index.relation.get()) || !ExecQual(index.predicate, context)) continue;
     FormIndexDatum(index.info, written_, state_, entry.data(), nulls.data());
     const bool check = check_key && index.relation.get() == lookup_;
     index_insert(index.relation.get(), entry.data(), nulls.data(), &written_->tts_tid,

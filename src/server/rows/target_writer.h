@@ -2,6 +2,7 @@
 
 #include "change/tuple.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/rows/codec.h"
 #include "server/rows/long_keys.h"
 #include "server/rows/values.h"
@@ -45,7 +46,7 @@ class TargetWriter {
   void read(change::Tuple tuple, const TargetWriter* origin);
   void store_values();
   void insert(bool check_key);
-  void add_index_entries(bool check_key);
+  void add_index_entries(IndexNeeds needs, bool check_key);
 
   OpenRelation relation_;
   TupleDesc columns_;

@@ -228,10 +228,13 @@ CREATE FUNCTION cleave_internal.constraint_obstacles(root oid, tree oid[])
     RETURNS SETOF cleave_internal.obstacle LANGUAGE plpgsql STABLE
 AS $$ BEGIN RETURN QUERY
     SELECT '0A000', problem, remedy
-    FROM pg_constraint, LATERAL (VALUES
+    FROM pg_constraint k, LATERAL (VALUES
         (contype = 'c' AND connoinherit,
          format('Check constraint "%s" is NO INHERIT, so it would not apply to shards.', conname),
          'Create it again without NO INHERIT.'),
+        (contype = 'n' AND connoinherit,
+         format('Not-null constraint "%s" is NO INHERIT, so it would not apply to shards.', conname),
+         format('Run ALTER TABLE %s ALTER CONSTRAINT %I INHERIT first.', conrelid::regclass, conname)),
         (conbin::text LIKE '%:varattno 0 %',
          format('Check constraint "%s" refers to the whole row, whose type differs in each shard.',
                 conname),
@@ -239,13 +242,21 @@ AS $$ BEGIN RETURN QUERY
         (conbin::text LIKE '%:varattno -6 %',
          format('Check constraint "%s" refers to tableoid, which differs in each shard.', conname),
          'Create it again without tableoid.'),
-        (contype = 'f' AND NOT convalidated,
+        (contype = 'f' AND NOT convalidated AND to_jsonb(k) -> 'conenforced' IS DISTINCT FROM 'false',
          format('Foreign key "%s" is NOT VALID, so a dump of the distributed table would not '
                 'restore.', conname),
          format('Run ALTER TABLE %s VALIDATE CONSTRAINT %I first.', conrelid::regclass, conname))
     ) AS finding(applies, problem, remedy)
     WHERE conrelid = ANY (tree) AND applies
       AND (conislocal OR (conrelid = root AND contype = 'c'))
+  UNION ALL
+    -- It has no triggers, by which a job finds the foreign keys that new shards take part in.
+    SELECT '0A000', format('Foreign key "%s" is NOT ENFORCED, so shards would not get it.', conname),
+           format('Drop it, or run ALTER TABLE %s ALTER CONSTRAINT %I ENFORCED first.',
+                  conrelid::regclass, conname)
+    FROM pg_constraint k
+    WHERE contype = 'f' AND NOT convalidated AND conparentid = 0
+      AND (conrelid = ANY (tree) OR confrelid = ANY (tree)) AND to_jsonb(k) -> 'conenforced' = 'false'
   UNION ALL
     SELECT '0A000',
            format('Generated column "%s" refers to tableoid, which differs in each shard.', attname),

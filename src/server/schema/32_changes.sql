@@ -87,8 +87,8 @@ BEGIN
                 'the column.', key),
          'Drop such objects without CASCADE first, to see what depends on them.'),
         (was_plain,
-         'NOT VALID foreign keys, NO INHERIT checks, identity columns, row triggers with transition '
-         'tables and child tables cannot be added later.',
+         'NO INHERIT checks, row triggers with transition tables and child tables cannot be added '
+         'later, nor identity columns before PostgreSQL 17 or NOT VALID foreign keys before 18.',
          'Add foreign keys and identity columns first.'),
         (was_plain,
          format('CLUSTER and REINDEX of "%s" cannot run inside a transaction block.', title),

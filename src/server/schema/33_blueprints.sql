@@ -134,12 +134,17 @@ CREATE FUNCTION cleave_internal.column_type(a pg_attribute) RETURNS text
            || coalesce(' COLLATE ' || nullif(a.attcollation, 0)::regcollation, '')
 $$;
 
+CREATE FUNCTION cleave_internal.column_expression(a pg_attribute) RETURNS text
+    LANGUAGE sql STABLE AS $$
+    SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+    WHERE (adrelid, adnum) = (a.attrelid, a.attnum) AND a.attgenerated <> ''
+$$;
+
 CREATE FUNCTION cleave_internal.column_definition(a pg_attribute) RETURNS text
     LANGUAGE sql STABLE AS $$
     SELECT format('%I %s%s', a.attname, cleave_internal.column_type(a),
-                  (SELECT format(' GENERATED ALWAYS AS (%s) STORED', pg_get_expr(adbin, adrelid))
-                   FROM pg_attrdef
-                   WHERE (adrelid, adnum) = (a.attrelid, a.attnum) AND a.attgenerated <> ''))
+                  ' GENERATED ALWAYS AS (' || cleave_internal.column_expression(a)
+                  || CASE a.attgenerated WHEN 's' THEN ') STORED' ELSE ') VIRTUAL' END)
 $$;
 
 CREATE FUNCTION cleave_internal.type_blueprint(t pg_type) RETURNS text LANGUAGE sql STABLE AS $$
@@ -194,13 +199,17 @@ BEGIN
         RETURN (SELECT 'SET LOCAL check_function_bodies = off; ' || pg_get_functiondef(oid)
                 FROM pg_proc WHERE oid = object AND prokind = 'f');
     WHEN 'pg_collation' THEN
-        RETURN (SELECT format('CREATE COLLATION %s (deterministic = %s, %s)', identity,
+        -- Through JSON, because these columns differ between versions.
+        RETURN (SELECT format('CREATE COLLATION %s (deterministic = %s, %s%s)', identity,
                               collisdeterministic::text,
                               CASE collprovider
-                              WHEN 'i' THEN format('provider = icu, locale = %L', colliculocale)
-                              ELSE format('lc_collate = %L, lc_ctype = %L', collcollate, collctype)
-                              END)
-                FROM pg_collation WHERE oid = object);
+                              WHEN 'c' THEN format('lc_collate = %L, lc_ctype = %L', collcollate, collctype)
+                              ELSE format('provider = %s, locale = %L',
+                                          CASE collprovider WHEN 'i' THEN 'icu' ELSE 'builtin' END,
+                                          coalesce(j ->> 'colllocale', j ->> 'colliculocale'))
+                              END,
+                              ', rules = ' || quote_literal(j ->> 'collicurules'))
+                FROM pg_collation c, to_jsonb(c) j WHERE oid = object);
     WHEN 'pg_operator' THEN
         RETURN (SELECT format('CREATE OPERATOR %s.%s (function = %s.%I, rightarg = %s%s)',
                               oprnamespace::regnamespace, oprname, pronamespace::regnamespace,

@@ -46,21 +46,27 @@ BEGIN
     SELECT f.step, f.key, alter_table || f.make, alter_table || f.undo, true
     FROM (
         SELECT v.step, v.key, v.make, v.undo
-        FROM pg_attribute a, quote_ident(attname) c, LATERAL (VALUES
+        FROM pg_attribute a, quote_ident(attname) c, coalesce(attstattarget, -1) target,
+             LATERAL (SELECT min(' not valid') FROM pg_constraint
+                      WHERE conrelid = t AND contype = 'n' AND conkey = ARRAY[attnum]
+                        AND NOT convalidated) n(unproven),
+             LATERAL (VALUES
             (100 + attnum, 'column ' || c, 'ADD COLUMN ' || cleave_internal.column_definition(a),
              format('DROP COLUMN IF EXISTS %s CASCADE', c)),
             (2000, CASE WHEN attgenerated <> '' THEN 'generated ' || c END, NULL,
              format('ALTER %s DROP EXPRESSION', c)),
-            (2010, CASE WHEN attnotnull THEN 'not null ' || c END,
-             format('ALTER %s SET NOT NULL', c), format('ALTER %s DROP NOT NULL', c)),
+            (2010, CASE WHEN attnotnull THEN concat('not null ', c, unproven) END,
+             format(CASE WHEN unproven IS NULL THEN 'ALTER %s SET NOT NULL'
+                         ELSE 'ADD NOT NULL %s NOT VALID' END, c),
+             format('ALTER %s DROP NOT NULL', c)),
             (2020, CASE WHEN attlen = -1 THEN format('storage %s %s', c, attstorage) END,
              format('ALTER %s SET STORAGE %s', c, CASE attstorage WHEN 'p' THEN 'PLAIN'
                     WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' ELSE 'EXTENDED' END), NULL),
             (2020, CASE WHEN attcompression <> '' THEN format('compression %s %s', c, attcompression) END,
              format('ALTER %s SET COMPRESSION %s', c, CASE attcompression WHEN 'l' THEN 'lz4' ELSE 'pglz' END),
              format('ALTER %s SET COMPRESSION DEFAULT', c)),
-            (2020, format('statistics %s %s', c, attstattarget),
-             format('ALTER %s SET STATISTICS %s', c, attstattarget), NULL)) v(step, key, make, undo)
+            (2020, format('statistics %s %s', c, target),
+             format('ALTER %s SET STATISTICS %s', c, target), NULL)) v(step, key, make, undo)
         WHERE attrelid = t AND attnum > 0 AND NOT attisdropped
         UNION ALL
         SELECT 2020, format('option %I %s', attname, option),
@@ -69,7 +75,8 @@ BEGIN
         FROM pg_attribute, pg_options_to_table(attoptions) option
         WHERE attrelid = t AND NOT attisdropped
         UNION ALL
-        SELECT 2030, format('constraint %I', conname),
+        -- A check comes before NOT NULL, for which the server could choose the check's name.
+        SELECT CASE contype WHEN 'c' THEN 2005 ELSE 2030 END, format('constraint %I', conname),
                format('ADD CONSTRAINT %I %s', conname, pg_get_constraintdef(oid)),
                format('DROP CONSTRAINT IF EXISTS %I', conname)
         FROM pg_constraint WHERE conrelid = t AND contype IN ('c', 'p', 'u', 'x')
@@ -142,11 +149,11 @@ CREATE FUNCTION cleave_internal.type_facets(t regtype) RETURNS SETOF cleave_inte
     SELECT 2030, format('constraint %I', conname),
            format('ALTER DOMAIN %s ADD CONSTRAINT %I %s', t, conname, pg_get_constraintdef(oid)),
            format('ALTER DOMAIN %s DROP CONSTRAINT IF EXISTS %I', t, conname), true
-    FROM pg_constraint WHERE contypid = t
+    FROM pg_constraint WHERE contypid = t AND contype = 'c'
     UNION ALL
     SELECT 2040, format('valid %I', conname),
            format('ALTER DOMAIN %s VALIDATE CONSTRAINT %I', t, conname), NULL, true
-    FROM pg_constraint WHERE contypid = t AND convalidated
+    FROM pg_constraint WHERE contypid = t AND contype = 'c' AND convalidated
 $$;
 
 CREATE FUNCTION cleave_internal.facets_of(class regclass, object oid, storage boolean)

@@ -69,7 +69,7 @@ AS $$ BEGIN RETURN (
         FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = table_name
       UNION ALL
         SELECT ROW(oid, conname, convalidated)::text
-        FROM pg_constraint WHERE conrelid = table_name AND contype IN ('c', 'p', 'u')
+        FROM pg_constraint WHERE conrelid = table_name AND contype IN ('c', 'n', 'p', 'u')
       UNION ALL
         SELECT ROW(c.oid, relpersistence)::text
         FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = table_name

@@ -40,6 +40,10 @@ CREATE FUNCTION cleave_internal.column_names(relation oid, numbers int2[]) RETUR
     RETURN ARRAY(SELECT attname FROM pg_attribute
                  WHERE attrelid = relation AND attnum = ANY (numbers) ORDER BY attname);
 
+-- Through JSON, because not every version has the column.
+CREATE FUNCTION cleave_internal.publishes_generated(p pg_publication) RETURNS boolean
+    LANGUAGE sql STABLE AS $$ SELECT to_jsonb(p) @> '{"pubgencols": "s"}' $$;
+
 -- Reads the same on every node.
 CREATE FUNCTION cleave_internal.filter_text(filter pg_node_tree, relation oid) RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp SET DateStyle = ISO
@@ -53,8 +57,9 @@ AS $$
                         || coalesce((SELECT ' COLLATE ' || quote_ident(collname) FROM pg_collation c
                                      WHERE c.oid = attcollation
                                        AND collnamespace = 'pg_catalog'::regnamespace), '')
-                        || CASE WHEN attgenerated = '' THEN ''
-                                ELSE ' GENERATED ALWAYS AS (NULL) STORED' END
+                        || CASE attgenerated WHEN 's' THEN ' GENERATED ALWAYS AS (NULL) STORED'
+                                             WHEN 'v' THEN ' GENERATED ALWAYS AS (NULL) VIRTUAL'
+                                             ELSE '' END
                  FROM pg_attribute WHERE attrelid = root AND attnum > 0 AND NOT attisdropped
                  ORDER BY attnum)
         || ARRAY(SELECT format('ADD CONSTRAINT %I PRIMARY KEY (%s)', 'cleave_identity_' || root,
@@ -79,7 +84,8 @@ AS $$
         SELECT pubname AS name, puballtables AS all_tables, pubviaroot,
                concat_ws(',', CASE WHEN pubinsert THEN 'insert' END,
                          CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END,
-                         CASE WHEN pubtruncate THEN 'truncate' END) AS actions
+                         CASE WHEN pubtruncate THEN 'truncate' END) AS actions,
+               cleave_internal.publishes_generated(p) AS generated
         FROM pg_publication p
         WHERE NOT EXISTS (SELECT FROM pg_depend
                           WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'e'))
@@ -231,8 +237,9 @@ DECLARE
 BEGIN
     LOCK cleave_internal.published IN EXCLUSIVE MODE;
     FOR wanted IN
-        SELECT name, all_tables, actions, pubname, puballtables
-        FROM jsonb_to_recordset(state -> 'publications') AS (name name, all_tables boolean, actions text)
+        SELECT name, all_tables, actions, generated, pubname, puballtables
+        FROM jsonb_to_recordset(state -> 'publications')
+             AS (name name, all_tables boolean, actions text, generated boolean)
         FULL JOIN cleave_internal.publication_copy ON (pubname, puballtables) = (name, all_tables)
         ORDER BY name NULLS FIRST
     LOOP
@@ -255,6 +262,11 @@ BEGIN
                        wanted.actions ~ 'insert', wanted.actions ~ 'update',
                        wanted.actions ~ 'delete', wanted.actions ~ 'truncate']) THEN
             EXECUTE format('ALTER PUBLICATION %I SET (publish = %L)', wanted.name, wanted.actions);
+        END IF;
+        IF EXISTS (SELECT FROM pg_publication p WHERE pubname = wanted.name
+                   AND cleave_internal.publishes_generated(p) <> wanted.generated) THEN
+            EXECUTE format('ALTER PUBLICATION %I SET (publish_generated_columns = %s)', wanted.name,
+                           CASE WHEN wanted.generated THEN 'stored' ELSE 'none' END);
         END IF;
     END LOOP;
     DELETE FROM cleave_internal.published;

@@ -1,5 +1,6 @@
 // Runs a RemoteQuery. A SELECT stops after each batch, and outlives the savepoint that it began in.
 
+#include "server/bridge/version.h"
 #include "server/rows/codec.h"
 #include "server/serve/operations.h"
 #include "server/serve/plans.h"
@@ -82,7 +83,7 @@ class Cursor {
     stopped_ = false;
     pg_call([&] {
       PushActiveSnapshot(query_->snapshot);
-      ExecutorRun(query_, ForwardScanDirection, 0, /*execute_once=*/runs_whole_);
+      run_forward(query_, /*once=*/runs_whole_);
       if (!stopped_) ExecutorFinish(query_);
       PopActiveSnapshot();
     });
@@ -169,7 +170,7 @@ std::vector<Oid> read_types(ByteReader& in) {
   for (Oid& type : types) {
     type = remote::get<Oid>(in);
     std::int32_t modifier = 0;
-    if (type == InvalidOid) pg_call(parseTypeString, in.text().data(), &type, &modifier, false);
+    if (type == InvalidOid) pg_call(parse_type, in.text().data(), &type, &modifier, false);
   }
   return types;
 }

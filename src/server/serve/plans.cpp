@@ -1,6 +1,7 @@
 #include "server/serve/plans.h"
 
 #include "server/bridge/invalidation.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -42,12 +43,14 @@ void on_object_change(Datum /*unused*/, int /*cache*/, std::uint32_t /*hash*/) {
 bool waive_checks(Node* node, void* context) {
   const auto walker = as_callback(waive_checks);
   if (node == nullptr) return false;
-  if (IsA(node, RangeTblEntry)) {
-    castNode(RangeTblEntry, node)->checkAsUser = BOOTSTRAP_SUPERUSERID;
-    return false;
-  }
   if (!IsA(node, Query)) return expression_tree_walker(node, walker, context);
-  return query_tree_walker(castNode(Query, node), walker, context, QTW_EXAMINE_RTES_BEFORE);
+  auto* query = castNode(Query, node);
+  for (int at = 0; at < list_length(query->rtable); ++at) {
+    if (Rights* rights = rights_on(query, list_nth_node(RangeTblEntry, query->rtable, at))) {
+      rights->checkAsUser = BOOTSTRAP_SUPERUSERID;
+    }
+  }
+  return query_tree_walker(query, walker, context, 0);
 }
 
 bool has_expressions(Oid table) {
@@ -71,8 +74,9 @@ bool calls_users_code(const PlannedStmt* plan) {
   return plan->invalItems != NIL ||
          std::ranges::any_of(oids_of(plan->relationOids), [&](Oid table) {
            const OpenRelation relation(table, NoLock);
-           return std::any_of(relation->rd_att->attrs,
-                              relation->rd_att->attrs + relation->rd_att->natts, is_users_type) ||
+           return std::ranges::any_of(
+                      std::span(TupleDescAttr(relation->rd_att, 0), relation->rd_att->natts),
+                      is_users_type) ||
                   (plan->commandType != CMD_SELECT && has_expressions(table));
          });
 }

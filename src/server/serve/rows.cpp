@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "server/bridge/version.h"
 #include "server/remote/stored_row.h"
 #include "server/rows/codec.h"
 #include "server/rows/row_index.h"
@@ -84,7 +85,7 @@ class ShardAccess {
       if (slots.size() == 1) return table_tuple_insert(shard_.get(), slot_, command, 0, nullptr);
       table_multi_insert(shard_.get(), slots.data(), std::ssize(slots), command, 0, nullptr);
     });
-    for (TupleTableSlot* slot : slots) write_placement(slot, /*index=*/true, /*updated=*/false);
+    for (TupleTableSlot* slot : slots) write_placement(slot, kAllIndexes, /*updated=*/false);
   }
 
   void insert_unless_conflict() {
@@ -102,7 +103,7 @@ class ShardAccess {
       const std::uint32_t token = SpeculativeInsertionLockAcquire(xid);
       table_tuple_insert_speculative(shard_.get(), slot_, command, 0, nullptr, token);
       List* indexes =
-          ExecInsertIndexTuples(&info_, slot_, state_, false, true, &conflict, arbiters);
+          insert_index_entries(&info_, slot_, state_, kAllIndexes, false, &conflict, arbiters);
       table_tuple_complete_speculative(shard_.get(), slot_, token, !conflict);
       SpeculativeInsertionLockRelease(xid);
       return indexes;
@@ -120,15 +121,15 @@ class ShardAccess {
     read_row(slot_);
     TM_FailureData failure{};
     LockTupleMode mode = LockTupleExclusive;
-    bool needs_entries = false;
+    IndexNeeds needs = kNoIndexes;
     const TM_Result result =
         pg_call(table_tuple_update, shard_.get(), &place, slot_, exchange_.writes_as(), nullptr,
-                crosscheck, wait, &failure, &mode, &needs_entries);
+                crosscheck, wait, &failure, &mode, &needs);
     write_outcome(result, failure);
     put(out_, mode);
     if (result != TM_Ok) return;
-    if (needs_entries) open_indexes(false);
-    write_placement(slot_, needs_entries, /*updated=*/true);
+    if (needs != kNoIndexes) open_indexes(false);
+    write_placement(slot_, needs, /*updated=*/true);
   }
 
   void erase() {
@@ -193,8 +194,7 @@ class ShardAccess {
     InitDirtySnapshot(dirty);
     write_row(pg_call([&] {
       while (true) {
-        IndexScanDesc scan =
-            index_beginscan(shard_.get(), index.get(), &dirty, std::ssize(keys), 0);
+        IndexScanDesc scan = begin_index_scan(shard_.get(), index.get(), &dirty, std::ssize(keys));
         index_rescan(scan, keys.data(), std::ssize(keys), nullptr, 0);
         const bool found = index_getnext_slot(scan, ForwardScanDirection, slot_);
         index_endscan(scan);
@@ -287,12 +287,12 @@ class ShardAccess {
     put(out_, result == TM_SelfModified && failure.cmax == exchange_.writes_as());
   }
 
-  void write_placement(TupleTableSlot* slot, bool index, bool updated) {
+  void write_placement(TupleTableSlot* slot, IndexNeeds needs, bool updated) {
     put(out_, slot->tts_tid);
     put(out_, GetCurrentTransactionIdIfAny());
     write_indexes(
-        index && info_.ri_NumIndices > 0
-            ? pg_call(ExecInsertIndexTuples, &info_, slot, state_, updated, false, nullptr, nullptr)
+        needs != kNoIndexes && info_.ri_NumIndices > 0
+            ? pg_call(insert_index_entries, &info_, slot, state_, needs, updated, nullptr, nullptr)
             : NIL);
     ResetPerTupleExprContext(state_);
   }

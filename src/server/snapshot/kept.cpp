@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "server/bridge/guard.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/transam.h"
@@ -18,7 +19,7 @@ namespace {
 // If this fails, the backend's error recovery lets go of the slot.
 void set_slot_xmin(const std::string& slot, TransactionId xmin) {
   pg_call([&] {
-    ReplicationSlotAcquire(slot.c_str(), /*nowait=*/true);
+    acquire_slot(slot.c_str());
     SpinLockAcquire(&MyReplicationSlot->mutex);
     MyReplicationSlot->data.xmin = MyReplicationSlot->effective_xmin = xmin;
     SpinLockRelease(&MyReplicationSlot->mutex);
@@ -32,10 +33,9 @@ void set_slot_xmin(const std::string& slot, TransactionId xmin) {
 // Takes over from the slot, so the rows stay even if that is lost from here on.
 bool hold_rows_since(const std::string& slot, TransactionId xmin) {
   return pg_call([&] {
-    ReplicationSlotAcquire(slot.c_str(), /*nowait=*/true);
+    acquire_slot(slot.c_str());
     LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-    const bool kept = MyReplicationSlot->data.xmin == xmin &&
-                      MyReplicationSlot->data.restart_lsn != InvalidXLogRecPtr;
+    const bool kept = MyReplicationSlot->data.xmin == xmin && !is_invalidated(MyReplicationSlot);
     if (kept && TransactionIdPrecedes(xmin, MyProc->xmin)) MyProc->xmin = TransactionXmin = xmin;
     LWLockRelease(ProcArrayLock);
     ReplicationSlotRelease();

@@ -2,6 +2,7 @@
 
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/handoff/order.h"
 #include "server/remote/command.h"
@@ -105,13 +106,13 @@ void add_writing(TableAmRoutine& routine) {
   };
   routine.tuple_update = [](Relation stub, ItemPointer place, TupleTableSlot* row,
                             CommandId command, Snapshot, Snapshot crosscheck, bool wait,
-                            TM_FailureData* failure, LockTupleMode* mode, bool* needs_entries) {
+                            TM_FailureData* failure, LockTupleMode* mode, IndexNeeds* needs) {
     const TM_Result result = pg_entry([&] {
       return RemoteHeap(stub).update({*place, command, crosscheck != nullptr, wait}, row, *failure,
                                      *mode);
     });
-    *needs_entries = result == TM_Ok;
-    if (result == TM_Ok) pgstat_count_heap_update(stub, /*hot=*/false);
+    *needs = result == TM_Ok ? kAllIndexes : kNoIndexes;
+    if (result == TM_Ok) count_update(stub);
     return result;
   };
   routine.tuple_delete = [](Relation stub, ItemPointer place, CommandId command, Snapshot,
@@ -147,15 +148,15 @@ void truncate(Relation stub) {
 
 // The stub's own file stays empty, and has no transaction ids to freeze.
 void add_storage(TableAmRoutine& routine) {
-  routine.relation_set_new_filenode = [](Relation stub, const RelFileNode* file, char persistence,
-                                         TransactionId* frozen, MultiXactId* oldest_multi) {
+  routine.*kSetNewFiles = [](Relation stub, const FileLocator* file, char persistence,
+                             TransactionId* frozen, MultiXactId* oldest_multi) {
     *frozen = InvalidTransactionId;
     *oldest_multi = InvalidMultiXactId;
     smgrclose(RelationCreateStorage(*file, persistence, true));
     truncate(stub);
   };
   routine.relation_nontransactional_truncate = truncate;
-  routine.relation_copy_data = [](Relation stub, const RelFileNode* file) {
+  routine.relation_copy_data = [](Relation stub, const FileLocator* file) {
     smgrclose(RelationCreateStorage(*file, stub->rd_rel->relpersistence, true));
     RelationDropStorage(stub);
   };
@@ -167,7 +168,8 @@ void add_storage(TableAmRoutine& routine) {
     *rows = old_stub->rd_rel->reltuples;
   };
   routine.relation_vacuum = [](Relation stub, VacuumParams*, BufferAccessStrategy) {
-    pgstat_report_vacuum(stub->rd_id, false, std::max(stub->rd_rel->reltuples, 0.0F), 0);
+    report_vacuum(stub->rd_id,
+                  static_cast<PgStat_Counter>(std::max(stub->rd_rel->reltuples, 0.0F)));
   };
   // It has a TOAST table only to keep that table's options.
   routine.relation_needs_toast_table = GetHeapamTableAmRoutine()->relation_needs_toast_table;

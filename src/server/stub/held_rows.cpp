@@ -82,24 +82,25 @@ bool may_reach_stubs(const PlanState* top) {
   return insert->rootResultRelInfo->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine();
 }
 
-void run(QueryDesc* query, ScanDirection direction, std::uint64_t count, bool once) {
+template <class... Arguments>
+void run(QueryDesc* query, Arguments... arguments) {
   const ExecutorRun_hook_type next = next_run != nullptr ? next_run : standard_ExecutorRun;
   const PlannedStmt* plan = query->plannedstmt;
   if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE ||
       !may_reach_stubs(query->planstate)) {
-    return next(query, direction, count, once);
+    return next(query, arguments...);
   }
   pg_entry([&] {
     const auto* insert = reinterpret_cast<const ModifyTableState*>(query->planstate);
     holding_rows(insert->rootResultRelInfo->ri_RelationDesc->rd_id, query->estate->es_output_cid,
-                 [&] { pg_call(next, query, direction, count, once); });
+                 [&] { pg_call(next, query, arguments...); });
   });
 }
 
 }  // namespace
 
 void install_row_holding() {
-  next_run = std::exchange(ExecutorRun_hook, run);
+  next_run = std::exchange(ExecutorRun_hook, ExecutorRun_hook_type{run});
   before_each_request(send_held_rows);
 }
 

@@ -1,3 +1,4 @@
+#include "server/bridge/version.h"
 #include "server/stub/scan.h"
 #include "server/stub/slot.h"
 #include "server/stub/stub.h"

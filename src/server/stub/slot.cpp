@@ -1,4 +1,5 @@
 #include "server/stub/slot.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/sysattr.h"
@@ -44,6 +45,7 @@ const TupleTableSlotOps* stub_slot_operations() {
     own.base_slot_size = sizeof(StubSlot);
     own.getsysattr = system_column;
     own.copyslot = copy_slot;
+    tell_own_rows_by(own, [](TupleTableSlot* slot) { return extended(slot).is_own; });
     return own;
   }();
   return &operations;

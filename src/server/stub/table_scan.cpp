@@ -1,6 +1,7 @@
 #include "server/stub/table_scan.h"
 
 #include "server/bridge/names.h"
+#include "server/bridge/version.h"
 #include "server/remote/command.h"
 #include "server/stub/remote_heap.h"
 #include "server/stub/slot.h"
@@ -83,8 +84,9 @@ bool next_row(TableScanDesc scan, ScanDirection /*direction*/, TupleTableSlot* s
 }
 
 // To ANALYZE a stub has one block, which holds a sample of the worker's rows.
-bool begin_sample(TableScanDesc descriptor, BlockNumber /*block*/,
-                  BufferAccessStrategy /*strategy*/) {
+template <class... Block>
+bool begin_sample(TableScanDesc descriptor, Block... block) {
+  if (!take_sample_block(block...)) return false;
   return pg_entry([&] {
     Scan& scan = scan_of(descriptor);
     if (!scan.node) return false;
@@ -153,7 +155,8 @@ RemoteQuery select_from(Relation stub, const std::vector<AttrNumber>& columns) {
 std::vector<AttrNumber> all_columns(Relation stub) {
   std::vector<AttrNumber> numbers{SelfItemPointerAttributeNumber};
   for (AttrNumber number = 1; number <= stub->rd_rel->relnatts; ++number) {
-    if (!column_of(stub, number).attisdropped) numbers.push_back(number);
+    const FormData_pg_attribute& column = column_of(stub, number);
+    if (!column.attisdropped && column.attgenerated != kVirtualColumn) numbers.push_back(number);
   }
   return numbers;
 }

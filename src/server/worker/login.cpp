@@ -15,6 +15,7 @@ extern "C" {
 #include "mb/pg_wchar.h"
 #include "postmaster/postmaster.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/varlena.h"
 }
 
@@ -93,6 +94,9 @@ std::optional<pq::Address> SelfLogin::try_as(const std::string& user, const std:
                       {"target_session_attrs", "any"},
                       // What could keep the session's first statement from running.
                       {"options", "-c statement_timeout=0 -c idle_session_timeout=0 -c role=none"}};
+  if (pg_call(GetConfigOption, "transaction_timeout", /*missing_ok=*/true, false) != nullptr) {
+    address["options"] += " -c transaction_timeout=0";
+  }
   in_transaction([&] {
     hosts = own_hosts();
     address["dbname"] = pg_call(get_database_name, MyDatabaseId);

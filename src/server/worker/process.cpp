@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "server/bridge/version.h"
 #include "server/worker/session.h"
 
 extern "C" {
@@ -23,8 +24,7 @@ class LatchWaiter final : public pq::Waiter {
     const Milliseconds left = std::clamp(std::chrono::ceil<Milliseconds>(deadline - Clock::now()),
                                          Milliseconds{0}, Milliseconds{INT_MAX});
     const std::unique_ptr<WaitEventSet, decltype(&FreeWaitEventSet)> events(
-        pg_call(CreateWaitEventSet, TopMemoryContext, static_cast<int>(sockets.size()) + 2),
-        FreeWaitEventSet);
+        pg_call(create_event_set, static_cast<int>(sockets.size()) + 2), FreeWaitEventSet);
     pg_call([&] {
       AddWaitEventToSet(events.get(), WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, nullptr);
       AddWaitEventToSet(events.get(), WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, nullptr, nullptr);
@@ -37,7 +37,7 @@ class LatchWaiter final : public pq::Waiter {
       WaitEventSetWait(events.get(), left.count(), &event, 1, PG_WAIT_EXTENSION);
       ResetLatch(MyLatch);
       CHECK_FOR_INTERRUPTS();
-      if (IsBackgroundWorker && ConfigReloadPending != 0) {
+      if (is_background_worker() && ConfigReloadPending != 0) {
         ConfigReloadPending = 0;
         ProcessConfigFile(PGC_SIGHUP);
       }

@@ -1,4 +1,6 @@
 -- The owner's functions name others without a schema, in an index, a check and a generated column.
+-- Later versions build indexes with only system names visible.
+-- until: 16
 -- setup
 CREATE FUNCTION inner_fold(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT lower($1)';
 CREATE FUNCTION fold(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN inner_fold($1); END';

@@ -5,6 +5,7 @@
 #include "cluster/cdc/cluster_subscriber.h"
 #include "cluster/cdc/counter_load.h"
 #include "support/sandbox.h"
+#include "support/wal2json.h"
 
 namespace cleave::test::cdc {
 namespace {
@@ -25,6 +26,7 @@ std::ostream& operator<<(std::ostream& out, const Case& each) { return out << ea
 class CdcClients : public ClusterTest, public testing::WithParamInterface<Case> {
  protected:
   CdcClients() : ClusterTest({.workers = kWorkers, .added = 1, .own_servers = ServerOptions{}}) {
+    require_wal2json(db);
     for (Session* session : std::initializer_list<Session*>{&db, &subscriber.db()})
       create_counters(*session);
     db.execute(sql("ALTER TABLE counters REPLICA IDENTITY {}", Sql::verbatim(GetParam().identity)));

@@ -23,10 +23,10 @@ TEST_F(CdcKeepalive, ComesFromBothDecodersAndTheirSlotsLetGoOfTheSkippedWal) {
 
   const Settings impatient{{"wal_receiver_timeout", "600ms"}};
   Subscriber of_table(database, impatient, "of_table");
+  Subscriber of_job(database, impatient, "of_job");
   of_table.db().execute(sql("CREATE TABLE t (id int PRIMARY KEY)"));
   of_table.subscribe("feed");
   db.execute(sql("INSERT INTO t VALUES (0)"));
-  Subscriber of_job(database, impatient, "of_job");
   const JobId job = start_and_hold(db, sql("create_distributed_table_concurrently"),
                                    sql("'t', 'id', shard_count => 1"));
   const std::string shard = follow_job(of_job, db, job, sql("id int PRIMARY KEY")).front();

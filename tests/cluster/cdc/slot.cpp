@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "support/wal2json.h"
+
 namespace cleave::test::cdc {
 namespace {
 
@@ -68,6 +70,7 @@ Plugin wal2json(const Sql& options) { return {"wal2json", options}; }
 
 std::string create_slot(Session& session, const Plugin& plugin) {
   static int made = 0;
+  if (plugin.name == "wal2json") require_wal2json(session);
   return session.value<std::string>(
       sql("SELECT slot_name FROM pg_create_logical_replication_slot({}, {})",
           Text{fmt::format("reader_{}", ++made)}, Text{plugin.name}));

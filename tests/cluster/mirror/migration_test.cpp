@@ -27,7 +27,7 @@ Sql shape_of(const Sql& relation) {
       FROM t JOIN pg_attribute ON attrelid = t.oid WHERE attnum > 0 AND NOT attisdropped
       UNION ALL
       SELECT concat_ws(' ', conname, contype, convalidated, condeferred)
-      FROM t JOIN pg_constraint ON conrelid = t.oid WHERE contype <> 'f'
+      FROM t JOIN pg_constraint ON conrelid = t.oid WHERE contype NOT IN ('f', 'n')
       UNION ALL
       SELECT concat_ws(' ', i.relname, indisunique, indisvalid, indisreplident, indnatts)
       FROM t JOIN pg_index ON indrelid = t.oid JOIN pg_class i ON i.oid = indexrelid

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "support/cluster.h"
+#include "support/wal2json.h"
 
 namespace cleave::test {
 
@@ -128,6 +129,7 @@ TEST_F(LateWorker, GetsTheReferenceTablesAndForeignKeysHold) {
   owner.execute(sql("COMMIT"));
 
   pq::Connection copy = worker(1);
+  require_wal2json(copy);
   copy.execute(
       sql("SELECT pg_create_logical_replication_slot(current_database(), 'wal2json', true)"));
   expect_copies_after(sql("DELETE FROM r WHERE id = 1; UPDATE r SET m = NULL"));

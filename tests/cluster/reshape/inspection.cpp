@@ -64,6 +64,11 @@ void check_storage(Session& session) {
       WHERE c.oid >= 16384 AND c.relkind = 'i' AND am.amname = 'btree' AND c.relname !~ 'pathbound'
         AND (SELECT t.relam FROM pg_index JOIN pg_class t ON t.oid = indrelid WHERE indexrelid = c.oid) = 2
         AND c.relnamespace::regnamespace::text NOT IN ('cleave_internal', 'pg_toast'))"));
+  const std::string damage = text_of(session, sql(R"(
+      SELECT c.oid::regclass, v.* FROM pg_class c, verify_heapam(c.oid, check_toast => true) v
+      WHERE c.oid >= 16384 AND c.relkind = 'r' AND c.relam = 2
+        AND c.relnamespace <> 'cleave_internal'::regnamespace)"));
+  if (!damage.empty()) throw Error(sqlstate::kDataCorrupted, "{}", damage);
   for (const Row& partition :
        session.query(sql("SELECT oid::regclass, pg_get_partition_constraintdef(oid) FROM pg_class "
                          "WHERE relispartition AND relkind = 'r' "

@@ -21,7 +21,7 @@ std::string objects_in(Session& session);
 // Slots, publications, roles and scratch tables of jobs, one a line. Empty while no job runs.
 std::string leftovers_in(Session& session);
 
-// Throws unless each B-tree is sound and indexes every row, and each row is in its own partition.
+// Throws unless each heap and B-tree is sound, each row is indexed and in its own partition.
 // Needs amcheck.
 void check_storage(Session& session);
 

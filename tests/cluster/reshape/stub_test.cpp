@@ -138,15 +138,17 @@ TEST_F(Stubs, ConcurrentUpsertsOfOneRowAllCount) {
 TEST_F(Stubs, ASubscriptionFindsRowsWithAndWithoutAKey) {
   const Server publisher;
   pq::Connection source = publisher.connect();
-  const Sql create =
-      sql("CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (id int, n int);"
-          "ALTER TABLE keyless REPLICA IDENTITY FULL");
+  const Sql create = sql(
+      "CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (id int, n int);"
+      "ALTER TABLE keyless REPLICA IDENTITY FULL;"
+      "CREATE TABLE indexed (id int, n int, kind int DEFAULT 1); CREATE INDEX ON indexed (kind);"
+      "ALTER TABLE indexed REPLICA IDENTITY FULL");
   source.execute(sql("{}; CREATE PUBLICATION p FOR ALL TABLES", create));
   db.execute(create);
-  for (const char* table : {"keyed", "keyless"}) run(db, distribute(table, "id", 2));
+  for (const char* table : {"keyed", "keyless", "indexed"}) run(db, distribute(table, "id", 2));
   db.execute(sql("CREATE SUBSCRIPTION s CONNECTION {} PUBLICATION p WITH (copy_data = false)",
                  Text{publisher.conninfo()}));
-  for (const char* name : {"keyed", "keyless"}) {
+  for (const char* name : {"keyed", "keyless", "indexed"}) {
     const Identifier table{name};
     source.execute(
         sql("INSERT INTO {} SELECT g, 0 FROM generate_series(1, 5) g; UPDATE {} SET n = id; DELETE "

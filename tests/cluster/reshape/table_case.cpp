@@ -14,6 +14,10 @@ void read_header(const std::string& line, std::string_view prefix, std::string& 
   if (line.starts_with(prefix)) value = line.substr(prefix.size());
 }
 
+void read_header(const std::string& line, std::string_view prefix, int& value) {
+  if (line.starts_with(prefix)) value = std::stoi(line.substr(prefix.size()));
+}
+
 }  // namespace
 
 std::vector<std::string> TableCase::names() {
@@ -36,6 +40,8 @@ TableCase TableCase::read(const std::string& name) {
     } else if (section.empty()) {
       read_header(line, "-- table: ", parsed.table);
       read_header(line, "-- key: ", parsed.key);
+      read_header(line, "-- since: ", parsed.since);
+      read_header(line, "-- until: ", parsed.until);
       parsed.one_node_only |= line == "-- nodes: one";
     } else if (section == "-- setup") {
       setup += line + '\n';

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@ struct TableCase {
   std::string table = "t";
   std::string key = "id";
   bool one_node_only = false;
+  // Major versions of PostgreSQL.
+  int since = 0;
+  int until = std::numeric_limits<int>::max();
   Sql setup;
   std::vector<Sql> during;
   std::vector<Sql> after;

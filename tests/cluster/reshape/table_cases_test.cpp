@@ -8,9 +8,21 @@
 #include "cluster/reshape/job_control.h"
 #include "cluster/reshape/table_case.h"
 #include "support/cluster.h"
+#include "support/process.h"
+#include "support/sandbox.h"
 
 namespace cleave::test {
 namespace {
+
+// Returns the errors.
+template <class Source>
+std::string restore(const Source& from, const Database& into) {
+  const std::string file = new_folder() / "dump.sql";
+  output_of({"pg_dump", "--no-sync", "--file", file, from.conninfo()});
+  const Outcome outcome =
+      Program({"psql", "-X", "-v", "ON_ERROR_STOP=1", "--file", file, into.conninfo()}).finish();
+  return outcome.status == 0 ? "" : outcome.errors;
+}
 
 // A mode sets the stage, and hands follow() the reshape during which the case's statements run.
 class TableCases : public ClusterTest, public testing::WithParamInterface<std::string> {
@@ -18,6 +30,8 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
   explicit TableCases(int workers = 0) : ClusterTest({.workers = workers}) {}
 
   void SetUp() override {
+    const int version = db.value<int>(sql("SHOW server_version_num")) / 10000;
+    if (version < shape.since || version > shape.until) GTEST_SKIP() << "not in this version";
     db.execute(sql("CREATE ROLE alice; CREATE ROLE bob; CREATE EXTENSION amcheck"));
     plain.execute(sql("CREATE EXTENSION cleave; CREATE EXTENSION amcheck"));
     db.execute(shape.setup);
@@ -48,7 +62,9 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
     }
   }
 
-  void compare_contents(const std::string& when) {
+  void compare_contents(const std::string& when) { compare_contents_of(db, when); }
+
+  void compare_contents_of(Session& reshaped, const std::string& when) {
     SCOPED_TRACE(when);
     for (const std::string& query : plain.values<std::string>(sql(R"(
         SELECT format('SELECT %s FROM %s', CASE relkind WHEN 'S' THEN 'last_value' ELSE '*' END,
@@ -56,18 +72,35 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
         FROM pg_class
         WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'S')
           AND relnamespace::regnamespace::text !~ '^cleave')"))) {
-      EXPECT_EQ(sorted_text_of(db, Sql::verbatim(query)),
+      EXPECT_EQ(sorted_text_of(reshaped, Sql::verbatim(query)),
                 sorted_text_of(plain, Sql::verbatim(query)))
           << query;
     }
-    check_storage(db);
-    EXPECT_EQ(leftovers_in(db), "");
+    check_storage(reshaped);
+    EXPECT_EQ(leftovers_in(reshaped), "");
+  }
+
+  // pg_dump would inherit what the case has set for the job's sessions.
+  void reset_settings() {
+    db.execute(sql("ALTER DATABASE {} RESET ALL", Identifier{database.name()}));
+    db.execute(sql("ALTER DATABASE {} RESET ALL", Identifier{plain_database.name()}));
+  }
+
+  // Some shapes do not survive a dump even as plain tables.
+  void compare_after_restoring() {
+    reset_settings();
+    const Database copy;
+    if (const std::string errors = restore(database, copy); !errors.empty()) {
+      EXPECT_NE(restore(plain_database, Database()), "") << errors;
+      return;
+    }
+    pq::Connection restored = copy.connect();
+    compare_contents_of(restored, "after a dump and restore");
+    EXPECT_EQ(layout_of(restored, shape.table), layout_of(db, shape.table));
   }
 
   void compare_schemas() {
-    // pg_dump would inherit what the case has set for the job's sessions.
-    db.execute(sql("ALTER DATABASE {} RESET ALL", Identifier{database.name()}));
-    db.execute(sql("ALTER DATABASE {} RESET ALL", Identifier{plain_database.name()}));
+    reset_settings();
     EXPECT_EQ(schema_of(database.conninfo()), schema_of(plain_database.conninfo()));
   }
 
@@ -82,6 +115,7 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
 TEST_P(TableCases, MatchAPlainTableWhileDistributed) {
   follow(distribute(shape.table, shape.key, 3));
   EXPECT_EQ(layout_of(db, shape.table), "3/0 3/1 3/2");
+  compare_after_restoring();
 }
 
 TEST_P(TableCases, MatchAPlainTableWhileSplitAndThroughEveryOtherReshape) {

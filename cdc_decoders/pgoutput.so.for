@@ -1,0 +1,1 @@
+/tmp/pg/18/bin build/dev
