@@ -9,15 +9,18 @@ TIDY_tests := $(filter-out $(TIDY_server),$(filter tests/%,$(TIDY_FILES)))
 TIDY_core := $(filter-out $(TIDY_server) $(TIDY_tests),$(TIDY_FILES))
 TIDY_TARGETS := tidy-server tidy-tests tidy-core
 
-.PHONY: lint format check-format check-scripts check-python $(TIDY_TARGETS)
+.PHONY: lint format check-format check-layers check-scripts check-python $(TIDY_TARGETS)
 
-lint: check-format check-scripts check-python $(TIDY_TARGETS)
+lint: check-format check-layers check-scripts check-python $(TIDY_TARGETS)
 
 format:
 	clang-format -i $(FILES)
 
 check-format:
 	clang-format --dry-run --Werror $(FILES)
+
+check-layers:
+	scripts/check-layers
 
 check-scripts:
 	shellcheck --external-sources scripts/* .ci/run

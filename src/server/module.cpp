@@ -11,6 +11,8 @@
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
 #include "server/handoff/order.h"
+#include "server/process/fault_points.h"
+#include "server/process/registry.h"
 #include "server/publication/hooks.h"
 #include "server/publication/initial_copy.h"
 #include "server/queue/enqueue.h"
@@ -18,13 +20,11 @@
 #include "server/reference/changes.h"
 #include "server/reference/ddl.h"
 #include "server/route/route.h"
-#include "server/settings.h"
 #include "server/snapshot/guard.h"
 #include "server/stub/stub.h"
-#include "server/worker/fault_points.h"
 #include "server/worker/launcher.h"
-#include "server/worker/registry.h"
 #include "server/worker/search_hook.h"
+#include "server/worker/settings.h"
 #include "server/worker/transaction_block.h"
 
 extern "C" {

@@ -4,8 +4,8 @@
 #include "server/backup/cluster_snapshot.h"
 #include "server/bridge/scope.h"
 #include "server/cluster/common_snapshot.h"
-#include "server/reshape/polite_locks.h"
-#include "server/worker/process.h"
+#include "server/locks/all_or_none.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "storage/lmgr.h"

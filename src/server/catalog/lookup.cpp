@@ -138,4 +138,11 @@ std::optional<NodeId> node_of_target(Oid relation) {
   return cached<std::optional<NodeId>, read_target_node>(relation);
 }
 
+std::optional<NodeId> node_of_stub(Oid relation) {
+  const std::optional<Shard> shard = find_shard(relation);
+  const std::optional<NodeId> node = shard ? shard->node : node_of_target(relation);
+  if (!node || node == kCoordinator || node == this_node()) return std::nullopt;
+  return node;
+}
+
 }  // namespace cleave::server

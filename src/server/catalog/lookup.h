@@ -52,4 +52,7 @@ bool is_scratch_relation(Oid relation);
 // Where such a relation is to hold its rows.
 std::optional<NodeId> node_of_target(Oid relation);
 
+// Empty for any relation but a stub, be it a shard or a job's target.
+std::optional<NodeId> node_of_stub(Oid relation);
+
 }  // namespace cleave::server

@@ -4,7 +4,7 @@
 
 #include "server/bridge/spi.h"
 #include "server/cluster/node_wait.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "storage/proc.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "server/bridge/version.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "storage/ipc.h"

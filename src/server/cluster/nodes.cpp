@@ -7,14 +7,16 @@
 #include "pq/timeouts.h"
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
+#include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
 #include "commands/dbcommands.h"
 #include "mb/pg_wchar.h"
+#include "tcop/utility.h"
 #include "utils/guc.h"
 }
 
@@ -129,6 +131,18 @@ pq::Connection connect_to(const ClusterNode& node, const std::string& applicatio
     throw Error(error.state(), "cannot connect to {}", node.title())
         .with_detail("{}", error.message());
   }
+}
+
+void require_coordinator(const char* action) {
+  pg_call(PreventCommandIfReadOnly, action);
+  if (this_node() == kCoordinator) return;
+  throw Error(sqlstate::kWrongState, "cannot execute {} on a worker", action)
+      .with_detail("This database is node {} of a cluster.", this_node().value())
+      .with_hint("Connect to the coordinator.");
+}
+
+void hold_node_list() {
+  catalog_session().execute(sql("LOCK cleave_internal.node IN ROW SHARE MODE"));
 }
 
 }  // namespace cleave::server

@@ -33,4 +33,11 @@ pq::Address address_of(const ClusterNode& node);
 // A connection of its own, outside the current transaction. A failure names the node.
 pq::Connection connect_to(const ClusterNode& node, const std::string& application_name);
 
+// Throws on a worker, and in a transaction that cannot write.
+void require_coordinator(const char* action);
+
+// Waits for a change of the list that is under way, and keeps others off until the transaction
+// ends.
+void hold_node_list();
+
 }  // namespace cleave::server

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 namespace cleave::server {
 namespace {

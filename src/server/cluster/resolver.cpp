@@ -1,8 +1,8 @@
 #include "server/cluster/resolver.h"
 
 #include "server/bridge/spi.h"
-#include "server/cluster/transaction.h"
-#include "server/worker/process.h"
+#include "server/cluster/decision.h"
+#include "server/process/background.h"
 
 namespace cleave::server {
 namespace {

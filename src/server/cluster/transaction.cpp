@@ -2,16 +2,15 @@
 
 #include <utility>
 
-#include "server/bridge/function.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/common_snapshot.h"
-#include "server/worker/fault_points.h"
+#include "server/cluster/decision.h"
+#include "server/cluster/links.h"
+#include "server/process/fault_points.h"
 
 extern "C" {
-#include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "storage/lock.h"
 }
 
 namespace cleave::server {
@@ -19,7 +18,6 @@ namespace {
 
 // A request that ends by itself within this time is not worth cancelling.
 constexpr Milliseconds kGrace{20};
-constexpr std::chrono::seconds kCleanUpTimeout{10};
 
 struct Branch {
   Link* link = nullptr;
@@ -30,33 +28,10 @@ struct Branch {
   std::optional<std::string> prepared_as;
 };
 
-// Replies point at links, so a link keeps its place for the life of the process.
-std::map<NodeId, std::optional<Link>>& links() {
-  static auto& all = *new std::map<NodeId, std::optional<Link>>;
-  return all;
-}
-
 std::map<NodeId, Branch> branches;
 Link* lone_link = nullptr;
 bool used_coordinator = false;
 std::uint64_t serial = 1;
-
-Link& fresh_link(NodeId id) {
-  if (IsParallelWorker()) {
-    throw Error(sqlstate::kNotSupported, "a parallel worker cannot use shards on other nodes")
-        .with_hint("Mark the function that reads them PARALLEL RESTRICTED.");
-  }
-  const ClusterNode node = find_node(id);
-  std::optional<Link>& link = links()[id];
-  // The end of the last transaction may be unanswered still.
-  if (!link || link->node().host != node.host || link->node().port != node.port ||
-      !link->is_alive() || !link->settle_quietly(after(kCleanUpTimeout))) {
-    if (link) link->close();
-    Link replacement(node);
-    link = std::move(replacement);
-  }
-  return *link;
-}
 
 void require_one_node_if_serializable() {
   if (!IsolationIsSerializable() || branches.size() + (used_coordinator ? 1 : 0) < 2) return;
@@ -72,26 +47,6 @@ Sql begin_statement() {
 
 Identifier savepoint(int depth) { return {fmt::format("s{}", depth)}; }
 
-std::string new_name(NodeId node) {
-  std::uint64_t salt = 0;
-  // A crash can make the server give out a transaction id again.
-  if (!pg_strong_random(&salt, sizeof salt)) throw Error(sqlstate::kInternal, "no random numbers");
-  return fmt::format("cleave_{}_{}_{:016x}", pg_call(GetTopFullTransactionId).value, node.value(),
-                     salt);
-}
-
-// Held from before PREPARE TRANSACTION until the coordinator's transaction has ended. Its id could
-// not tell that: after a crash, a transaction that waits for the prepared one may get the same id.
-LOCKTAG decision_lock(const std::string& name) {
-  // The server's own advisory locks are of kinds 1 and 2.
-  constexpr std::uint16_t kKind = 0xC1EA;
-  const std::uint64_t key = std::hash<std::string>{}(name);
-  LOCKTAG tag;
-  SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, static_cast<std::uint32_t>(key >> 32U),
-                       static_cast<std::uint32_t>(key), kKind);
-  return tag;
-}
-
 // In a failed transaction, COMMIT and PREPARE TRANSACTION would roll back without an error.
 Reply finish(Branch& branch, const Sql& statement) {
   branch.link->prefix(sql("SELECT"));
@@ -101,10 +56,7 @@ Reply finish(Branch& branch, const Sql& statement) {
 void prepare_writers() {
   for (auto& [node, branch] : branches) {
     if (!branch.wrote) continue;
-    const std::string name = new_name(node);
-    const LOCKTAG lock = decision_lock(name);
-    pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
-    append_to_catalog(CatalogTable::commit_record, {Int32GetDatum(node.value()), text_datum(name)});
+    const std::string name = record_decision(node);
     finish(branch, sql("PREPARE TRANSACTION {}", Text{branch.prepared_as.emplace(name)}));
   }
   for (auto& [node, branch] : branches) {
@@ -301,12 +253,6 @@ Link* link_for_lone_request(NodeId node) {
 void note_local_access() {
   used_coordinator = true;
   require_one_node_if_serializable();
-}
-
-bool is_being_decided(const std::string& name) {
-  const LOCKTAG lock = decision_lock(name);
-  return pg_call(LockAcquire, &lock, ShareLock, /*sessionLock=*/false, /*dontWait=*/true) ==
-         LOCKACQUIRE_NOT_AVAIL;
 }
 
 std::uint64_t transaction_serial() { return serial; }

@@ -2,9 +2,8 @@
 
 // Extends the current transaction, with its savepoints, to workers.
 //
-// One that wrote on a single node commits there. Otherwise each worker that wrote prepares, under
-// the name cleave_XID_NODE_RANDOM with the coordinator's 64-bit transaction id. The names go into
-// cleave_internal.commit_record in the coordinator's own transaction, whose commit decides.
+// One that wrote on a single node commits there. Otherwise each worker that wrote prepares, and the
+// coordinator's own commit decides.
 
 #include "server/cluster/link.h"
 
@@ -27,10 +26,6 @@ Link* link_for_lone_request(NodeId node);
 
 // A serializable transaction may use only one node, and this tells that it uses the coordinator.
 void note_local_access();
-
-// Whether the backend that prepared a transaction under this name is still seeing to it. If not,
-// a later look at the commit records tells the outcome.
-bool is_being_decided(const std::string& name);
 
 // Differs from one transaction to the next.
 std::uint64_t transaction_serial();

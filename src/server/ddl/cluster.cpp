@@ -1,9 +1,9 @@
 // A partitioned table cannot remember the index on which it is clustered, so its shards do.
 
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
+#include "server/catalog/relations.h"
 #include "server/ddl/maintenance.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/statement.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -1,8 +1,8 @@
 // The server refuses COPY TO and COPY FREEZE on a partitioned table.
 
 #include "server/bridge/scope.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/statement.h"
+#include "server/bridge/statement.h"
+#include "server/catalog/relations.h"
 #include "server/publication/initial_copy.h"
 #include "server/queue/enqueue.h"
 #include "server/stub/held_rows.h"

@@ -2,12 +2,12 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
+#include "server/catalog/statement_source.h"
 #include "server/ddl/job_guard.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/source.h"
-#include "server/ddl/statement.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -3,8 +3,8 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/ddl/job_guard.h"
-#include "server/ddl/relations.h"
 
 extern "C" {
 #include "catalog/pg_trigger.h"

@@ -2,11 +2,11 @@
 
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/statement.h"
 #include "server/catalog/lookup.h"
-#include "server/ddl/access.h"
+#include "server/catalog/relations.h"
 #include "server/ddl/job_guard.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/statement.h"
+#include "server/reshape/access.h"
 
 extern "C" {
 #include "catalog/namespace.h"

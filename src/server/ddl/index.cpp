@@ -2,17 +2,16 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
+#include "server/catalog/statement_source.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/maintenance.h"
-#include "server/ddl/polite_lock.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/source.h"
-#include "server/ddl/statement.h"
-#include "server/mirror/migration.h"
+#include "server/locks/outside_queue.h"
+#include "server/migration/migration.h"
 #include "server/plan/shard_names.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/attmap.h"

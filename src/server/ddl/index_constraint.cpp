@@ -4,7 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/version.h"
-#include "server/ddl/relations.h"
+#include "server/catalog/relations.h"
 
 extern "C" {
 #include "access/xact.h"

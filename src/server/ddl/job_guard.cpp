@@ -5,8 +5,8 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
-#include "server/ddl/relations.h"
 
 extern "C" {
 #include "catalog/namespace.h"

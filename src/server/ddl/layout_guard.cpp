@@ -3,8 +3,8 @@
 #include "server/bridge/names.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/source.h"
+#include "server/catalog/relations.h"
+#include "server/catalog/statement_source.h"
 #include "server/random/key.h"
 
 namespace cleave::server {

@@ -8,11 +8,10 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/cluster/nodes.h"
-#include "server/ddl/relations.h"
 #include "server/mirror/replica.h"
 #include "server/remote/command.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/xact.h"

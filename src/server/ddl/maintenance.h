@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/ddl/statement.h"
+#include "server/bridge/statement.h"
 
 namespace cleave::server {
 

@@ -3,13 +3,12 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
+#include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/layout_guard.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/source.h"
 #include "server/mirror/object.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/tableam.h"

@@ -2,7 +2,7 @@
 
 // Refuses DDL that would make a coordinator and its workers disagree.
 
-#include "server/ddl/statement.h"
+#include "server/bridge/statement.h"
 
 namespace cleave::server {
 

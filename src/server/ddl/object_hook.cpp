@@ -3,15 +3,15 @@
 
 #include "server/bridge/scope.h"
 #include "server/catalog/scan.h"
+#include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/drop.h"
 #include "server/ddl/early_refusal.h"
 #include "server/ddl/hooks.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/node_guard.h"
-#include "server/ddl/source.h"
 #include "server/ddl/version_guard.h"
-#include "server/mirror/migration.h"
+#include "server/migration/migration.h"
 
 extern "C" {
 #include "access/genam.h"

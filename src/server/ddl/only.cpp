@@ -1,11 +1,11 @@
 // ONLY leaves out a table's children. A plain table had none, so it must not leave out shards.
 
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/ddl/hooks.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/statement.h"
-#include "server/mirror/migration.h"
+#include "server/migration/migration.h"
 
 extern "C" {
 #include "optimizer/plancat.h"

@@ -1,10 +1,10 @@
 #include "server/ddl/partition.h"
 
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/ddl/layout_guard.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/statement.h"
 #include "server/reshape/new_partition.h"
 
 extern "C" {

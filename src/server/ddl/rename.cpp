@@ -3,10 +3,10 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/statement.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/ddl/layout_guard.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/statement.h"
 
 extern "C" {
 #include "access/xact.h"

@@ -1,12 +1,12 @@
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
 #include "server/catalog/scan.h"
+#include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/early_refusal.h"
 #include "server/ddl/hooks.h"
 #include "server/ddl/node_guard.h"
-#include "server/ddl/source.h"
-#include "server/ddl/statement.h"
-#include "server/mirror/migration.h"
+#include "server/migration/migration.h"
 #include "server/remote/request.h"
 
 extern "C" {

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
-#include "server/ddl/relations.h"
-#include "server/ddl/source.h"
+#include "server/catalog/statement_source.h"
 
 extern "C" {
 #include "catalog/dependency.h"

@@ -41,7 +41,7 @@ bool drops(RepOriginId origin, const ReorderBufferTXN* transaction) {
   return decoder.skipping_transaction || decoder.origins.drops(origin, transaction);
 }
 
-// Of the form cleave_XID_NODE_RANDOM, which server/cluster/transaction.h describes.
+// Of the form cleave_XID_NODE_RANDOM, which server/cluster/decision.h describes.
 bool is_own_prepared_name(const char* name) {
   int length = 0;
   // NOLINTNEXTLINE(cert-err34-c): nothing is converted.

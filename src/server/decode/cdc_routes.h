@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/decode/reformat.h"
+#include "server/tuple/reformat.h"
 
 extern "C" {
 #include "utils/relcache.h"

@@ -9,7 +9,7 @@
 #include "server/catalog/scan.h"
 #include "server/decode/keepalive.h"
 #include "server/decode/split_route.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 namespace cleave::server {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "server/bridge/version.h"
-#include "server/decode/reformat.h"
 #include "server/rows/router.h"
-#include "server/rows/values.h"
+#include "server/tuple/reformat.h"
+#include "server/tuple/values.h"
 
 namespace cleave::server {
 

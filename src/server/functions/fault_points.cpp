@@ -1,4 +1,4 @@
-#include "server/worker/fault_points.h"
+#include "server/process/fault_points.h"
 
 #include "server/bridge/function.h"
 

@@ -14,6 +14,8 @@
 #include "server/cluster/transaction.h"
 #include "server/handoff/wal.h"
 #include "server/plan/claims.h"
+#include "server/process/fault_points.h"
+#include "server/process/session.h"
 #include "server/reshape/cutover.h"
 #include "server/reshape/free_space.h"
 #include "server/reshape/indexes.h"
@@ -24,8 +26,6 @@
 #include "server/rows/digest.h"
 #include "server/rows/relay.h"
 #include "server/snapshot/kept.h"
-#include "server/worker/fault_points.h"
-#include "server/worker/session.h"
 
 extern "C" {
 #include "access/xlog.h"

@@ -1,7 +1,7 @@
 // The functions that change the list of workers. The right to execute them is the only check.
 
 #include "server/bridge/function.h"
-#include "server/cluster/membership.h"
+#include "server/membership/changes.h"
 
 namespace cleave::server {
 

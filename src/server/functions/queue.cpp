@@ -4,6 +4,7 @@
 #include "server/bridge/result_set.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/version.h"
+#include "server/process/background.h"
 #include "server/queue/deliver.h"
 #include "server/queue/enqueue.h"
 #include "server/queue/flush.h"
@@ -11,7 +12,6 @@
 #include "server/queue/sender.h"
 #include "server/queue/store.h"
 #include "server/remote/command.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "tcop/utility.h"

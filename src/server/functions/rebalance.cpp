@@ -5,7 +5,7 @@
 #include <array>
 
 #include "server/bridge/spi.h"
-#include "server/cluster/membership.h"
+#include "server/cluster/nodes.h"
 #include "server/functions/reshape.h"
 
 extern "C" {

@@ -1,7 +1,7 @@
 #include "server/functions/reference.h"
 
-#include "server/cluster/membership.h"
-#include "server/ddl/source.h"
+#include "server/catalog/statement_source.h"
+#include "server/cluster/nodes.h"
 #include "server/functions/reshape.h"
 #include "server/reference/table.h"
 

@@ -2,7 +2,7 @@
 #include "server/bridge/names.h"
 #include "server/catalog/lookup.h"
 #include "server/rows/router.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "utils/lsyscache.h"

@@ -1,7 +1,7 @@
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
+#include "server/catalog/lookup.h"
 #include "server/remote/command.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/xlog.h"

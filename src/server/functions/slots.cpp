@@ -7,7 +7,7 @@
 #include "server/handoff/release.h"
 #include "server/handoff/spread_slots.h"
 #include "server/handoff/wal.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "utils/pg_lsn.h"

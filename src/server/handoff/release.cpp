@@ -3,7 +3,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/handoff/wal.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "access/xact.h"

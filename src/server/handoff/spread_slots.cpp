@@ -2,7 +2,7 @@
 
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
-#include "server/cluster/membership.h"
+#include "server/cluster/nodes.h"
 
 extern "C" {
 #include "access/xact.h"

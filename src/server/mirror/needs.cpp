@@ -6,7 +6,7 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/mirror/replica.h"
-#include "server/publication/copies.h"
+#include "server/mirror/stand_ins.h"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -4,7 +4,7 @@
 #include "server/cluster/nodes.h"
 #include "server/mirror/needs.h"
 #include "server/mirror/replica.h"
-#include "server/publication/copies.h"
+#include "server/mirror/stand_ins.h"
 #include "server/random/key.h"
 
 extern "C" {

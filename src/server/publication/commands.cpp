@@ -8,8 +8,8 @@
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
+#include "server/process/background.h"
 #include "server/publication/hooks.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -4,30 +4,19 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/mirror/needs.h"
+#include "server/mirror/stand_ins.h"
+#include "server/process/background.h"
 #include "server/remote/command.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_publication.h"
-#include "storage/lock.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
 namespace cleave::server {
 namespace {
-
-bool lock_copies(LOCKMODE mode, bool wait) {
-  LOCKTAG tag;
-  // The server's own locks on objects have zero in the last field.
-  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, PublicationRelationId, InvalidOid, 0xC1EA);
-  if (pg_call(LockAcquire, &tag, mode, /*sessionLock=*/false, !wait) == LOCKACQUIRE_NOT_AVAIL)
-    return false;
-  pg_call(AcceptInvalidationMessages);
-  return true;
-}
 
 struct State {
   std::optional<Text> json;
@@ -85,7 +74,7 @@ bool send_where(const std::function<bool(NodeId)>& is_due, bool wait) {
   const std::set<NodeId> behind = read_state().behind;
   std::set<NodeId> due;
   std::ranges::copy_if(behind, std::inserter(due, due.end()), is_due);
-  if (due.empty() || !lock_copies(ExclusiveLock, wait)) return behind.empty();
+  if (due.empty() || !lock_publication_copies(ExclusiveLock, wait)) return behind.empty();
   State state = read_state();
   for (const NodeId node : due) {
     if (state.behind.erase(node) != 0) send(node, state);
@@ -153,19 +142,12 @@ void complete_publications(const Probes& probes) {
   }
 }
 
-void hold_publications_still() { lock_copies(ShareLock, /*wait=*/true); }
-
 void republish(NodeId node) {
   NodeSession(node).execute(sql("SELECT cleave_internal.republish()"));
 }
 
-void drop_stand_in(NodeId node, Oid table) {
-  hold_publications_still();
-  NodeSession(node).execute(sql("SELECT cleave_internal.drop_stand_in({})", regclass_text(table)));
-}
-
 void withdraw_publications(NodeId node) {
-  lock_copies(ExclusiveLock, /*wait=*/true);
+  lock_publication_copies(ExclusiveLock, /*wait=*/true);
   send(node, {});
 }
 

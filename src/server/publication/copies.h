@@ -17,13 +17,8 @@ void offer_publications();
 // For the maintenance, outside a transaction.
 void complete_publications(const Probes& probes);
 
-// Call before shells are made or dropped. Publications then stay as they are until the end of the
-// transaction.
-void hold_publications_still();
 // After the node has got or lost a table.
 void republish(NodeId node);
-// Before it gets a table or a row type of that name.
-void drop_stand_in(NodeId node, Oid table);
 // For a node that leaves.
 void withdraw_publications(NodeId node);
 

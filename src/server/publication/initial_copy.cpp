@@ -3,8 +3,8 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/cluster/nodes.h"
-#include "server/ddl/relations.h"
 #include "server/stub/stub.h"
 
 extern "C" {

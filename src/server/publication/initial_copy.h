@@ -3,7 +3,7 @@
 // The COPY by which a subscriber starts. A node's slot is consistent only with that node's rows,
 // so a worker yields just its own, and so does the coordinator under cleave.initial_copy = own.
 
-#include "server/ddl/statement.h"
+#include "server/bridge/statement.h"
 
 namespace cleave::server {
 

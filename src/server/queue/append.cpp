@@ -5,7 +5,7 @@
 #include "server/bridge/function.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "access/genam.h"

@@ -5,7 +5,7 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/version.h"
 #include "server/random/draw.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 extern "C" {
 #include "executor/spi.h"
@@ -118,13 +118,13 @@ void deliver(std::span<const QueuedBatch> batches) {
   }
   role_name(header.role);  // Throws if the role was dropped.
   const ActAs inserter(header.role, header.search_path);
+  const Sql insert = sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM queued",
+                         qualified_name(header.table), names, values);
   std::map<Oid, std::vector<const QueuedBatch*>> by_draw;
   for (const QueuedBatch& batch : batches) by_draw[batch.drawn_shard].push_back(&batch);
   for (const auto& [shard, part] : by_draw) {
     const RepeatDraw draw(shard);
-    query_rows(part, types,
-               sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM queued",
-                   qualified_name(header.table), names, values));
+    query_rows(part, types, insert);
   }
 }
 

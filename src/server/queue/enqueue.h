@@ -4,7 +4,7 @@
 
 #include "server/bridge/scope.h"
 #include "server/queue/batch.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 extern "C" {
 #include "executor/tuptable.h"

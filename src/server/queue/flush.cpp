@@ -1,9 +1,9 @@
 #include "server/queue/flush.h"
 
 #include "server/bridge/spi.h"
+#include "server/process/background.h"
 #include "server/queue/sender.h"
 #include "server/queue/store.h"
-#include "server/worker/process.h"
 
 namespace cleave::server {
 namespace {

@@ -4,8 +4,8 @@
 #include <climits>
 
 #include "server/bridge/names.h"
+#include "server/process/background.h"
 #include "server/queue/store.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "storage/ipc.h"

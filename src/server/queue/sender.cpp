@@ -3,9 +3,9 @@
 #include "base/transient.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
+#include "server/process/background.h"
 #include "server/queue/deliver.h"
 #include "server/queue/store.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "pgstat.h"

@@ -4,7 +4,7 @@
 // job's. A batch is deleted in the transaction that inserts its rows, and that commits on all nodes
 // or on none, so each is delivered exactly once.
 
-#include "server/worker/registry.h"
+#include "server/process/registry.h"
 
 namespace cleave::server {
 

@@ -2,9 +2,9 @@
 
 #include "server/bridge/function.h"
 #include "server/bridge/names.h"
+#include "server/catalog/lookup.h"
 #include "server/cluster/nodes.h"
 #include "server/random/key.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "catalog/namespace.h"

@@ -6,7 +6,7 @@
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
 #include "server/remote/command.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 extern "C" {
 #include "access/heapam.h"

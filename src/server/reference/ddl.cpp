@@ -3,7 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
-#include "server/ddl/source.h"
+#include "server/catalog/statement_source.h"
 #include "server/reference/changes.h"
 #include "server/reference/table.h"
 #include "server/reference/triggers.h"

@@ -4,8 +4,8 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
+#include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
-#include "server/ddl/source.h"
 #include "server/reference/changes.h"
 
 extern "C" {

@@ -8,9 +8,9 @@
 #include "server/bridge/system_row.h"
 #include "server/bridge/version.h"
 #include "server/cluster/nodes.h"
-#include "server/rows/codec.h"
-#include "server/rows/row_index.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
+#include "server/tuple/codec.h"
+#include "server/tuple/index_keys.h"
 
 extern "C" {
 #include "access/genam.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/remote/request.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 namespace cleave::server {
 

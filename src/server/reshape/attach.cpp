@@ -1,8 +1,8 @@
 #include "server/reshape/attach.h"
 
 #include "server/bridge/system_row.h"
-#include "server/ddl/access.h"
 #include "server/plan/shard_names.h"
+#include "server/reshape/access.h"
 #include "server/reshape/indexes.h"
 #include "server/reshape/triggers.h"
 

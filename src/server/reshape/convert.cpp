@@ -8,7 +8,7 @@
 #include "server/reshape/create_target.h"
 #include "server/reshape/indexes.h"
 #include "server/reshape/statistics.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "access/multixact.h"

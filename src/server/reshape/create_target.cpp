@@ -4,7 +4,7 @@
 #include "server/bridge/system_row.h"
 #include "server/bridge/version.h"
 #include "server/plan/shard_names.h"
-#include "server/plan/table_facts.h"
+#include "server/planner/table_facts.h"
 #include "server/reshape/statistics.h"
 
 extern "C" {

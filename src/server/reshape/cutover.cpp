@@ -6,12 +6,13 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/handoff/order.h"
+#include "server/locks/all_or_none.h"
+#include "server/mirror/stand_ins.h"
 #include "server/plan/claims.h"
-#include "server/plan/obstacles.h"
-#include "server/plan/table_facts.h"
-#include "server/publication/copies.h"
-#include "server/reshape/polite_locks.h"
+#include "server/planner/obstacles.h"
+#include "server/planner/table_facts.h"
 #include "server/reshape/scratch.h"
+#include "server/reshape/swap.h"
 #include "server/reshape/workers.h"
 
 extern "C" {

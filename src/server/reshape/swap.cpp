@@ -5,7 +5,7 @@
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
 #include "server/plan/shard_names.h"
-#include "server/plan/table_facts.h"
+#include "server/planner/table_facts.h"
 #include "server/reshape/attach.h"
 #include "server/reshape/convert.h"
 #include "server/reshape/indexes.h"

@@ -1,13 +1,9 @@
 #pragma once
 
+#include "server/locks/all_or_none.h"
 #include "server/plan/plan.h"
 
 namespace cleave::server {
-
-struct NeededLock {
-  Oid relation;
-  int mode;
-};
 
 // The locks on what applications use that swap_tables() takes, tables before their parts.
 std::vector<NeededLock> locks_for_swap(const Plan& plan);

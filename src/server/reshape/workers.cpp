@@ -5,6 +5,7 @@
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
+#include "server/mirror/stand_ins.h"
 #include "server/mirror/table.h"
 #include "server/publication/copies.h"
 

@@ -2,7 +2,7 @@
 
 #include "server/remote/shipping.h"
 #include "server/route/tables.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 namespace cleave::server {
 

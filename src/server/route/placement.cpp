@@ -1,7 +1,7 @@
 #include "server/route/placement.h"
 
+#include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "catalog/partition.h"

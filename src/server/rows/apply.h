@@ -4,7 +4,7 @@
 
 #include "change/net_change.h"
 #include "server/plan/plan.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 namespace cleave::server {
 

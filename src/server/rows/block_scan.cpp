@@ -1,6 +1,6 @@
 #include "server/rows/block_scan.h"
 
-#include "server/stub/stub.h"
+#include "server/catalog/lookup.h"
 
 extern "C" {
 #include "access/heapam.h"

@@ -3,9 +3,9 @@
 #include <span>
 
 #include "server/bridge/names.h"
-#include "server/decode/reformat.h"
 #include "server/rows/router.h"
-#include "server/rows/values.h"
+#include "server/tuple/reformat.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "access/heapam.h"

@@ -1,9 +1,9 @@
 #include "server/rows/digest.h"
 
 #include "server/bridge/names.h"
-#include "server/decode/reformat.h"
 #include "server/rows/router.h"
 #include "server/rows/row_index.h"
+#include "server/tuple/reformat.h"
 
 extern "C" {
 #include "common/hashfn.h"

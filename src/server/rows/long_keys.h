@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/bridge/scope.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 namespace cleave::server {
 

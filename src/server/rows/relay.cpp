@@ -6,8 +6,8 @@
 #include "server/bridge/names.h"
 #include "server/remote/command.h"
 #include "server/rows/apply.h"
-#include "server/rows/codec.h"
 #include "server/rows/router.h"
+#include "server/tuple/codec.h"
 
 namespace cleave::server {
 namespace {

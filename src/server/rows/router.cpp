@@ -1,6 +1,6 @@
 #include "server/rows/router.h"
 
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -4,10 +4,9 @@
 // all its values.
 
 #include "server/plan/plan.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 extern "C" {
-#include "access/skey.h"
 #include "utils/relcache.h"
 }
 
@@ -23,10 +22,6 @@ bool logs_columns(Relation source, const std::vector<std::string>& key);
 // so that one which is only ever appended to never pays for it.
 Oid lookup_index(const PlannedTable& table, const Target& target, Encoding encoding);
 void drop_fingerprint_index(const Target& target);
-
-// For a B-tree: a scan key for each key column, which lacks only its value, and the values' types.
-std::vector<ScanKeyData> equality_keys(Relation index);
-std::vector<Oid> key_types(Relation index);
 
 // A row's values as a change::Tuple, which is equal for twins, and a hash of such a tuple.
 std::string encode_row(const RowValues& row, TupleDesc columns, Encoding encoding);

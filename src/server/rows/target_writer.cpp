@@ -3,6 +3,7 @@
 #include <array>
 
 #include "server/rows/row_index.h"
+#include "server/tuple/index_keys.h"
 
 extern "C" {
 #include "access/stratnum.h"

@@ -3,9 +3,9 @@
 #include "change/tuple.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
-#include "server/rows/codec.h"
 #include "server/rows/long_keys.h"
-#include "server/rows/values.h"
+#include "server/tuple/codec.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "access/genam.h"

@@ -1,9 +1,9 @@
 // Runs a RemoteQuery. A SELECT stops after each batch, and outlives the savepoint that it began in.
 
 #include "server/bridge/version.h"
-#include "server/rows/codec.h"
 #include "server/serve/operations.h"
 #include "server/serve/plans.h"
+#include "server/tuple/codec.h"
 
 extern "C" {
 #include "catalog/namespace.h"

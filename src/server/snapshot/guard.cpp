@@ -6,7 +6,6 @@
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/transaction.h"
-#include "server/stub/stub.h"
 
 extern "C" {
 #include "access/parallel.h"

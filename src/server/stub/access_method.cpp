@@ -9,7 +9,6 @@
 #include "server/stub/held_rows.h"
 #include "server/stub/indexes.h"
 #include "server/stub/slot.h"
-#include "server/stub/stub.h"
 #include "server/stub/table_scan.h"
 
 extern "C" {

@@ -1,9 +1,9 @@
 #include "server/stub/remote_heap.h"
 
-#include "server/rows/row_index.h"
+#include "server/catalog/lookup.h"
 #include "server/stub/indexes.h"
 #include "server/stub/slot.h"
-#include "server/stub/stub.h"
+#include "server/tuple/index_keys.h"
 
 extern "C" {
 #include "access/xact.h"

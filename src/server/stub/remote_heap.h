@@ -4,7 +4,7 @@
 
 #include "server/bridge/scope.h"
 #include "server/remote/request.h"
-#include "server/rows/codec.h"
+#include "server/tuple/codec.h"
 
 extern "C" {
 #include "access/tableam.h"
@@ -12,7 +12,7 @@ extern "C" {
 
 namespace cleave::server {
 
-// The heap and indexes behind a stub. Each call is one round trip; src/server/serve/rows.cpp is
+// The heap and indexes behind a stub. Each call is one round trip; server/serve/shard_access.h is
 // the other end.
 class RemoteHeap {
  public:

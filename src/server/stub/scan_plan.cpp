@@ -1,3 +1,4 @@
+#include "server/catalog/lookup.h"
 #include "server/remote/shipping.h"
 #include "server/stub/scan.h"
 #include "server/stub/stub.h"

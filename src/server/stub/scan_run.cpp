@@ -1,7 +1,7 @@
 #include "server/bridge/version.h"
+#include "server/catalog/lookup.h"
 #include "server/stub/scan.h"
 #include "server/stub/slot.h"
-#include "server/stub/stub.h"
 #include "server/stub/table_scan.h"
 
 extern "C" {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/remote/stored_row.h"
-#include "server/rows/values.h"
+#include "server/tuple/values.h"
 
 extern "C" {
 #include "executor/tuptable.h"

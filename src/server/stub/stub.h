@@ -3,16 +3,12 @@
 // On the coordinator, a shard that lives on a worker is a stub: an ordinary partition, with all
 // its indexes, constraints and triggers, whose access method reads and writes the worker's heap.
 
-#include "base/ids.h"
 #include "server/bridge/guard.h"
 
 namespace cleave::server {
 
 // Call while the library is preloaded.
 void install_stub_hooks();
-
-// Empty for any relation but a stub, be it a shard or a job's target.
-std::optional<NodeId> node_of_stub(Oid relation);
 
 // In this scope the server's own scans of stubs find no rows, so a rewrite or the validation of a
 // check costs nothing here. Queries, such as the one that validates a foreign key, still see them.

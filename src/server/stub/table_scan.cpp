@@ -2,6 +2,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/version.h"
+#include "server/catalog/lookup.h"
 #include "server/remote/command.h"
 #include "server/stub/remote_heap.h"
 #include "server/stub/slot.h"

@@ -1,9 +1,9 @@
 #include "server/worker/control.h"
 
 #include "server/bridge/spi.h"
-#include "server/settings.h"
+#include "server/process/registry.h"
 #include "server/worker/job_wait.h"
-#include "server/worker/registry.h"
+#include "server/worker/settings.h"
 
 namespace cleave::server {
 namespace {

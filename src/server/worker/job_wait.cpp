@@ -1,7 +1,7 @@
 #include "server/worker/job_wait.h"
 
 #include "server/bridge/spi.h"
-#include "server/worker/registry.h"
+#include "server/process/registry.h"
 
 extern "C" {
 #include "utils/inval.h"

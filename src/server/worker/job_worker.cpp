@@ -5,10 +5,10 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
-#include "server/settings.h"
-#include "server/worker/fault_points.h"
+#include "server/process/background.h"
+#include "server/process/fault_points.h"
 #include "server/worker/login.h"
-#include "server/worker/process.h"
+#include "server/worker/settings.h"
 
 extern "C" {
 #include "access/xact.h"

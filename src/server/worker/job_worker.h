@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/worker/registry.h"
+#include "server/process/registry.h"
 
 namespace cleave::server {
 

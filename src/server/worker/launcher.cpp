@@ -5,12 +5,12 @@
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
 #include "server/catalog/versions.h"
-#include "server/cluster/maintenance.h"
 #include "server/cluster/nodes.h"
+#include "server/membership/maintenance.h"
+#include "server/process/background.h"
 #include "server/queue/sender.h"
 #include "server/queue/store.h"
 #include "server/worker/job_worker.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "catalog/pg_database.h"

@@ -6,7 +6,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
-#include "server/worker/process.h"
+#include "server/process/background.h"
 
 extern "C" {
 #include "catalog/pg_authid.h"

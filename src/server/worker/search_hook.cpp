@@ -4,7 +4,7 @@
 
 #include "server/bridge/scope.h"
 #include "server/catalog/versions.h"
-#include "server/worker/registry.h"
+#include "server/process/registry.h"
 
 extern "C" {
 #include "access/xact.h"

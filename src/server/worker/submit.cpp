@@ -6,10 +6,10 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/plan/job_row.h"
-#include "server/plan/obstacles.h"
-#include "server/plan/planner.h"
+#include "server/planner/obstacles.h"
+#include "server/planner/planner.h"
+#include "server/process/background.h"
 #include "server/worker/job_worker.h"
-#include "server/worker/process.h"
 
 extern "C" {
 #include "storage/dsm.h"

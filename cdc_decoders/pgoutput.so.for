@@ -1,1 +1,0 @@
-/tmp/pg/18/bin build/dev
