@@ -103,9 +103,11 @@ void edit_class(Oid relation, const std::function<void(SystemRow&, FormData_pg_c
 
 void next_command() { pg_call(CommandCounterIncrement); }
 
+// From PostgreSQL 17 on, pg_upgrade makes the row type of a job's scratch table a member of the
+// extension too. The server would then drop the extension with the table.
 void drop_object(ObjectAddress object) {
   pg_call(performDeletion, &object, DROP_RESTRICT,
-          PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+          PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY | PERFORM_DELETION_SKIP_EXTENSIONS);
   next_command();
 }
 

@@ -26,8 +26,21 @@ class PgUpgrade : public ClusterTest {
     output_of(as_owner_of(empty_.parent_path(), initdb));
   }
 
-  // The server must be stopped. It keeps its address.
-  void upgrade(const Server& server) const {
+  // Recent minor releases keep a version among each column's options. pg_upgrade fails on it, with
+  // or without cleave, if the new major version's minor release is from before that.
+  void drop_column_versions_if_unknown(const Server& server) const {
+    if (read_file(programs_ / "postgres").find("pg_attver") != std::string::npos) return;
+    for (const std::string& name : server.connect().values<std::string>(
+             sql("SELECT datname FROM pg_database WHERE datallowconn"))) {
+      server.connect(name).execute(
+          sql("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions[1] ~ '^pg_attver='"));
+    }
+  }
+
+  // The server keeps its address, and is left stopped.
+  void upgrade(Server& server) const {
+    drop_column_versions_if_unknown(server);
+    server.stop();
     const std::filesystem::path data = server.data_directory();
     const std::filesystem::path home = data.parent_path();
     std::filesystem::rename(data, home / "old");
@@ -44,7 +57,7 @@ class PgUpgrade : public ClusterTest {
     if (outcome.status == 0) return;
     throw std::runtime_error(outcome.output + outcome.errors +
                              output_of({"find", data / "pg_upgrade_output.d", "-name", "*.log",
-                                        "-exec", "tail", "{}", "+"}));
+                                        "-exec", "grep", "-A3", "ERROR", "{}", ";"}));
   }
 
   const int old_major = major_version_of(sandbox() / "servers/template");
@@ -79,7 +92,6 @@ TEST_F(PgUpgrade, OfEachNodeInTurnKeepsRowsLayoutJobsAndTheQueue) {
     admin.execute(sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"));
   }
 
-  worker_server.stop();
   upgrade(worker_server);
   worker_server.start();
   if (new_major == old_major) {
@@ -90,7 +102,6 @@ TEST_F(PgUpgrade, OfEachNodeInTurnKeepsRowsLayoutJobsAndTheQueue) {
   }
   worker_server.stop();
   queue_events(db, 10);
-  coordinator.stop();
   upgrade(coordinator);
   worker_server.start();
 
@@ -124,6 +135,11 @@ TEST_F(PgUpgrade, OfEachNodeInTurnKeepsRowsLayoutJobsAndTheQueue) {
     session->execute(
         sql("CREATE OR REPLACE FUNCTION rules.tax(amount int) RETURNS int IMMUTABLE RETURN 7"));
     session->execute(trade(4));
+    for (const char* schema : {"public", "plain"}) {
+      session->execute(
+          sql("ALTER TABLE {} ADD n int NOT NULL DEFAULT 1, ALTER country SET NOT NULL",
+              QualifiedName{schema, "customers"}));
+    }
     run(*session, undistribute("events"));
     EXPECT_EQ(differences_in_shop(*session), "");
     EXPECT_EQ(text_of(*session, sql("BEGIN ISOLATION LEVEL REPEATABLE READ;"
