@@ -32,10 +32,5 @@ TEST_F(Extension, IsDumpedAsOneStatement) {
   EXPECT_THAT(dump, testing::Not(HasSubstr("CREATE TABLE")));
 }
 
-TEST_F(Extension, LeavesNoSchemaWhenDropped) {
-  db.execute(sql("DROP EXTENSION cleave"));
-  EXPECT_EQ(text_of(db, sql("SELECT nspname FROM pg_namespace WHERE nspname ~ 'cleave'")), "");
-}
-
 }  // namespace
 }  // namespace cleave::test

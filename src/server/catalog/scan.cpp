@@ -17,6 +17,7 @@ extern "C" {
 #include "catalog/pg_extension.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_namespace.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -120,7 +121,10 @@ void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
           const std::function<void(Relation, HeapTuple)>& visit, Snapshot snapshot = nullptr) {
   const Oid id = locate().tables.at(static_cast<std::size_t>(which));
   if (!is_readable(location, id)) return;
-  const OpenRelation table(id, lock);
+  // The lock may have had to wait for DROP EXTENSION.
+  pg_call(LockRelationOid, id, lock);
+  if (locate().tables.at(static_cast<std::size_t>(which)) != id) return;
+  const OpenRelation table(id, NoLock);
   ScanKeyData key{};
   Oid index = InvalidOid;
   if (filter) {

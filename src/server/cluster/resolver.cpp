@@ -1,6 +1,7 @@
 #include "server/cluster/resolver.h"
 
 #include "server/bridge/spi.h"
+#include "server/catalog/scan.h"
 #include "server/cluster/decision.h"
 #include "server/process/background.h"
 
@@ -58,6 +59,7 @@ void resolve_prepared_transactions(Probe& probe) {
       if (const auto name = row.maybe<std::string>(1)) names.push_back({*name});
     }
     in_transaction([&] {
+      if (!extension_installed()) return;
       for (const Text& name : names) resolve(probe, name.value, is_member);
       if (is_member) forget_completed(probe.node().id, snapshot, names);
     });

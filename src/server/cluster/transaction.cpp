@@ -250,6 +250,10 @@ Link* link_for_lone_request(NodeId node) {
   return &link;
 }
 
+bool has_written_on_workers() {
+  return std::ranges::any_of(branches, [](const auto& each) { return each.second.wrote; });
+}
+
 void note_local_access() {
   used_coordinator = true;
   require_one_node_if_serializable();

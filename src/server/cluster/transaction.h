@@ -24,6 +24,9 @@ Link& join(NodeId node, Access access, int nest_level);
 // transaction has used a worker or written here, or is not READ COMMITTED.
 Link* link_for_lone_request(NodeId node);
 
+// Of the current transaction.
+bool has_written_on_workers();
+
 // A serializable transaction may use only one node, and this tells that it uses the coordinator.
 void note_local_access();
 

@@ -7,36 +7,15 @@
 #include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
 #include "server/catalog/statement_source.h"
-#include "server/ddl/job_guard.h"
+#include "server/ddl/drop_extension.h"
 
 extern "C" {
 #include "catalog/partition.h"
-#include "commands/extension.h"
 #include "utils/lsyscache.h"
 }
 
 namespace cleave::server {
 namespace {
-
-void refuse_to_drop_extension_in_use() {
-  for (const TableInJob& busy : tables_in_jobs()) {
-    throw Error(sqlstate::kInUse, "cannot drop extension cleave during job {}", busy.job.value())
-        .with_detail("The job would leave its replication slot behind.")
-        .with_hint("Wait for the job with cleave.wait({0}), or end it with cleave.cancel({0}).",
-                   busy.job.value());
-  }
-  std::set<std::string> tables;
-  for (const CatalogTable list : {CatalogTable::distributed_table, CatalogTable::reference_table}) {
-    scan_catalog(list, std::nullopt, [&](const CatalogRow& row) {
-      const char* name = pg_call(get_rel_name, DatumGetObjectId(row[0].value()));
-      if (name != nullptr) tables.insert(name);
-    });
-  }
-  if (tables.empty()) return;
-  throw Error(sqlstate::kDependentObjects, "cannot drop extension cleave while it has tables")
-      .with_detail("\"{}\" is distributed.", *tables.begin())
-      .with_hint("Drop each table in cleave.tables, or pass it to undistribute_table().");
-}
 
 // A shard shares its table's schema and owner, so only DROP TABLE can drop it alone.
 void refuse_to_drop_shards_alone(const List* names) {
@@ -62,12 +41,7 @@ void before_relation_is_dropped(Oid relation) {
   const char kind = pg_call(get_rel_relkind, relation);
   if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) return;
   if (pg_call(get_rel_persistence, relation) == RELPERSISTENCE_TEMP) return;
-  if (is_catalog_relation(relation)) {
-    // The server reports the extension itself only when its tables are gone. An update script
-    // may drop one of them.
-    if (!creating_extension) refuse_to_drop_extension_in_use();
-    return;
-  }
+  if (is_catalog_relation(relation)) return;
   if (find_shard(relation)) delete_from_catalog(CatalogTable::shard, {2, relation});
   if (find_distributed_table(relation)) {
     delete_from_catalog(CatalogTable::shard, {1, relation});
@@ -87,7 +61,7 @@ void run_drop(Statement& statement) {
   }
   if (command->removeType == OBJECT_EXTENSION && pg_call(superuser)) {
     for (const String* name : nodes_of<String>(command->objects)) {
-      if (strcmp(name->sval, "cleave") == 0) refuse_to_drop_extension_in_use();
+      if (strcmp(name->sval, "cleave") == 0) prepare_to_drop_extension();
     }
   }
   statement.run();

@@ -4,8 +4,7 @@
 
 namespace cleave::server {
 
-// Removes the relation from cleave's catalog or, if it is part of that catalog and the catalog is
-// in use, refuses.
+// Removes the relation from cleave's catalog.
 void before_relation_is_dropped(Oid relation);
 
 }  // namespace cleave::server

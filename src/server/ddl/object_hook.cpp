@@ -6,6 +6,7 @@
 #include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/drop.h"
+#include "server/ddl/drop_extension.h"
 #include "server/ddl/early_refusal.h"
 #include "server/ddl/hooks.h"
 #include "server/ddl/job_guard.h"
@@ -111,6 +112,7 @@ void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* ar
   if (!changes || is_cleaves_own_work()) return;
   pg_entry([&] {
     if (!extension_installed()) return;
+    if (event == OAT_DROP) guard_extension_in_cascade();
     if (catalog == RelationRelationId && versions_differ()) {
       refuse_change_across_versions(table_behind(id));
     }
