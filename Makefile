@@ -83,6 +83,11 @@ decoders-%:
 	@for decoder in $(DECODERS); do \
 		$(MAKE) --no-print-directory -C cdc_decoders DECODER=$$decoder BUILD=$(BUILD) $* || exit; \
 	done
+
+uninstall: remove-decoder-folder
+.PHONY: remove-decoder-folder
+remove-decoder-folder: decoders-uninstall
+	rmdir '$(DESTDIR)$(pkglibdir)/cleave_decoders' 2>/dev/null || true
 endif
 
 # These work on a machine that has nothing but make: a second make sees the new packages.
@@ -93,3 +98,12 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 test test-all demo bench bench-growth soak:
 	@scripts/install-packages
 	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@
+
+.PHONY: deb test-install
+deb:
+	@scripts/install-packages build-essential debhelper
+	@scripts/build-deb '$(BUILD)'
+
+test-install:
+	@scripts/install-packages git lintian systemd
+	@scripts/test-install $(ONLY)

@@ -66,7 +66,7 @@ include tests/sanitized.mk
 
 # Every suite, even when one fails. The unit tests are built once, with the sanitizers.
 run-test: all $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
-	@status=0; $(MAKE) test-sanitized || status=1; \
+	@status=0; $(MAKE) test-sanitized || status=1; scripts/test-packaging || status=1; \
 	scripts/in-sandbox $(RUN_SERVER_TESTS) && exit $$status
 
 # The suites that need servers, on the PostgreSQL of PG_CONFIG.
@@ -84,6 +84,10 @@ test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
 
 test-regress test-isolation: test-%: all
 	+scripts/in-sandbox $(call run_sql_tests,$*)
+
+.PHONY: test-packaging
+test-packaging: all
+	+scripts/test-packaging
 
 run-soak: all $(CLUSTER_TESTS)
 	+CLEAVE_SOAK_SEED=$(SEED) CLEAVE_SOAK_FAULTS=$(FAULTS) CLEAVE_EVERY_FAULT=1 CLEAVE_TEST_TIMEOUT=0 \
