@@ -102,12 +102,10 @@ TEST_F(Dumps, OfAnOrdinaryRoleRestoreInTwoStepsAndOverTheClusterItself) {
   expect_working_copy(copy.connect());
 
   db.execute(trade(1));
-  const Outcome clean =
-      Program({"pg_restore", "--clean", "--dbname", database.conninfo(), file}).finish();
-  EXPECT_THAT(clean.errors, testing::Not(HasSubstr("shard")));
+  output_of({"pg_restore", "--clean", "--dbname", database.conninfo(), file});
+  EXPECT_EQ(db.value<int>(sql("SELECT count(*) FROM cleave.nodes")), 1);
   EXPECT_EQ(db.value<int>(sql("SELECT count(*) FROM customers")), 100);
   db.execute(trade(2));
-  db.execute(sql("SELECT cleave.rebalance()"));
   EXPECT_EQ(differences_in_shop(db), "");
 }
 
