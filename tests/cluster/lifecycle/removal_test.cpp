@@ -27,7 +27,7 @@ std::string remains_in(Session& database) {
 }
 
 Error refusal_in(Session& database) {
-  const Error error = error_of(database, sql("DROP EXTENSION cleave"));
+  Error error = error_of(database, sql("DROP EXTENSION cleave"));
   EXPECT_EQ(error_of(database, sql("DROP EXTENSION cleave CASCADE")).message(), error.message());
   return error;
 }
