@@ -1,7 +1,8 @@
 # How C++ is compiled. Only src/server and the decoders see the server's headers.
 
+# libpq's folder comes last, because it may also have another iconv.h or zlib.h than the system's.
 CLEAVE_CXXFLAGS = -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow $(WERROR) \
-	-Isrc -isystem $(includedir)
+	-Isrc -idirafter $(includedir)
 TOP := $(dir $(lastword $(MAKEFILE_LIST)))
 SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE -idirafter $(TOP)src/server/bridge
 

@@ -42,8 +42,9 @@ $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lrdkafka
 
-.PHONY: install-for-tests run-test run-test-all test-servers test-unit test-cluster test-regress \
-	test-isolation run-demo run-bench run-bench-growth run-soak record-release server-start server-stop
+.PHONY: install-for-tests run-test run-test-all test-servers test-pg-upgrade test-unit test-cluster \
+	test-regress test-isolation run-demo run-bench run-bench-growth run-soak record-release \
+	server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
@@ -51,6 +52,8 @@ install-for-tests: install
 
 FILTER ?= *
 VERSIONS ?= 15 16 17 18
+NEWEST = $(lastword $(sort $(VERSIONS)))
+FROM ?= 15
 SEED ?= $(shell date +%s)
 FAULTS ?= 200
 RUNS ?= 5
@@ -74,7 +77,13 @@ test-servers: all $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	+scripts/in-sandbox $(RUN_SERVER_TESTS)
 
 run-test-all: test-sanitized
-	+scripts/for-versions '$(VERSIONS)' test-servers
+	+@status=0; scripts/for-versions '$(VERSIONS)' test-servers || status=1; \
+	scripts/for-versions $(NEWEST) test-pg-upgrade FROM='$(filter-out $(NEWEST),$(VERSIONS))' && exit $$status
+
+# From each major version in FROM to the PostgreSQL of PG_CONFIG.
+test-pg-upgrade: all
+	+scripts/in-sandbox sh -c 'CLEAVE_NEW_SANDBOX=$$CLEAVE_SANDBOX \
+		scripts/for-versions "$(FROM)" test-cluster FILTER="PgUpgrade.*"'
 
 test-unit: $(UNIT_TESTS)
 	$(UNIT_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'

@@ -28,5 +28,7 @@ TEST_F(Manual, NamesWhatTheProductHas) {
   expect_success({"python3", "tests/manual/check_names.py", database.conninfo()});
 }
 
+TEST_F(Manual, HasNoBrokenLink) { expect_success({"python3", "tests/manual/check_links.py"}); }
+
 }  // namespace
 }  // namespace cleave::test
