@@ -218,7 +218,8 @@ TEST_F(Releases, UpdateToWhatANewInstallationHas) {
     EXPECT_EQ(open_and_update({folder.filename(), read_file(folder / "extension.sql"),
                                read_file(folder / "stored.sql")}),
               "")
-        << "A change to a released schema needs a new version and an update: see CONTRIBUTING.md.";
+        << "A change to a released schema needs a new version and an update: see "
+           "docs/releasing.md.";
   }
 }
 
