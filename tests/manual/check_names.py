@@ -47,7 +47,9 @@ def program_problems(pages):
     for command in re.findall(r"^  (\w+)", commands, re.MULTILINE):
         if f"`cleave {command}`" not in pages["reference"]:
             yield f"the reference does not name cleave {command}"
-        options = set(re.findall(r"^  (--[\w-]+)", output_of("cleave", command, "--help"), re.M))
+        options = set(
+            re.findall(r"^  (--[\w-]+)", output_of("cleave", command, "--help"), re.MULTILINE)
+        )
         page = command if command in pages else "reference"
         for option in sorted(options - words_of(pages[page])):
             yield f"{page}.md does not name cleave {command} {option}"

@@ -1,5 +1,7 @@
 #include "server/serve/plans.h"
 
+#include <span>
+
 #include "server/bridge/invalidation.h"
 #include "server/bridge/version.h"
 
