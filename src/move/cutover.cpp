@@ -15,13 +15,9 @@ constexpr Milliseconds kLongestBackOff{1000};
 constexpr int kPatientTries = 5;
 
 // The commit must be on disk before anyone writes to the new shards or the slot goes. When one node
-// drops rows because another has them, it must also be on the standbys that commits wait for.
-Text durability_of_cutover(Run& run) {
-  if (run.nodes().size() == 1) return {"local"};
-  return {
-      run.home().value<std::string>(sql("SELECT replace(reset_val, 'off', 'local') FROM "
-                                        "pg_settings WHERE name = 'synchronous_commit'"))};
-}
+// drops rows because another has them, it must also be on the synchronous standbys, whatever the
+// default is: some of the rows may have been committed so.
+Text durability_of_cutover(Run& run) { return {run.nodes().size() == 1 ? "local" : "on"}; }
 
 std::vector<NodeId> workers_without_sources(Run& run) {
   std::vector<NodeId> nodes = run.nodes();

@@ -31,6 +31,7 @@ extern "C" {
 #include "pgstat.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
+#include "replication/walsender_private.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
@@ -50,6 +51,17 @@ extern "C" {
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 namespace cleave::server {
+
+// ---- Changed in minor releases ----
+
+// As the checkpointer has announced it. A backend may not have read the new setting yet.
+inline bool has_no_synchronous_standbys() {
+#ifdef SYNC_STANDBY_DEFINED
+  return WalSndCtl->sync_standbys_status == SYNC_STANDBY_INIT;
+#else
+  return !WalSndCtl->sync_standbys_defined;
+#endif
+}
 
 // ---- Changed in 16 ----
 
@@ -115,6 +127,11 @@ inline Oid define_index(Oid table, IndexStmt* statement, Oid parent, bool checks
 }
 inline Node* flatten_joins(Query* query, Node* expression) {
   return flatten_join_alias_vars(nullptr, query, expression);
+}
+// Whether this may be the whole row of a join under an outer join, at which flatten_joins() fails.
+inline bool resists_flattening(const Var* column) {
+  return column->varattno == InvalidAttrNumber && column->vartype == RECORDOID &&
+         column->varnullingrels != nullptr;
 }
 // Gives InvalidOid for a type that does not exist, if that is allowed.
 inline void parse_type(const char* text, Oid* type, std::int32_t* modifier, bool missing_ok) {
@@ -183,6 +200,7 @@ inline Oid define_index(Oid table, IndexStmt* statement, Oid parent, bool checks
 inline Node* flatten_joins(Query* query, Node* expression) {
   return flatten_join_alias_vars(query, expression);
 }
+inline bool resists_flattening(const Var* column) { return false; }
 inline void parse_type(const char* text, Oid* type, std::int32_t* modifier, bool missing_ok) {
   parseTypeString(text, type, modifier, missing_ok);
 }
@@ -217,6 +235,7 @@ inline HeapTuple tuple_in(DecodedRow* row) { return row; }
 
 // A partition's columns repeat its table's identity.
 inline constexpr bool kPartitionsHaveIdentity = true;
+inline constexpr AclMode kMaintainRight = ACL_MAINTAIN;
 inline bool may_maintain(Oid relation) {
   return pg_class_aclcheck(relation, GetUserId(), ACL_MAINTAIN) == ACLCHECK_OK;
 }
@@ -247,6 +266,7 @@ using DecodedRow = ReorderBufferTupleBuf;
 inline HeapTuple tuple_in(DecodedRow* row) { return &row->tuple; }
 
 inline constexpr bool kPartitionsHaveIdentity = false;
+inline constexpr AclMode kMaintainRight = ACL_NO_RIGHTS;
 inline bool may_maintain(Oid relation) { return owns_relation(relation); }
 inline bool sets_expression(const AlterTableCmd* action) { return false; }
 inline void end_inserts(Relation index, IndexInfo* info) {}
@@ -314,6 +334,10 @@ inline void run_forward(QueryDesc* query, bool once) {
 }
 // Must follow any direct change of a descriptor's column.
 inline void column_changed(TupleDesc columns, int at) { populate_compact_attribute(columns, at); }
+// Under a NOT NULL that is NOT VALID, older rows may be null.
+inline bool is_never_null(TupleDesc columns, int at) {
+  return TupleDescCompactAttr(columns, at)->attnullability == ATTNULLABLE_VALID;
+}
 inline void copy_enforcement(const ConstrCheck& check, CookedConstraint* copy) {
   copy->is_enforced = check.ccenforced;
 }
@@ -351,6 +375,9 @@ inline void run_forward(QueryDesc* query, bool once) {
   ExecutorRun(query, ForwardScanDirection, 0, once);
 }
 inline void column_changed(TupleDesc columns, int at) {}
+inline bool is_never_null(TupleDesc columns, int at) {
+  return TupleDescAttr(columns, at)->attnotnull;
+}
 inline void copy_enforcement(const ConstrCheck& check, CookedConstraint* copy) {}
 inline void copy_frozen_pages(const FormData_pg_class& from, FormData_pg_class& to) {}
 inline bool names_old_or_new(const Var* column) { return false; }

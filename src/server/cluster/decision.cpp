@@ -2,6 +2,7 @@
 
 #include "server/bridge/function.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/standbys.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -37,7 +38,8 @@ std::string record_decision(NodeId node) {
   std::string name = new_name(node);
   const LOCKTAG lock = decision_lock(name);
   pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
-  append_to_catalog(CatalogTable::commit_record, {Int32GetDatum(node.value()), text_datum(name)});
+  append_to_catalog(CatalogTable::commit_record, {Int32GetDatum(node.value()), text_datum(name),
+                                                  BoolGetDatum(commit_awaits_standbys())});
   return name;
 }
 

@@ -6,6 +6,7 @@
 #include "server/cluster/common_snapshot.h"
 #include "server/cluster/decision.h"
 #include "server/cluster/links.h"
+#include "server/cluster/standbys.h"
 #include "server/process/fault_points.h"
 
 extern "C" {
@@ -111,14 +112,29 @@ void await_prepared_branches(const char* outcome) {
   }
 }
 
-// Runs before this transaction's locks are released, so a cutover finds every part committed.
-void after_commit() {
-  reach(CommitStage::decided);
+// A cancel or a shutdown ends the wait for the standbys, and the commit goes on without them.
+bool is_decision_safe() {
+  return std::ranges::none_of(
+             branches, [](const auto& each) { return each.second.prepared_as.has_value(); }) ||
+         !commit_awaits_standbys() || standbys_have(Lsn{XactLastCommitEnd});
+}
+
+void commit_prepared_branches() {
+  if (!is_decision_safe()) {
+    return report(WARNING, "the transaction stays prepared on its workers",
+                  "It is completed there once the synchronous standbys have the commit.");
+  }
   for (auto& [node, branch] : branches) {
     if (branch.prepared_as)
       send_quietly(branch, sql("COMMIT PREPARED {}", Text{*branch.prepared_as}));
   }
   await_prepared_branches("commit");
+}
+
+// Runs before this transaction's locks are released, so a cutover finds every part committed.
+void after_commit() {
+  reach(CommitStage::decided);
+  commit_prepared_branches();
   for (auto& [node, branch] : branches) {
     if (branch.prepared_as) continue;
     // Scans that were started ahead and never read may still be running.

@@ -60,7 +60,9 @@ CREATE TABLE cleave_internal.membership (
 -- A transaction that is prepared on a worker commits if and only if its name gets here.
 CREATE TABLE cleave_internal.commit_record (
     node_id int NOT NULL,
-    gid text NOT NULL
+    gid text NOT NULL,
+    -- Whether synchronous standbys must have this row first.
+    awaits_standbys boolean NOT NULL
 );
 
 CREATE SEQUENCE cleave_internal.shard_id_seq START 100001;

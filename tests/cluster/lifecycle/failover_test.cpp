@@ -208,6 +208,55 @@ TEST_F(Failover, OfTheCoordinatorSettlesTransactionsAndGoesOnWithJobsAndTheQueue
   EXPECT_EQ(differences_in_shop(db), "");
 }
 
+// A shutdown ends a commit's wait for the standby, and so does a cancel.
+TEST_F(Failover, OfTheCoordinatorUndoesEverywhereWhatItsStandbyNeverGot) {
+  put_solo_on(2);
+  db.execute(sql("ALTER SYSTEM SET synchronous_commit = local"));
+  db.execute(sql("SELECT pg_reload_conf()"));
+  const JobId job = run_until_ready(db, move_first_shard("solo", 0));
+  Standby standby(server(0));
+  standby.catch_up();
+  standby.stop();
+  stall(0);
+
+  pq::Connection client = cluster.connect();
+  client.execute(sql("SET synchronous_commit = on"));
+  client.send(trade(1));
+  wait_until_stalled(0);
+  db.execute(sql("SELECT pg_cancel_backend({})", client.backend()));
+  client.finish();
+  db.send(sql("SELECT cleave.cutover({})", job));
+  wait_until_stalled(0);
+  server(0).stop();
+
+  standby.start();
+  standby.promote();
+  db = standby.connect();
+  cut_over(db, job);
+  for (const int node : {1, 2}) wait_until_none_is_prepared(server(node));
+  EXPECT_EQ(text_of(db, sql("TABLE solo")), "0|0");
+  EXPECT_EQ(differences_in_shop(db), "");
+}
+
+TEST_F(Failover, IsNotNeededForACancelledCommitToCompleteOnceTheStandbyIsBack) {
+  Standby standby(server(0));
+  standby.stop();
+  stall(0);
+  pq::Connection client = cluster.connect();
+  client.send(trade(1));
+  wait_until_stalled(0);
+  db.execute(sql("SELECT pg_cancel_backend({})", client.backend()));
+  client.finish();
+  EXPECT_THAT(database.log(), HasSubstr("stays prepared on its workers"));
+
+  db.execute(sql("ALTER SYSTEM SET synchronous_standby_names = '*'"));
+  db.execute(sql("SELECT pg_reload_conf()"));
+  standby.start();
+  for (const int node : {1, 2}) wait_until_none_is_prepared(server(node));
+  EXPECT_EQ(text_of(db, sql("SELECT id FROM customers WHERE id > 1000")), "1001");
+  EXPECT_EQ(differences_in_shop(db), "");
+}
+
 TEST(HotStandby, OfASingleServerReadsEveryRowAcrossACutoverOrFails) {
   const Server primary;
   pq::Connection db = primary.connect();
