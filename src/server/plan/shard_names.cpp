@@ -38,9 +38,13 @@ ShardIds::ShardIds(Oid table, std::size_t expected)
 
 ShardId ShardIds::next() {
   while (true) {
-    if (drawn_.empty()) {
+    // A restore can set the sequence back.
+    while (drawn_.empty()) {
       drawn_ = catalog_session().values<ShardId>(
-          sql("SELECT nextval('cleave_internal.shard_id_seq') FROM generate_series(1, {})"
+          sql("SELECT id FROM (SELECT nextval('cleave_internal.shard_id_seq') id"
+              "                FROM generate_series(1, {})) drawn"
+              " WHERE NOT EXISTS (SELECT FROM cleave_internal.shard WHERE shard_id = id)"
+              " AND NOT EXISTS (SELECT FROM cleave_internal.job_target WHERE shard_id = id)"
               " ORDER BY 1 DESC",
               std::max<std::size_t>(expected_, 1)));
     }

@@ -45,10 +45,16 @@ std::string name_of(KeyType key) {
   return fmt::format("{} COLLATE \"{}\"", type, pg_call(get_collation_name, key.collation));
 }
 
+// A restore can set the sequence back.
 Group new_group(bool is_default, Layout layout) {
-  return {catalog_session().value<ColocationId>(
-              sql("SELECT nextval('cleave_internal.colocation_id_seq')")),
-          is_default, std::move(layout)};
+  std::vector<ColocationId> unused;
+  while (unused.empty()) {
+    unused = catalog_session().values<ColocationId>(
+        sql("SELECT id FROM nextval('cleave_internal.colocation_id_seq') id WHERE NOT EXISTS ("
+            " SELECT FROM cleave_internal.distributed_table WHERE colocation_id = id UNION ALL"
+            " SELECT FROM cleave_internal.job_table WHERE colocation_id = id)"));
+  }
+  return {unused.front(), is_default, std::move(layout)};
 }
 
 // Counts tables that a job is still distributing, so that two submitted together end up together.

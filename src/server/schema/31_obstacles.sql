@@ -39,6 +39,14 @@ BEGIN
             format('Release it first: ALTER EXTENSION %I DROP TABLE %s.', other, root::regclass);
     END IF;
 
+    IF root IN (SELECT table_name FROM cleave_internal.distributed_table)
+       AND NOT EXISTS (SELECT FROM cleave_internal.shard WHERE table_name = root) THEN
+        RETURN QUERY SELECT '55000',
+            format('cleave''s catalog lacks the shards of "%s", as after a partial restore.', c.relname),
+            'Restore the rows of cleave_internal.shard too, or copy the rows into a plain table and '
+            'distribute that.';
+    END IF;
+
     IF c.relispartition THEN
         RETURN QUERY
         SELECT '42809',

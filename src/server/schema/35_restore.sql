@@ -18,6 +18,36 @@ CREATE TRIGGER restored BEFORE INSERT ON cleave_internal.shard FOR EACH ROW
     EXECUTE FUNCTION cleave_internal.restore_shard_here();
 ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restored;
 
+-- Each database numbers its shards and colocation groups by itself, so two catalogs cannot be mixed.
+-- Only a session's first statement for each table is judged: a dump may have one for every row.
+CREATE FUNCTION cleave_internal.restore_into_empty_catalog() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    mark text := 'cleave_restore.' || TG_TABLE_NAME;
+    occupied boolean;
+BEGIN
+    IF current_setting(mark, true) = TG_RELID::text THEN RETURN NULL; END IF;
+    EXECUTE format('SELECT EXISTS (TABLE %s)', TG_RELID::regclass) INTO occupied;
+    IF occupied THEN
+        RAISE 'cannot restore cleave''s catalog into a database that has distributed tables'
+        USING ERRCODE = '55000',
+              DETAIL = 'Tables that the dump creates keep their rows, but are merely partitioned.',
+              HINT = 'Restore into a new database.';
+    END IF;
+    PERFORM set_config(mark, TG_RELID::text, false);
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER restoring BEFORE INSERT ON cleave_internal.distributed_table
+    WHEN (pg_catalog.current_query() ~ '^\s*(COPY|INSERT INTO) "?cleave_internal')
+    EXECUTE FUNCTION cleave_internal.restore_into_empty_catalog();
+ALTER TABLE cleave_internal.distributed_table ENABLE ALWAYS TRIGGER restoring;
+CREATE TRIGGER restoring BEFORE INSERT ON cleave_internal.shard
+    WHEN (pg_catalog.current_query() ~ '^\s*(COPY|INSERT INTO) "?cleave_internal')
+    EXECUTE FUNCTION cleave_internal.restore_into_empty_catalog();
+ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restoring;
+
 -- A dump has the row of a reference table, but not its internal triggers.
 CREATE FUNCTION cleave_internal.restore_reference_tables() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_restore_reference_tables';

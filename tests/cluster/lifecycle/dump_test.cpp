@@ -109,6 +109,49 @@ TEST_F(Dumps, OfAnOrdinaryRoleRestoreInTwoStepsAndOverTheClusterItself) {
   EXPECT_EQ(differences_in_shop(db), "");
 }
 
+TEST_F(Dumps, AreNotMixedIntoAnotherCatalogAndSetNoIdBack) {
+  const Database other;
+  pq::Connection mixed = other.connect();
+  mixed.execute(
+      sql("CREATE EXTENSION cleave; CREATE TABLE own AS SELECT 1 AS id; CREATE TABLE later AS "
+          "TABLE own"));
+  output_of({"pg_dump", "--file", file, database.conninfo()});
+  // The ids that the dump's sequences will give out next.
+  for (const char* name : {"cleave_internal.shard_id_seq", "cleave_internal.colocation_id_seq"}) {
+    mixed.execute(
+        sql("SELECT setval({}, {})", Text{name},
+            db.value<std::int64_t>(sql("SELECT pg_sequence_last_value({})", Text{name}))));
+  }
+  run(mixed, distribute("own", "id", 2));
+  EXPECT_THAT(Program({"psql", "-X", "--file", file, other.conninfo()}).finish().errors,
+              HasSubstr("Restore into a new database."));
+  EXPECT_EQ(differences_in_shop(mixed), "");
+  run(mixed, distribute("later", "id", 3));
+  EXPECT_EQ(
+      text_of(mixed, sql("SELECT count(DISTINCT colocation_id), sum(shard_count) FROM cleave.tables"
+                         " WHERE distribution_type <> 'reference'")),
+      "2|5");
+}
+
+TEST_F(Dumps, WithARowAStatementRestoreAndWithoutAShardLetNoJobBegin) {
+  output_of({"pg_dump", "--inserts", "--file", file, database.conninfo()});
+  const Database whole;
+  output_of({"psql", "-X", "--set=ON_ERROR_STOP=1", "--file", file, whole.conninfo()});
+  expect_working_copy(whole.connect());
+
+  const auto shard = db.value<std::string>(
+      sql("SELECT max(shard_name::text) FROM cleave.shards WHERE table_name = 'events'::regclass"));
+  output_of({"pg_dump", "--exclude-table", shard, "--file", file, database.conninfo()});
+  const Database partial;
+  output_of({"psql", "-X", "--file", file, partial.conninfo()});
+  pq::Connection copy = partial.connect();
+  for (const Sql& call :
+       {undistribute("orders").call(), sql("SELECT alter_distributed_table('orders', shard_count "
+                                           "=> 4, colocate_with => 'none')")}) {
+    EXPECT_THAT(error_of(copy, call).detail(), HasSubstr("lacks the shards"));
+  }
+}
+
 class DumpsOfOwnServers : public Dumps {
  protected:
   DumpsOfOwnServers() : Dumps({.workers = 1, .own_servers = ServerOptions{}}) {}
