@@ -12,16 +12,18 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/snapmgr.h"
 }
 
 namespace cleave::server {
 namespace {
 
-void require_no_job() {
+void require_no_job(std::string_view dropped) {
   for (const JobId job : catalog_session().values<JobId>(
            sql("SELECT job_id FROM cleave_internal.job WHERE finished_at IS NULL ORDER BY 1"))) {
-    throw Error(sqlstate::kInUse, "cannot drop extension cleave during job {}", job.value())
+    throw Error(sqlstate::kInUse, "cannot drop {} during job {}", dropped, job.value())
         .with_detail("The job would leave its replication slot behind.")
         .with_hint("Wait for the job with cleave.wait({0}), or end it with cleave.cancel({0}).",
                    job.value());
@@ -75,14 +77,16 @@ void require_no_open_commit() {
     throw Error(sqlstate::kActiveTransaction,
                 "cannot drop extension cleave in a transaction that has changed a worker")
         .with_detail("Its commit on the worker is recorded in cleave's catalog.")
-        .with_hint("Remove the workers in one transaction, and drop the extension in the next.");
+        .with_hint("{}", is_dump_script() ? "Restore without --single-transaction."
+                                          : "Remove the workers in one transaction, and drop the "
+                                            "extension in the next.");
   }
 }
 
 // In the order in which a user has to deal with them.
-void require_unused() {
+void require_unused(std::string_view dropped) {
   require_not_a_worker();
-  require_no_job();
+  require_no_job(dropped);
   require_empty_queue();
   require_no_table();
   // pg_restore --clean replaces the cluster with a single server.
@@ -92,14 +96,25 @@ void require_unused() {
 
 // The horizons go with the extension. A snapshot from before a table became plain again would then
 // find it empty, with no error.
-void outwait_snapshots_before_horizons() {
+std::optional<TransactionId> latest_horizon() {
   const auto latest = catalog_session()
                           .row(sql("SELECT max(cutover) FROM cleave_internal.horizon"))
                           .maybe<std::int64_t>(0);
   // A snapshot can be no older than half of the 32-bit ids.
   const std::uint64_t next = U64FromFullTransactionId(pg_call(ReadNextFullTransactionId));
-  if (!latest || next - *latest > PG_INT32_MAX) return;
-  pg_call(WaitForOlderSnapshots, static_cast<TransactionId>(*latest), /*progress=*/false);
+  if (!latest || next - *latest > PG_INT32_MAX) return std::nullopt;
+  return static_cast<TransactionId>(*latest);
+}
+
+// A cascade has its locks already, and the application would wait behind them.
+void require_no_snapshot_before(TransactionId horizon) {
+  int older = 0;
+  pg_call(GetCurrentVirtualXIDs, horizon, /*excludeXmin0=*/true, /*allDbs=*/false,
+          PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &older);
+  if (older == 0) return;
+  throw Error(sqlstate::kInUse, "cannot drop extension cleave while older transactions are open")
+      .with_detail("They began before the last cutover, and would find its table empty.")
+      .with_hint("Run DROP EXTENSION cleave first, which waits for them.");
 }
 
 // The server locks all that a statement drops before it drops the first, and takes this lock on a
@@ -117,8 +132,10 @@ bool is_locked_for_dropping(Oid schema) {
 }  // namespace
 
 void prepare_to_drop_extension() {
-  require_unused();
-  outwait_snapshots_before_horizons();
+  require_unused("extension cleave");
+  if (const auto horizon = latest_horizon()) {
+    pg_call(WaitForOlderSnapshots, *horizon, /*progress=*/false);
+  }
   // Sessions lock these in any order, so the server's plain waiting could end in a deadlock.
   lock_politely(catalog_session().values<Oid>(
                     sql("SELECT oid FROM pg_class WHERE relkind IN ('r', 'v') AND relnamespace IN"
@@ -133,7 +150,9 @@ void guard_extension_in_cascade() {
   static std::pair<Oid, TransactionId> allowed;
   const std::pair now{schema, pg_call(GetCurrentTransactionId)};
   if (allowed == now) return;
-  require_unused();
+  // New shards are members of the extension, so dropping their schema also comes here.
+  require_unused("new shards or extension cleave");
+  if (const auto horizon = latest_horizon()) require_no_snapshot_before(*horizon);
   allowed = now;
 }
 

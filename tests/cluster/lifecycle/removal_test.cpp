@@ -56,6 +56,12 @@ TEST_F(Removal, IsRefusedInACascadeBeforeATableGoes) {
   db.execute(sql("SELECT create_reference_table('t')"));
   EXPECT_EQ(refusal_in(db).detail(), R"("t" is a reference table.)");
   run(db, undistribute("t"));
+  run(db, distribute("t", "id", 2));
+  pq::Connection old = database.connect();
+  old.execute(sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT"));
+  run(db, undistribute("t"));
+  EXPECT_THAT(error_of(db, drop_owned).message(), HasSubstr("older transactions"));
+  old.execute(sql("ROLLBACK"));
   db.execute(drop_owned);
   EXPECT_EQ(remains_in(db), "");
   EXPECT_EQ(text_of(db, sql("TABLE t")), "1");
