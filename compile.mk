@@ -13,7 +13,7 @@ CXX := $(call available_or,$(CXX),g++)
 AR := $(call available_or,$(AR),ar)
 # It also has their flags, of which GCC 12 lacks some. CFLAGS serve only for linking.
 override CFLAGS := $(filter-out -W%,$(CFLAGS))
-override CXXFLAGS := $(filter-out -fexcess-precision=%,$(CXXFLAGS))
+override CXXFLAGS := $(subst -isystem,-idirafter,$(filter-out -fexcess-precision=%,$(CXXFLAGS)))
 
 ifeq ($(OPTIMIZE),no)
 override CXXFLAGS += -O0

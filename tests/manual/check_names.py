@@ -22,6 +22,8 @@ PUBLIC_NAMES = """
     UNION SELECT name FROM pg_settings WHERE name LIKE 'cleave.%'
 """
 FILES = {"cleave.so", "cleave.control"}
+# Not in pg_settings, because it may hold a password.
+HIDDEN = {"cleave.node_conninfo"}
 
 
 def output_of(*command):
@@ -34,6 +36,9 @@ def words_of(text):
 
 def sql_problems(conninfo, pages):
     names = set(output_of("psql", "-XAt", "-d", conninfo, "-c", PUBLIC_NAMES).split())
+    for name in HIDDEN:
+        output_of("psql", "-X", "-d", conninfo, "-c", f"SHOW {name}")
+        names.add(name)
     words = words_of("\n".join(pages.values()))
     for name in sorted(names - words):
         yield f"the manual does not name {name}"

@@ -23,6 +23,8 @@ import time
 
 PATIENCE_SECONDS = 60
 PAGE_PORT = re.compile(r"\b1543\d\b")
+# Which of a job's states a waiting call gets to see, and with what figures, is up to the timing.
+PROGRESS = re.compile(r"^NOTICE: +job \d+: (queued|\w+ing(_\w+)?)\b.*\n", re.MULTILINE)
 FENCE = re.compile(r"^(?:<!-- ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -67,7 +69,8 @@ def with_free_ports(page):
 def lines_of(text, step):
     """Without the widths of columns, and the figures that vary."""
     if "figures vary" in step.note:
-        text = re.sub(r"\d[\d.]*( [kMG]?B\b)?|[#.]{30}", "0", text)
+        text = PROGRESS.sub("", text)
+        text = re.sub(r"(\d+m)?\d[\d.]*( [kMG]?B\b)?|[#.]{30}", "0", text)
     return [" ".join(line.split()) for line in re.sub("-+", "-", text).strip().split("\n")]
 
 
