@@ -59,7 +59,11 @@ void check_followable(Session& source, const Table& table) {
       R"(SELECT current_setting('wal_level') = 'logical',
                 (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = session_user),
                 bool_and(relpersistence = 'p'),
-                count(DISTINCT identity) = 1 AND count(identity) = count(*)
+                count(DISTINCT identity) = 1 AND count(identity) = count(*),
+                current_setting('server_version_num')::int >= 180000 AND bool_or(EXISTS (
+                    SELECT FROM pg_attribute
+                    WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped
+                      AND (relreplident = 'f' OR attname = ANY (identity))))
          FROM pg_class c, LATERAL (SELECT CASE WHEN relreplident = 'f' THEN ARRAY[]::name[] ELSE (
              SELECT array_agg(attname ORDER BY attname) FROM pg_index JOIN pg_attribute
                  ON attrelid = indrelid AND attnum = ANY (indkey)
@@ -84,6 +88,11 @@ void check_followable(Session& source, const Table& table) {
             "Add a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL, also on any "
             "partitions of your own.",
             to_sql(table.source).text());
+  }
+  // The server would refuse the application's updates and deletes once the table is published.
+  if (facts.get<bool>(4)) {
+    throw refusal("its replica identity has a generated column")
+        .with_hint("Give it a primary key or an identity index of ordinary columns.");
   }
   if (std::ranges::any_of(table.columns, &Column::generated)) {
     throw refusal("changes lack its generated columns")

@@ -100,7 +100,10 @@ std::vector<Sql> column_definitions(Session& source, const Table& table) {
            R"(SELECT concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
                   CASE WHEN attcollation <> typcollation
                        THEN 'COLLATE ' || attcollation::regcollation END,
-                  CASE WHEN attnotnull THEN 'NOT NULL' END,
+                  CASE WHEN attnotnull AND NOT EXISTS (
+                           SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n'
+                                                       AND conkey = ARRAY[attnum] AND NOT convalidated)
+                       THEN 'NOT NULL' END,
                   CASE WHEN attgenerated = 's' THEN 'GENERATED ALWAYS AS (' || body || ') STORED'
                        WHEN attgenerated <> '' THEN 'GENERATED ALWAYS AS (' || body || ')'
                        WHEN {} AND body = format('nextval(%L::regclass)',
@@ -120,8 +123,9 @@ std::vector<Sql> column_definitions(Session& source, const Table& table) {
 std::vector<Sql> indexes_and_checks(Session& source, const Table& table) {
   std::vector<Sql> statements;
   for (const Row& row : source.query(
-           sql("SELECT conname, pg_get_constraintdef(oid), contype = 'c' FROM pg_constraint"
-               " WHERE conrelid = {} AND contype IN ('c', 'p', 'u', 'x') ORDER BY oid",
+           sql("SELECT conname, pg_get_constraintdef(oid), contype IN ('c', 'n') FROM pg_constraint"
+               " WHERE conrelid = {} AND (contype IN ('c', 'p', 'u', 'x')"
+               " OR (contype = 'n' AND NOT convalidated)) ORDER BY oid",
                regclass(table.source)))) {
     const bool named = row.get<bool>(2) || !renamed(table);
     statements.push_back(

@@ -12,8 +12,8 @@ constexpr std::uint64_t kLagUnit = std::uint64_t{64} << 10U;
 Error lost_slot(NodeId node) {
   return Error(sqlstate::kSlotLost, "the job's replication slot on node {} is lost", node.value())
       .with_detail(
-          "It was dropped, or needed more WAL than max_slot_wal_keep_size allows. The table is "
-          "unharmed.")
+          "It was dropped, needed more WAL than max_slot_wal_keep_size allows, or rested for "
+          "idle_replication_slot_timeout. The table is unharmed.")
       .with_hint("Raise max_slot_wal_keep_size on that node, or move fewer rows in one job.");
 }
 
@@ -24,6 +24,17 @@ void require_room(Run& run, NodeId node, std::uint64_t free_bytes) {
                    free_bytes / kMegabyte)
       .with_hint(
           "Make room for a second copy of the rows that move, and for the WAL written meanwhile.");
+}
+
+// Nothing reads the slot during the copy. Advancing it to where it is counts as a use.
+void keep_slot_from_idling(Run& run, NodeId node) {
+  run.session_on(node).execute(sql(
+      R"(SELECT pg_replication_slot_advance(slot_name, confirmed_flush_lsn)
+         FROM pg_replication_slots s,
+              CAST(nullif(current_setting('idle_replication_slot_timeout', true), '0') AS interval) timeout
+         WHERE slot_name = {} AND NOT active AND wal_status <> 'lost' AND confirmed_flush_lsn IS NOT NULL
+           AND (to_jsonb(s) ->> 'inactive_since')::timestamptz < now() - timeout / 4)",
+      Text{run.slot_on(node)}));
 }
 
 }  // namespace
@@ -38,6 +49,7 @@ void watch_nodes(Run& run) {
         run.job(), Text{run.slot_on(node)}));
     require_room(run, node, row.get<std::uint64_t>(0));
     if (row.maybe<bool>(2) == true && run.relies_on_slots()) throw lost_slot(node);
+    keep_slot_from_idling(run, node);
     const auto end = row.get<Lsn>(1);
     run.lag_on(node).note_end_of_wal(end);
     behind += row.maybe<Lsn>(3).value_or(end).bytes_behind(end);

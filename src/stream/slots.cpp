@@ -52,7 +52,9 @@ std::optional<Lsn> slot_position(Session& node, const std::string& slot) {
   }
   if (found.front().get<bool>(1)) {
     throw Error(sqlstate::kWrongState, "changes are lost: slot \"{}\" was invalidated", slot)
-        .with_detail("It fell further behind than max_slot_wal_keep_size.")
+        .with_detail(
+            "It fell further behind than max_slot_wal_keep_size, or was unused for "
+            "idle_replication_slot_timeout.")
         .with_hint("{}", start_over_hint(slot));
   }
   const std::optional<Lsn> position = found.front().maybe<Lsn>(2);

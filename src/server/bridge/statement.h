@@ -1,8 +1,9 @@
 #pragma once
 
-#include "server/bridge/guard.h"
+#include "server/bridge/scope.h"
 
 extern "C" {
+#include "commands/defrem.h"
 #include "nodes/parsenodes.h"
 #include "tcop/utility.h"
 }
@@ -40,6 +41,15 @@ struct Statement {
             completion);
   }
 };
+
+// Whether a list of options, as of VACUUM, turns this one on.
+inline bool is_on(const List* options, std::string_view name) {
+  bool on = false;
+  for (DefElem* option : nodes_of<DefElem>(options)) {
+    if (option->defname == name) on = pg_call(defGetBoolean, option);
+  }
+  return on;
+}
 
 // Each of these runs the statement, with what a distributed table needs before and after it.
 void run_alter_table(Statement& statement);

@@ -26,6 +26,12 @@ Oid find_own_relation(const RangeVar* name) {
   return own ? relation : InvalidOid;
 }
 
+Oid find_maintained_relation(const RangeVar* name) {
+  const Oid relation = find_relation(name);
+  const bool may = relation != InvalidOid && pg_call(may_maintain, table_of(relation));
+  return may ? relation : InvalidOid;
+}
+
 RangeVar* as_relation_name(const List* parts) {
   return pg_call([&] { return makeRangeVarFromNameList(list_copy(parts)); });
 }

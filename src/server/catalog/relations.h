@@ -15,6 +15,8 @@ namespace cleave::server {
 Oid find_relation(const RangeVar* name);
 // Also InvalidOid for another role's, so that the server's own refusal comes first.
 Oid find_own_relation(const RangeVar* name);
+// Likewise, unless the caller may run VACUUM, CLUSTER and REINDEX on it.
+Oid find_maintained_relation(const RangeVar* name);
 RangeVar* as_relation_name(const List* parts);
 
 // An index's table; any other relation itself.

@@ -26,7 +26,7 @@ char* clustered_index_name(Oid table) {
 void run_cluster(Statement& statement) {
   cluster_on_workers(statement);
   const auto* command = statement.tree<ClusterStmt>();
-  const Oid table = find_own_relation(command->relation);
+  const Oid table = find_maintained_relation(command->relation);
   if (command->indexname == nullptr && holds_shards(table)) {
     // The statement's own lock, which must come before any on a shard.
     pg_call(LockRelationOid, table, AccessExclusiveLock);

@@ -1,6 +1,7 @@
 #include "server/ddl/early_refusal.h"
 
 #include "server/bridge/scope.h"
+#include "server/bridge/statement.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/relations.h"
@@ -8,7 +9,6 @@
 
 extern "C" {
 #include "catalog/pg_trigger.h"
-#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 #include "utils/acl.h"
@@ -99,17 +99,13 @@ void refuse_rename(const RenameStmt* command) {
 }
 
 void refuse_vacuum(const VacuumStmt* command) {
-  bool full = false;
-  for (DefElem* option : nodes_of<DefElem>(command->options)) {
-    if (strcmp(option->defname, "full") == 0) full = pg_call(defGetBoolean, option);
-  }
-  if (!full) return;
+  if (!is_on(command->options, "full")) return;
   for (const VacuumRelation* each : nodes_of<VacuumRelation>(command->rels)) {
-    refuse_named(each->relation);
+    refuse_during_job(find_maintained_relation(each->relation));
   }
   if (command->rels != NIL) return;
   for (const TableInJob& busy : tables_in_jobs()) {
-    if (pg_call(owns_relation, busy.table)) refuse_during_job(busy.table);
+    if (pg_call(may_maintain, busy.table)) refuse_during_job(busy.table);
   }
 }
 
@@ -158,7 +154,8 @@ void refuse_early(const Node* statement) {
       return refuse_alter_table(command, find_own_relation(command->relation));
     }
     case T_ClusterStmt:
-      return refuse_named(castNode(ClusterStmt, statement)->relation);
+      return refuse_during_job(
+          find_maintained_relation(castNode(ClusterStmt, statement)->relation));
     case T_CreateStmt:
       std::ranges::for_each(nodes_of<RangeVar>(castNode(CreateStmt, statement)->inhRelations),
                             refuse_named);

@@ -123,11 +123,7 @@ void create_concurrently(Statement& statement, Oid table) {
   finish_index(table, *index, [] {});
 }
 
-bool is_concurrent(const ReindexStmt* command) {
-  return std::ranges::any_of(nodes_of<DefElem>(command->params), [](DefElem* option) {
-    return strcmp(option->defname, "concurrently") == 0 && pg_call(defGetBoolean, option);
-  });
-}
+bool is_concurrent(const ReindexStmt* command) { return is_on(command->params, "concurrently"); }
 
 }  // namespace
 

@@ -118,16 +118,23 @@ void run_vacuum(Statement& statement) {
     return statement.run();
   }
   Work work;
-  const auto visit = [&](std::optional<Oid> table) {
+  const auto visit = [&](std::optional<Oid> table, bool with_partitions) {
     for (const Oid relation : remote_relations(table)) {
+      if (!with_partitions && relation != table) continue;
       add(work, relation,
           sql("{} ({}) {}", command->is_vacuumcmd ? sql("VACUUM") : sql("ANALYZE"),
               options_of(command->options), qualified_name(relation)));
     }
   };
-  if (command->rels == NIL) visit(std::nullopt);
+  if (command->rels == NIL && is_on(command->options, "only_database_stats")) {
+    for (const auto& node : worker_nodes()) {
+      work[node.id] = {sql("VACUUM ({})", options_of(command->options))};
+    }
+  } else if (command->rels == NIL) {
+    visit(std::nullopt, true);
+  }
   for (const auto* each : nodes_of<VacuumRelation>(command->rels)) {
-    visit(find_relation(each->relation));
+    visit(find_relation(each->relation), each->relation == nullptr || each->relation->inh);
   }
   carry_out(work, stands_alone(statement));
   statement.run();
@@ -137,7 +144,7 @@ void cluster_on_workers(const Statement& statement) {
   const auto* command = statement.tree<ClusterStmt>();
   if (worker_nodes().empty()) return;
   const auto table = command->relation != nullptr
-                         ? std::optional{find_own_relation(command->relation)}
+                         ? std::optional{find_maintained_relation(command->relation)}
                          : std::nullopt;
   const Oid index = command->indexname == nullptr ? InvalidOid : pg_call([&] {
     return get_relname_relid(command->indexname, get_rel_namespace(*table));
@@ -156,7 +163,7 @@ void cluster_on_workers(const Statement& statement) {
 void reindex_on_workers(const Statement& statement) {
   const auto* command = statement.tree<ReindexStmt>();
   if (worker_nodes().empty() || command->kind == REINDEX_OBJECT_SYSTEM) return;
-  const Oid named = find_own_relation(command->relation);
+  const Oid named = find_maintained_relation(command->relation);
   const Oid schema = command->kind == REINDEX_OBJECT_SCHEMA
                          ? pg_call(get_namespace_oid, command->name, false)
                          : InvalidOid;

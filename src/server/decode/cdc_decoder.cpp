@@ -11,6 +11,7 @@
 #include "server/decode/last_output.h"
 #include "server/decode/origin_policy.h"
 #include "server/decode/shown_as_plain.h"
+#include "server/decode/streaming.h"
 #include "server/decode/wipes.h"
 
 extern "C" {
@@ -78,6 +79,7 @@ void startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool 
     decoder.options_ask_for_truncations = asks_for_truncations(options);
     route_for(publications_in(options));
     track_output(context);
+    if (!creates_slot) forbid_streaming_in_a_cluster(context);
   });
 }
 

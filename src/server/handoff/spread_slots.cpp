@@ -14,10 +14,11 @@ namespace {
 
 constexpr const char* kApplication = "cleave slots";
 
-// A name, a plugin, and whether it decodes prepared transactions.
+// A name, a plugin, whether it decodes prepared transactions, and whether standbys keep it.
 Rows own_slots(const Sql& names) {
   return catalog_session().query(
-      sql("SELECT slot_name, plugin, two_phase FROM pg_replication_slots"
+      sql("SELECT slot_name, plugin, two_phase, to_jsonb(s) @> jsonb_build_object('failover', true)"
+          " FROM pg_replication_slots s"
           " WHERE database = current_database() AND NOT temporary AND slot_name IN ({})",
           names));
 }
@@ -30,11 +31,12 @@ void create(const ClusterNode& node, const Rows& slots) {
     const Text plugin{slot.get<std::string>(1)};
     try {
       worker.execute(
-          sql("SELECT pg_create_logical_replication_slot({}, {}, false, {}) WHERE NOT EXISTS "
+          sql("SELECT pg_create_logical_replication_slot({}, {}, false, {}{}) WHERE NOT EXISTS "
               "(SELECT FROM"
               " pg_replication_slots WHERE (slot_name, plugin, database) = ({}, {}, "
               "current_database()))",
-              name, plugin, slot.get<bool>(2), name, plugin));
+              name, plugin, slot.get<bool>(2), slot.get<bool>(3) ? sql(", true") : Sql{}, name,
+              plugin));
     } catch (const ServerError&) {
       throw;
     } catch (const Error& error) {

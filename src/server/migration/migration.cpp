@@ -2,6 +2,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/scan.h"
 #include "server/publication/copies.h"
@@ -66,6 +67,19 @@ std::set<NodeId> nodes_with_partitions(const std::set<Object>& originals) {
     for (const Copy copy : copies_of(original)) nodes.insert(copy.node);
   }
   return nodes;
+}
+
+// Workers check and rewrite their own rows. They know no partition bounds or foreign keys.
+bool is_checked_here(const AlterTableCmd* action, Oid table) {
+  if (action->subtype == AT_AlterConstraint) return true;
+  if (action->subtype == AT_ValidateConstraint) {
+    return catalog_session().value<bool>(sql(
+        "SELECT count(*) > 0 FROM pg_constraint WHERE (conrelid, conname, contype) = ({}, {}, 'f')",
+        table, Text{action->name}));
+  }
+  return action->def != nullptr && (IsA(action->def, PartitionCmd) ||
+                                    (IsA(action->def, Constraint) &&
+                                     castNode(Constraint, action->def)->contype == CONSTR_FOREIGN));
 }
 
 }  // namespace
@@ -154,14 +168,9 @@ void Migration::alters(const AlterTableStmt* command, Oid table) {
   for (const Oid member : tree) changes({RelationRelationId, member});
   altered_.insert(tree.begin(), tree.end());
   columns_ = ColumnChanges(command, table);
-  // Workers check and rewrite their own rows. They know no partition bounds or foreign keys.
-  const bool needs_rows =
-      std::ranges::any_of(nodes_of<AlterTableCmd>(command->cmds), [](const AlterTableCmd* action) {
-        return action->def != nullptr &&
-               (IsA(action->def, PartitionCmd) ||
-                (IsA(action->def, Constraint) &&
-                 castNode(Constraint, action->def)->contype == CONSTR_FOREIGN));
-      });
+  const bool needs_rows = std::ranges::any_of(
+      nodes_of<AlterTableCmd>(command->cmds),
+      [&](const AlterTableCmd* action) { return is_checked_here(action, table); });
   if (!needs_rows || !columns_.empty()) empty_stubs_.emplace();
 }
 

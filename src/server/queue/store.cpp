@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kMostBytesTaken = 4 << 20;
 // No backend has this id.
-constexpr int kCorrectionLane = 0;
+constexpr int kCorrectionLane = -1;
 
 // `changes` gives table_name, node_id, lane and the four differences.
 Sql add_to_totals(const Sql& changes) {

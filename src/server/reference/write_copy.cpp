@@ -44,6 +44,7 @@ class CopyWriter {
 
   // After an error the abort does this instead.
   void close() {
+    for (const Index& index : indexes_) pg_call(end_inserts, index.relation.get(), index.info);
     pg_call(ExecResetTupleTable, state_->es_tupleTable, false);
     pg_call(FreeExecutorState, state_);
   }

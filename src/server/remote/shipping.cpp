@@ -12,6 +12,7 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
 
@@ -53,6 +54,18 @@ bool is_cast_of_constant(Node* node) {
   const auto* call = castNode(FuncExpr, node);
   return call->funcid < FirstGenbkiObjectId && call->funcformat == COERCE_IMPLICIT_CAST &&
          IsA(linitial(call->args), Const) && !contain_mutable_functions(node);
+}
+
+// These are marked immutable, yet what an abbreviation such as CST means depends on the session.
+bool may_use_zone_abbreviation(const FuncExpr* call, std::string_view name) {
+  const bool zone_is_last = list_length(call->args) == 3 &&
+                            (name == "date_trunc" || name == "date_add" || name == "date_subtract");
+  if (!zone_is_last && (name != "timezone" || call->args == NIL)) return false;
+  auto* zone = static_cast<Node*>(zone_is_last ? llast(call->args) : linitial(call->args));
+  if (exprType(zone) != TEXTOID) return false;
+  if (!IsA(zone, Const) || castNode(Const, zone)->constisnull) return true;
+  const char* written = TextDatumGetCString(castNode(Const, zone)->constvalue);
+  return strchr(written, '/') == nullptr && pg_strcasecmp(written, "UTC") != 0;
 }
 
 struct CollationSearch {
@@ -225,7 +238,7 @@ bool Shipping::allows(Node* node) const {
       const std::string_view name = get_func_name(call->funcid);
       // The hash of an enum is that of its OID.
       if (!allows_object(ProcedureRelationId, call->funcid) || call->funcretset ||
-          name.find("hash") != std::string_view::npos ||
+          name.find("hash") != std::string_view::npos || may_use_zone_abbreviation(call, name) ||
           (call->args != NIL &&
            exprType(static_cast<Node*>(linitial(call->args))) == REGCONFIGOID &&
            !is_stock_configuration(static_cast<Node*>(linitial(call->args))))) {

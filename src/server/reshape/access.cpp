@@ -3,6 +3,7 @@
 #include <span>
 
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -40,10 +41,11 @@ Acl* grants_in(HeapTuple row, int cache, AttrNumber column) {
 // rights, because the queries of foreign keys run as the owner.
 Acl* for_shard(Acl* grants, Owners owners) {
   if (grants == nullptr) return nullptr;
-  constexpr AclMode kReading = ACL_SELECT | ACL_GRANT_OPTION_FOR(ACL_SELECT);
+  constexpr AclMode kHarmless = ACL_SELECT | kMaintainRight;
   Acl* kept = make_empty_acl();
   for (AclItem item : std::span(ACL_DAT(grants), ACL_NUM(grants))) {
-    if (item.ai_grantee != owners.table) item.ai_privs &= kReading;
+    if (item.ai_grantee != owners.table)
+      item.ai_privs &= kHarmless | ACL_GRANT_OPTION_FOR(kHarmless);
     kept = aclupdate(kept, &item, ACL_MODECHG_ADD, owners.table, DROP_RESTRICT);
   }
   return owners.table == owners.shard ? kept : aclnewowner(kept, owners.table, owners.shard);

@@ -1,5 +1,6 @@
 // Finds the levels of a statement that workers can run, and gives the planner a path for each.
 
+#include "server/bridge/version.h"
 #include "server/queue/enqueue.h"
 #include "server/route/draft.h"
 #include "server/route/shard_plans.h"
@@ -45,6 +46,15 @@ bool has_partitioned_table(Node* node, void* context) {
   return (query->hasSubLinks || query->cteList != NIL) &&
          query_tree_walker(query, as_callback(has_partitioned_table), context,
                            QTW_IGNORE_RT_SUBQUERIES);
+}
+
+bool has_unflattenable_column(Node* node, void* context) {
+  if (node == nullptr) return false;
+  if (IsA(node, Var)) return resists_flattening(castNode(Var, node));
+  return IsA(node, Query)
+             ? query_tree_walker(castNode(Query, node), as_callback(has_unflattenable_column),
+                                 context, 0)
+             : expression_tree_walker(node, as_callback(has_unflattenable_column), context);
 }
 
 bool collect_sublinks(Node* node, List** found) {
@@ -113,7 +123,10 @@ void route_levels(Query* query, Level level) {
 // Returns whether it was a write, and has become a SELECT.
 bool route_statement(Query* query, int options) {
   const CmdType command = query->commandType;
-  if (command == CMD_MERGE) return false;
+  if (command == CMD_MERGE ||
+      pg_call(has_unflattenable_column, reinterpret_cast<Node*>(query), nullptr)) {
+    return false;
+  }
   const bool may_be_queued = command == CMD_INSERT && inserts_are_queued() &&
                              query->returningList == NIL && query->onConflict == nullptr;
   if (command != CMD_SELECT && !may_be_queued && route_write(query)) return true;

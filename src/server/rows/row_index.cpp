@@ -4,6 +4,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/plan/shard_names.h"
 #include "server/tuple/codec.h"
 
@@ -28,7 +29,7 @@ std::set<std::string> key_of(Oid index, TupleDesc columns) {
   std::set<std::string> names;
   for (int at = 0; at < form.indnkeyatts; ++at) {
     const AttrNumber number = form.indkey.values[at];
-    if (number <= 0 || !TupleDescAttr(columns, number - 1)->attnotnull) return {};
+    if (number <= 0 || !is_never_null(columns, number - 1)) return {};
     names.insert(NameStr(TupleDescAttr(columns, number - 1)->attname));
   }
   return names;

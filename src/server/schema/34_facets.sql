@@ -203,9 +203,14 @@ BEGIN
         RETURN QUERY SELECT 4000, 'not a superuser', NULL, NULL, false
                      FROM pg_roles WHERE oid = object AND NOT rolsuper;
         RETURN QUERY
-        SELECT 100, 'member of ' || roleid::regrole,
-               format('GRANT %s TO %s', roleid::regrole, named.identity), NULL, false
-        FROM pg_auth_members WHERE member = object AND cleave_internal.is_plain_group(roleid);
+        SELECT 100, concat('member of ', roleid::regrole, options),
+               format('GRANT %s TO %s%s', roleid::regrole, named.identity, options), NULL, false
+        -- Through JSON, because PostgreSQL 15 has no such options.
+        FROM (SELECT roleid, ' WITH INHERIT ' || bool_or((j -> 'inherit_option')::boolean)
+                             || ', SET ' || bool_or((j -> 'set_option')::boolean)
+              FROM pg_auth_members m, to_jsonb(m) j
+              WHERE member = object AND cleave_internal.is_plain_group(roleid)
+              GROUP BY roleid) membership(roleid, options);
     WHEN 'pg_ts_dict' THEN
         RETURN NEXT (4000, cleave_internal.blueprint(class, object), NULL::text, NULL::text, false);
     WHEN 'pg_ts_config' THEN

@@ -4,8 +4,8 @@
 
 #include "cluster/cdc/cluster_subscriber.h"
 #include "cluster/cdc/counter_load.h"
+#include "support/requirements.h"
 #include "support/sandbox.h"
-#include "support/wal2json.h"
 
 namespace cleave::test::cdc {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "cluster/cdc/cluster_subscriber.h"
 #include "cluster/cdc/counter_load.h"
+#include "support/requirements.h"
 
 namespace cleave::test::cdc {
 namespace {
@@ -38,6 +39,21 @@ class CdcClusterSubscription : public ClusterTest {
 
   ClusterSubscriber subscriber{cluster};
 };
+
+TEST_F(CdcClusterSubscription, ThatAsksForOpenTransactionsGetsALargeOnesTruncateInItsPlace) {
+  db.execute(sql("CREATE PUBLICATION feed FOR TABLE counters"));
+  const Sql streaming = major_version_of(db) >= 16 ? sql("parallel") : sql("on");
+  for (int node = 0; node <= 2; ++node) {
+    worker(node).execute(sql("ALTER DATABASE {} SET logical_decoding_work_mem = '64kB'",
+                             Identifier{cluster.node(node).name()}));
+    subscriber.subscribe(node, sql("streaming = {}", streaming));
+  }
+  subscriber.wait_for_copies();
+  db.execute(sql(R"(BEGIN; INSERT INTO counters (id) SELECT generate_series(1001, 3000);
+                    TRUNCATE counters; INSERT INTO counters (id) SELECT generate_series(3001, 5000);
+                    COMMIT)"));
+  expect_same(sql("SELECT count(*), min(id), max(id) FROM counters"));
+}
 
 TEST_F(CdcClusterSubscription, BeginsWhileWritesGoOnAndMissesAndDoublesNothing) {
   const Sql others =

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "support/wal2json.h"
+#include "support/requirements.h"
 
 namespace cleave::test::cdc {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "cluster/copier/copy_command.h"
 #include "support/database.h"
+#include "support/requirements.h"
 #include "support/write_load.h"
 
 namespace cleave::test {
@@ -105,6 +106,20 @@ TEST_F(Copier, RefusesBeforeAnythingChanges) {
   EXPECT_EQ(Program(command({"--table", "t", "--copy-fault-probability", "2"})).finish().status, 2);
   EXPECT_EQ(text_of(target, sql("SELECT to_regclass('good'), to_regnamespace('cleave_copy')")),
             "NULL|NULL");
+}
+
+TEST_F(Copier, AllowsForTheConstraintsOfPostgres18) {
+  require_version(source, 18);
+  source.execute(sql(R"(
+      CREATE TABLE t (a int, b int GENERATED ALWAYS AS (a * 2) STORED);
+      INSERT INTO t VALUES (1), (NULL);
+      ALTER TABLE t REPLICA IDENTITY FULL, ADD NOT NULL a NOT VALID)"));
+  EXPECT_THAT(refusal({"--table", "t", "--follow", "--drain"}),
+              HasSubstr("has a generated column"));
+  ASSERT_TRUE(succeeds(Program(command({"--table", "t"}))));
+  EXPECT_EQ(contents_of(target, "t"), contents_of(source, "t"));
+  EXPECT_THAT(error_of(target, sql("INSERT INTO t VALUES (NULL)")).message(),
+              HasSubstr("not-null"));
 }
 
 TEST_F(Copier, RefusesWhatWouldLoseDoubleOrAlterRows) {

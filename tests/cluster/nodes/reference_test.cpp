@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "support/cluster.h"
-#include "support/wal2json.h"
+#include "support/requirements.h"
 
 namespace cleave::test {
 

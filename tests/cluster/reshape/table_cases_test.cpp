@@ -9,6 +9,7 @@
 #include "cluster/reshape/table_case.h"
 #include "support/cluster.h"
 #include "support/process.h"
+#include "support/requirements.h"
 #include "support/sandbox.h"
 
 namespace cleave::test {
@@ -30,7 +31,7 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
   explicit TableCases(int workers = 0) : ClusterTest({.workers = workers}) {}
 
   void SetUp() override {
-    const int version = db.value<int>(sql("SHOW server_version_num")) / 10000;
+    const int version = major_version_of(db);
     if (version < shape.since || version > shape.until) GTEST_SKIP() << "not in this version";
     db.execute(sql("CREATE ROLE alice; CREATE ROLE bob; CREATE EXTENSION amcheck"));
     plain.execute(sql("CREATE EXTENSION cleave; CREATE EXTENSION amcheck"));
