@@ -42,8 +42,8 @@ $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lrdkafka
 
-.PHONY: install-for-tests run-test run-test-all test-servers test-pg-upgrade test-unit test-cluster \
-	test-regress test-isolation run-demo run-bench run-bench-growth run-soak record-release \
+.PHONY: install-for-tests run-test run-test-all test-servers test-main test-pg-upgrade test-unit \
+	test-cluster test-regress test-isolation run-demo run-bench run-bench-growth run-soak record-release \
 	server-start server-stop
 
 install-for-tests: install
@@ -75,6 +75,12 @@ run-test: all $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENC
 # The suites that need servers, on the PostgreSQL of PG_CONFIG.
 test-servers: all $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	+scripts/in-sandbox $(RUN_SERVER_TESTS)
+
+# The main job, and what the oldest version has to skip.
+NEWER_CASES = $(basename $(notdir $(shell grep -l '^-- since:' tests/cases/tables/*.sql)))
+test-main: FILTER = $(subst $() ,:,AcrossNodes.NoWriteIsLost* Manual.TheTutorial* NewerVersions* \
+	Copier.AllowsFor* CdcClusterSubscription.ThatAsks* $(subst -,_,$(NEWER_CASES:%=TableCases*/%)))
+test-main: test-cluster
 
 run-test-all: test-sanitized
 	+@status=0; scripts/for-versions '$(VERSIONS)' test-servers || status=1; \
