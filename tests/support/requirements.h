@@ -32,4 +32,22 @@ inline void require_wal2json(Session& server) {
   if (!std::filesystem::exists(libraries / "wal2json.so")) skip_test("wal2json is not installed");
 }
 
+// conda-forge's PostgreSQL 16 has neither lz4, for which pglz then stands in, nor ICU.
+inline Sql fit_to_build(Session& server, const Sql& statements) {
+  std::string text = statements.text();
+  if (text.find("provider = icu") != std::string::npos &&
+      !server.value<bool>(sql("SELECT count(*) > 0 FROM pg_collation WHERE collprovider = 'i'"
+                              " AND collname <> 'unicode'"))) {
+    skip_test("the server has no ICU");
+  }
+  if (!server.value<bool>(sql("SELECT 'lz4' = ANY (enumvals) FROM pg_settings"
+                              " WHERE name = 'default_toast_compression'"))) {
+    constexpr std::string_view kWanted = "COMPRESSION lz4";
+    for (std::size_t at = 0; (at = text.find(kWanted)) != std::string::npos;) {
+      text.replace(at, kWanted.size(), "COMPRESSION pglz");
+    }
+  }
+  return Sql::verbatim(text);
+}
+
 }  // namespace cleave::test

@@ -158,16 +158,17 @@ TEST_P(CdcDecoder, AppliesTheTablesRowFilterAndColumnList) {
   expect_same_changes();
 }
 
-TEST_P(CdcDecoder, SendsMessagesAndStreamsALargeTransaction) {
+TEST_P(CdcDecoder, SendsMessagesAndStreamsALargeTransactionOnlyOutsideACluster) {
   create_table();
   publish_and_distribute();
   for (pq::Connection& node : nodes) node.execute(sql("SET logical_decoding_work_mem = '64kB'"));
   on_both({"SELECT pg_logical_emit_message(true, 'note', 'before the rows')",
            "DO $$ BEGIN FOR i IN 11..700 LOOP INSERT INTO t (id) VALUES (i); END LOOP; END $$"});
   expect_same_changes();
-  wait_until(nodes.back(), sql("SELECT stream_txns > 0 FROM pg_stat_replication_slots"
-                               " WHERE slot_name = {}",
-                               Text{slots[1].name()}));
+  const Sql as_expected =
+      GetParam() == 0 ? sql("stream_txns > 0") : sql("spill_txns > 0 AND stream_txns = 0");
+  wait_until(nodes.back(), sql("SELECT {} FROM pg_stat_replication_slots WHERE slot_name = {}",
+                               as_expected, Text{slots[1].name()}));
 }
 
 TEST_P(CdcDecoder, ShowsNullsAndWideRowsAroundDroppedColumns) {

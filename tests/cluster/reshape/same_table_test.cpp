@@ -6,6 +6,7 @@
 #include "cluster/reshape/job_control.h"
 #include "support/database.h"
 #include "support/process.h"
+#include "support/requirements.h"
 #include "support/sandbox.h"
 
 namespace cleave::test {
@@ -14,7 +15,7 @@ namespace {
 class SameTable : public DatabaseTest {
  protected:
   SameTable() {
-    db.execute(sql(R"(
+    db.execute(fit_to_build(db, sql(R"(
         CREATE ROLE alice;
         CREATE ROLE bob;
         CREATE TABLE customers (id int PRIMARY KEY);
@@ -52,7 +53,7 @@ class SameTable : public DatabaseTest {
         COMMENT ON CONSTRAINT known ON t IS 'outgoing';
         COMMENT ON CONSTRAINT of_t ON lines IS 'incoming';
         COMMENT ON TRIGGER quiet ON t IS 'trigger';
-        COMMENT ON POLICY all_rows ON t IS 'policy')"));
+        COMMENT ON POLICY all_rows ON t IS 'policy')")));
   }
 
   // What the catalogs say of the table itself, which no reshape may change.

@@ -33,10 +33,11 @@ class TableCases : public ClusterTest, public testing::WithParamInterface<std::s
   void SetUp() override {
     const int version = major_version_of(db);
     if (version < shape.since || version > shape.until) GTEST_SKIP() << "not in this version";
+    const Sql setup = fit_to_build(db, shape.setup);
     db.execute(sql("CREATE ROLE alice; CREATE ROLE bob; CREATE EXTENSION amcheck"));
     plain.execute(sql("CREATE EXTENSION cleave; CREATE EXTENSION amcheck"));
-    db.execute(shape.setup);
-    plain.execute(shape.setup);
+    db.execute(setup);
+    plain.execute(setup);
   }
 
   void distribute_in_transaction() {
