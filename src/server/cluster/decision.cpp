@@ -1,6 +1,7 @@
 #include "server/cluster/decision.h"
 
 #include "server/bridge/function.h"
+#include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/standbys.h"
 
@@ -32,6 +33,22 @@ LOCKTAG decision_lock(const std::string& name) {
   return tag;
 }
 
+bool is_being_decided(const std::string& name) {
+  const LOCKTAG lock = decision_lock(name);
+  return pg_call(LockAcquire, &lock, ShareLock, /*sessionLock=*/false, /*dontWait=*/true) ==
+         LOCKACQUIRE_NOT_AVAIL;
+}
+
+// For decisions that the standbys lacked at the last look, a position behind the commit.
+std::map<std::string, Lsn> unreplicated;
+
+bool standbys_have_decision(const std::string& name) {
+  const auto now = catalog_session().value<Lsn>(sql("SELECT pg_current_wal_flush_lsn()"));
+  if (!standbys_have(unreplicated.emplace(name, now).first->second)) return false;
+  unreplicated.erase(name);
+  return true;
+}
+
 }  // namespace
 
 std::string record_decision(NodeId node) {
@@ -43,10 +60,15 @@ std::string record_decision(NodeId node) {
   return name;
 }
 
-bool is_being_decided(const std::string& name) {
-  const LOCKTAG lock = decision_lock(name);
-  return pg_call(LockAcquire, &lock, ShareLock, /*sessionLock=*/false, /*dontWait=*/true) ==
-         LOCKACQUIRE_NOT_AVAIL;
+Decision decision_on(const std::string& name) {
+  // In this order: a backend that is done with the transaction has committed its record, or never
+  // will.
+  if (is_being_decided(name)) return Decision::pending;
+  const Rows record = catalog_session().query(
+      sql("SELECT awaits_standbys FROM cleave_internal.commit_record WHERE gid = {}", Text{name}));
+  if (record.empty()) return Decision::roll_back;
+  const bool waits = record.front().get<bool>(0) && !standbys_have_decision(name);
+  return waits ? Decision::awaits_standbys : Decision::commit;
 }
 
 }  // namespace cleave::server

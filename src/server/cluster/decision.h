@@ -13,8 +13,16 @@ namespace cleave::server {
 // Ties a new name to the current transaction. Call it before the node prepares under that name.
 std::string record_decision(NodeId node);
 
-// Whether the backend that prepared a transaction under this name is still seeing to it. If not,
-// a later look at the commit records tells the outcome.
-bool is_being_decided(const std::string& name);
+enum class Decision : std::uint8_t {
+  // The backend that prepared the transaction is still seeing to it.
+  pending,
+  // It has committed here, but a failover could still undo that.
+  awaits_standbys,
+  commit,
+  roll_back,
+};
+
+// What to do with the transaction that a worker has prepared under this name.
+Decision decision_on(const std::string& name);
 
 }  // namespace cleave::server

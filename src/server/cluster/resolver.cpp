@@ -3,31 +3,15 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/decision.h"
-#include "server/cluster/standbys.h"
 #include "server/process/background.h"
 
 namespace cleave::server {
 namespace {
 
-// For decisions that the standbys lacked at the last look, a position behind the commit.
-std::map<std::string, Lsn> unreplicated;
-
-bool standbys_have_decision(const std::string& name) {
-  const auto now = catalog_session().value<Lsn>(sql("SELECT pg_current_wal_flush_lsn()"));
-  if (!standbys_have(unreplicated.emplace(name, now).first->second)) return false;
-  unreplicated.erase(name);
-  return true;
-}
-
 void resolve(Probe& probe, const std::string& name, bool is_member) {
-  // In this order: a backend that is done with the transaction has committed its record, or never
-  // will.
-  if (is_being_decided(name)) return;
-  const Rows record = catalog_session().query(
-      sql("SELECT awaits_standbys FROM cleave_internal.commit_record WHERE gid = {}", Text{name}));
-  const bool commits = !record.empty();
-  if (!commits && !is_member) return;
-  if (commits && record.front().get<bool>(0) && !standbys_have_decision(name)) return;
+  const Decision decision = decision_on(name);
+  const bool commits = decision == Decision::commit;
+  if (!commits && (decision != Decision::roll_back || !is_member)) return;
   const std::string done = fmt::format(
       "{} transaction {} on {}", commits ? "committed" : "rolled back", name, probe.node().title());
   // Most often the backend has completed it since it was listed.

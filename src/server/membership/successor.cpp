@@ -56,12 +56,11 @@ void require_predecessor_gone(const ClusterNode& before, const ClusterNode& now,
 void commit_decided_transactions(Session& server) {
   for (const std::string& name : server.values<std::string>(
            sql("SELECT gid FROM pg_prepared_xacts WHERE database = current_database()"))) {
-    if (is_being_decided(name) ||
-        catalog_session()
-            .query(sql("SELECT FROM cleave_internal.commit_record WHERE gid = {}", Text{name}))
-            .empty()) {
-      continue;
+    Decision decision = decision_on(name);
+    for (; decision == Decision::awaits_standbys; decision = decision_on(name)) {
+      latch_waiter().sleep_until(after(Milliseconds{20}));
     }
+    if (decision != Decision::commit) continue;
     try {
       server.execute(sql("COMMIT PREPARED {}", Text{name}));
     } catch (const Error& error) {

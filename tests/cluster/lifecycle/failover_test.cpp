@@ -248,10 +248,18 @@ TEST_F(Failover, IsNotNeededForACancelledCommitToCompleteOnceTheStandbyIsBack) {
   db.execute(sql("SELECT pg_cancel_backend({})", client.backend()));
   client.finish();
   EXPECT_THAT(database.log(), HasSubstr("stays prepared on its workers"));
+  // It commits what is decided, and so has to wait too.
+  client.send(update_node(1, server(1)));
+  pq::Connection first = worker(1);
+  wait_until(first,
+             sql("SELECT true FROM pg_stat_activity WHERE application_name = 'cleave admission'"
+                 " AND state = 'idle' AND query ~ 'pg_prepared_xacts'"));
+  EXPECT_EQ(first.value<int>(sql("SELECT count(*) FROM pg_prepared_xacts")), 1);
 
   db.execute(sql("ALTER SYSTEM SET synchronous_standby_names = '*'"));
   db.execute(sql("SELECT pg_reload_conf()"));
   standby.start();
+  client.finish();
   for (const int node : {1, 2}) wait_until_none_is_prepared(server(node));
   EXPECT_EQ(text_of(db, sql("SELECT id FROM customers WHERE id > 1000")), "1001");
   EXPECT_EQ(differences_in_shop(db), "");
