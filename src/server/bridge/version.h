@@ -235,6 +235,7 @@ inline HeapTuple tuple_in(DecodedRow* row) { return row; }
 
 // A partition's columns repeat its table's identity.
 inline constexpr bool kPartitionsHaveIdentity = true;
+inline constexpr bool kHasTransactionTimeout = true;
 inline constexpr AclMode kMaintainRight = ACL_MAINTAIN;
 inline bool may_maintain(Oid relation) {
   return pg_class_aclcheck(relation, GetUserId(), ACL_MAINTAIN) == ACLCHECK_OK;
@@ -266,6 +267,7 @@ using DecodedRow = ReorderBufferTupleBuf;
 inline HeapTuple tuple_in(DecodedRow* row) { return &row->tuple; }
 
 inline constexpr bool kPartitionsHaveIdentity = false;
+inline constexpr bool kHasTransactionTimeout = false;
 inline constexpr AclMode kMaintainRight = ACL_NO_RIGHTS;
 inline bool may_maintain(Oid relation) { return owns_relation(relation); }
 inline bool sets_expression(const AlterTableCmd* action) { return false; }

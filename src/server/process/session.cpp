@@ -51,9 +51,7 @@ void set(const char* name, const char* value) {
 void configure_internal_session() {
   replorigin_session_origin = DoNotReplicateId;
   for (const Setting& setting : kSettings) set(setting.name, setting.value);
-  if (pg_call(GetConfigOption, "transaction_timeout", /*missing_ok=*/true, false) != nullptr) {
-    set("transaction_timeout", "0");
-  }
+  if (kHasTransactionTimeout) set("transaction_timeout", "0");
   // A worker's own commits say how far the job is, and so flush all that came before them.
   set("synchronous_commit", is_background_worker() ? "local" : "off");
   // Under a wildcard, the job's stream would pass for a synchronous standby.

@@ -6,6 +6,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
+#include "server/bridge/version.h"
 #include "server/process/background.h"
 
 extern "C" {
@@ -94,9 +95,7 @@ std::optional<pq::Address> SelfLogin::try_as(const std::string& user, const std:
                       {"target_session_attrs", "any"},
                       // What could keep the session's first statement from running.
                       {"options", "-c statement_timeout=0 -c idle_session_timeout=0 -c role=none"}};
-  if (pg_call(GetConfigOption, "transaction_timeout", /*missing_ok=*/true, false) != nullptr) {
-    address["options"] += " -c transaction_timeout=0";
-  }
+  if (kHasTransactionTimeout) address["options"] += " -c transaction_timeout=0";
   in_transaction([&] {
     hosts = own_hosts();
     address["dbname"] = pg_call(get_database_name, MyDatabaseId);
