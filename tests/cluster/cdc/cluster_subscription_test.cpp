@@ -1,9 +1,8 @@
 // A subscription to each node: beginning while writes go on, and lagging on one of them.
 
-#include <gmock/gmock.h>
-
 #include "cluster/cdc/cluster_subscriber.h"
 #include "cluster/cdc/counter_load.h"
+#include "cluster/cdc/subscriber.h"
 #include "support/requirements.h"
 
 namespace cleave::test::cdc {
@@ -28,7 +27,7 @@ class CdcClusterSubscription : public ClusterTest {
       const Sql& rows = sql("SELECT id, n, tag, md5(body) FROM counters ORDER BY id")) {
     wait_until_confirmed(cluster, 2);
     EXPECT_EQ(text_of(subscriber.db(), rows), text_of(db, rows));
-    EXPECT_THAT(subscriber.log(), testing::Not(testing::HasSubstr("ERROR")));
+    EXPECT_EQ(subscription_errors(subscriber.log()), "");
   }
 
   void wait_until_held(int node, int awaited) {

@@ -1,5 +1,7 @@
 #include "cluster/cdc/subscriber.h"
 
+#include <sstream>
+
 namespace cleave::test::cdc {
 namespace {
 
@@ -9,6 +11,17 @@ ServerOptions without_cleave(Settings settings) {
 }
 
 }  // namespace
+
+std::string subscription_errors(const std::string& log) {
+  std::istringstream lines(log);
+  std::string errors;
+  for (std::string line; std::getline(lines, line);) {
+    const auto has = [&](const char* text) { return line.find(text) != std::string::npos; };
+    if (has("ERROR:  replication origin with") && has("is already active for PID")) continue;
+    if (has("ERROR:")) errors += line + '\n';
+  }
+  return errors;
+}
 
 Subscriber::Subscriber(const Database& publisher, Settings settings, std::string name)
     : server_(without_cleave(std::move(settings))),
@@ -58,7 +71,7 @@ std::string Subscriber::tables() {
 void Subscriber::wait_for(std::string_view what, Session& session, const Sql& condition) {
   wait_until(what, [&] {
     const bool holds = session.value<bool>(condition);
-    if (const std::string text = log(); text.find("ERROR:") != std::string::npos) {
+    if (const std::string text = log(); !subscription_errors(text).empty()) {
       throw Error(sqlstate::kInternal, "the subscription failed:\n{}", log_excerpt(text));
     }
     return holds;

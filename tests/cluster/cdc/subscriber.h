@@ -7,6 +7,10 @@
 
 namespace cleave::test::cdc {
 
+// The errors in a subscriber's log, one a line. PostgreSQL may start an apply worker while the one
+// before still holds the origin. That worker ends before it connects, and does not count.
+std::string subscription_errors(const std::string& log);
+
 // A stock server, without cleave, that follows a database through a subscription, whose slot has
 // the same name.
 class Subscriber {
