@@ -117,14 +117,21 @@ bool is_readable(const Location& catalog, Oid table) {
   return table != InvalidOid;
 }
 
-void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
-          const std::function<void(Relation, HeapTuple)>& visit, Snapshot snapshot = nullptr) {
+// Empty if there is no such table to read.
+std::optional<Oid> lock_table(CatalogTable which, LOCKMODE lock) {
   const Oid id = locate().tables.at(static_cast<std::size_t>(which));
-  if (!is_readable(location, id)) return;
+  if (!is_readable(location, id)) return std::nullopt;
   // The lock may have had to wait for DROP EXTENSION.
   pg_call(LockRelationOid, id, lock);
-  if (locate().tables.at(static_cast<std::size_t>(which)) != id) return;
-  const OpenRelation table(id, NoLock);
+  if (locate().tables.at(static_cast<std::size_t>(which)) != id) return std::nullopt;
+  return id;
+}
+
+void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
+          const std::function<void(Relation, HeapTuple)>& visit, Snapshot snapshot = nullptr) {
+  const std::optional<Oid> id = lock_table(which, lock);
+  if (!id) return;
+  const OpenRelation table(*id, NoLock);
   ScanKeyData key{};
   Oid index = InvalidOid;
   if (filter) {
@@ -174,6 +181,23 @@ void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
                   const std::function<void(const CatalogRow&)>& visit) {
   scan(table, filter, AccessShareLock,
        [&](Relation relation, HeapTuple tuple) { visit(columns_of(relation, tuple)); });
+}
+
+void scan_catalog_together(const std::vector<TableVisit>& visits) {
+  // The locks come first, because a table that was rewritten looks empty to an earlier snapshot.
+  std::optional<Oid> any;
+  for (const TableVisit& each : visits) {
+    if (const std::optional<Oid> id = lock_table(each.table, AccessShareLock)) any = id;
+  }
+  if (!any) return;
+  Snapshot snapshot = pg_call(RegisterSnapshot, pg_call(GetCatalogSnapshot, *any));
+  for (const TableVisit& each : visits) {
+    scan(
+        each.table, std::nullopt, AccessShareLock,
+        [&](Relation relation, HeapTuple tuple) { each.visit(columns_of(relation, tuple)); },
+        snapshot);
+  }
+  pg_call(UnregisterSnapshot, snapshot);
 }
 
 void scan_catalog_uncommitted(CatalogTable table,

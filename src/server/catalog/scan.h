@@ -51,6 +51,15 @@ struct OidColumnIs {
 void scan_catalog(CatalogTable table, std::optional<OidColumnIs> filter,
                   const std::function<void(const CatalogRow&)>& visit);
 
+struct TableVisit {
+  CatalogTable table;
+  std::function<void(const CatalogRow&)> visit;
+};
+
+// Visits all rows of each table in turn, under one snapshot. Separate scans can show one
+// transaction's rows in the later table only.
+void scan_catalog_together(const std::vector<TableVisit>& visits);
+
 // Visits all rows as they are at this moment, in a decoder too, with those of open transactions.
 void scan_catalog_uncommitted(CatalogTable table,
                               const std::function<void(const CatalogRow&)>& visit);

@@ -66,18 +66,22 @@ Target target_from(const CatalogRow& row) {
 
 Plan read_plan(JobId job) {
   std::map<Oid, PlannedTable> tables;
-  const auto each_row = [&](CatalogTable table, const auto& visit) {
-    scan_catalog(table, std::nullopt, [&](const CatalogRow& row) {
-      if (JobId{DatumGetInt64(*row[1])} == job) visit(row);
-    });
+  const auto each_row = [job](CatalogTable table, const auto& visit) {
+    return TableVisit{table, [job, visit](const CatalogRow& row) {
+                        if (JobId{DatumGetInt64(*row[1])} == job) visit(row);
+                      }};
   };
-  each_row(CatalogTable::job_table,
-           [&](const CatalogRow& row) { tables[DatumGetObjectId(*row[0])] = table_from(row); });
-  each_row(CatalogTable::job_source, [&](const CatalogRow& row) {
-    tables.at(DatumGetObjectId(*row[2])).sources.push_back(source_from(row));
-  });
-  each_row(CatalogTable::job_target, [&](const CatalogRow& row) {
-    tables.at(DatumGetObjectId(*row[2])).targets.push_back(target_from(row));
+  const auto table_of = [&](const CatalogRow& row) -> PlannedTable& {
+    return tables.at(DatumGetObjectId(*row[2]));
+  };
+  // A job watches its nodes while its plan is being stored there, or replaced.
+  scan_catalog_together({
+      each_row(CatalogTable::job_table,
+               [&](const CatalogRow& row) { tables[DatumGetObjectId(*row[0])] = table_from(row); }),
+      each_row(CatalogTable::job_source,
+               [&](const CatalogRow& row) { table_of(row).sources.push_back(source_from(row)); }),
+      each_row(CatalogTable::job_target,
+               [&](const CatalogRow& row) { table_of(row).targets.push_back(target_from(row)); }),
   });
 
   std::multimap<int, PlannedTable*> by_depth;
