@@ -135,6 +135,25 @@ Error other_task(const Ends& ends, std::string_view difference) {
       .with_hint("Choose another name with --task, or remove this task with --drop.");
 }
 
+// The senders of a process that has just ended keep their slots until they notice.
+void drop_slots(Session& source, const std::string& slot, pq::Waiter& waiter) {
+  constexpr std::chrono::seconds kPatience{10};
+  constexpr Milliseconds kPause{100};
+  for (const Deadline limit = after(kPatience);; waiter.sleep_until(after(kPause))) {
+    try {
+      if (!stream::has_cleave(source)) return stream::drop_slot_if_exists(source, slot);
+      return source.execute(sql("SELECT cleave.drop_slot({})", Text{slot}));
+    } catch (const Error& error) {
+      // They were dropped by hand or by an interrupted --drop, or never made.
+      if (error.state() == sqlstate::kUndefinedObject) return;
+      if (error.state() != sqlstate::kInUse) throw;
+      if (Clock::now() < limit) continue;
+      throw Error(error.state(), "{}", error.message())
+          .with_hint("End that process with pg_terminate_backend() on its node, and run again.");
+    }
+  }
+}
+
 }  // namespace
 
 stream::Nodes Task::source_nodes(Session& coordinator) const {
@@ -217,9 +236,7 @@ void drop_task(const Options& options, pq::Waiter& waiter) {
       throw Error(sqlstate::kWrongState, R"(the slots of task "{}" are in another source)",
                   ends.name);
     }
-    if (stream::has_cleave(ends.source))
-      ends.source.execute(sql("SELECT cleave.drop_slot({})", Text{*slot}));
-    stream::drop_slot_if_exists(ends.source, *slot);
+    drop_slots(ends.source, *slot, waiter);
     ends.source.execute(sql("DROP PUBLICATION IF EXISTS {}", Identifier{*slot}));
   }
   ends.target.execute(sql("DELETE FROM cleave_copy.task WHERE task_id = {}; COMMIT", id));

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "cluster/copier/copy_command.h"
+#include "pq/replication.h"
+#include "stream/slots.h"
 #include "support/cluster.h"
 #include "support/write_load.h"
 
@@ -84,6 +86,8 @@ TEST_F(ClusterCopier, FollowsEveryNodeThroughKillsAndAMove) {
                         {"--table", "orders", "log", "--chunk-size", "32", "--follow", last});
   };
   WriteLoad load(database.address(), {.rows = kRows, .writers = 2, .writes_per_second = 300});
+  // The lease of task 1 on chunk 1, without which the first run cannot end its copy.
+  target.execute(sql("SELECT pg_advisory_lock({}, 1)", 0x636c0001));
   for (const char* state : {"copying", "copied", "copied", "copied"}) {
     Program run(command("--copy-fault-probability=0.3"));
     wait_for_state(run, target, state);
@@ -92,6 +96,7 @@ TEST_F(ClusterCopier, FollowsEveryNodeThroughKillsAndAMove) {
     load.wait_for_writes(100);
     run.signal(SIGKILL);
     EXPECT_EQ(run.finish().status, 128 + SIGKILL);
+    target.execute(sql("SELECT pg_advisory_unlock_all()"));
   }
   db.execute(
       sql("SELECT cleave.move_shard(min(shard_id), 2) FROM cleave.shards"
@@ -108,6 +113,62 @@ TEST_F(ClusterCopier, FollowsEveryNodeThroughKillsAndAMove) {
           first,
           sql("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")),
       "");
+}
+
+class ClusterCopierTask : public ClusterCopier {
+ protected:
+  ClusterCopierTask() {
+    output_of(command("--drain"));
+    slot = db.value<std::string>(sql("SELECT slot FROM cleave_copy.task"));
+  }
+
+  Command command(const char* last) const {
+    return copy_command(database.conninfo(), database.conninfo(),
+                        {"--table", "log=log2", "--follow", last});
+  }
+
+  void expect_nothing_left() {
+    for (int node = 0; node <= 2; ++node) {
+      EXPECT_FALSE(stream::slot_exists(nodes.at(node), slot)) << node;
+    }
+    EXPECT_EQ(
+        text_of(
+            db,
+            sql("SELECT name FROM cleave_copy.task UNION ALL SELECT pubname FROM pg_publication")),
+        "");
+  }
+
+  void wait_until_active(int node, bool active) {
+    wait_until(nodes.at(node),
+               sql("SELECT active = {} FROM pg_replication_slots WHERE slot_name = {}", active,
+                   Text{slot}));
+  }
+
+  std::array<pq::Connection, 3> nodes{cluster.connect(), worker(1), worker(2)};
+  std::string slot;
+};
+
+TEST_F(ClusterCopierTask, IsDroppedOnceTheLastRunsSenderLetsGo) {
+  wait_until_active(2, false);
+  std::optional<pq::ReplicationStream> sender(
+      std::in_place, pq::Connection(pq::for_replication(cluster.node(2).address())),
+      Identifier{slot}, Lsn{},
+      std::map<std::string, std::string>{{"proto_version", "1"}, {"publication_names", slot}});
+  wait_until_active(2, true);
+  const std::size_t seen = database.log().size();
+  Program drop(command("--drop"));
+  wait_until("it meets the sender",
+             [&] { return database.log().find(slot + "\" is active", seen) != std::string::npos; });
+  sender.reset();
+  EXPECT_TRUE(succeeds(std::move(drop)));
+  expect_nothing_left();
+}
+
+TEST_F(ClusterCopierTask, IsDroppedWhenItsSlotsAreGone) {
+  for (int node = 0; node <= 2; ++node) wait_until_active(node, false);
+  db.execute(sql("SELECT cleave.drop_slot({})", Text{slot}));
+  EXPECT_TRUE(succeeds(Program(command("--drop"))));
+  expect_nothing_left();
 }
 
 }  // namespace
