@@ -84,7 +84,9 @@ TEST_F(ArchiveTopic, KillsLoseAndRepeatNothingAndFinishedFoldersStay) {
   produce(300, kNewYear, 200);
   const Deadline began = Clock::now();
   output_of(drain);
-  const Duration whole_run = Clock::now() - began;
+  const Duration first_run = Clock::now() - began;
+  Duration whole_run = first_run;
+  int kills = 0;
   std::mt19937 random(1);
   for (int round = 1; round <= 20; ++round) {
     // Each round overlaps the one before.
@@ -92,13 +94,31 @@ TEST_F(ArchiveTopic, KillsLoseAndRepeatNothingAndFinishedFoldersStay) {
     Program run(drain);
     std::this_thread::sleep_for(whole_run * (random() % 100) / 100);
     run.signal(SIGKILL);
-    run.finish();
+    if (const Outcome outcome = run.finish(); outcome.status == 128 + SIGKILL) {
+      ++kills;
+      whole_run = std::min(first_run, whole_run * 5 / 4);
+    } else {
+      EXPECT_EQ(outcome.status, 0) << outcome.errors;
+      // The machine was busier during the first run than it is now.
+      whole_run /= 2;
+    }
     check_finished();
   }
+  EXPECT_GT(kills, 0);
   output_of(drain);
   check_finished();
   EXPECT_TRUE(lines_of(text_below(out / "t")) == sent);
-  EXPECT_TRUE(finished.contains(out / "t/dt=2024-01-12/hr=23"));
+  // A run that gets far enough finishes its last day, which makes the next round's start late.
+  // Only the last round reaches this day, so it is whole wherever the kills fell.
+  for (int hour = 0; hour <= 6; ++hour) {
+    EXPECT_TRUE(finished.contains(out / fmt::format("t/dt=2024-01-13/hr={:02}", hour))) << hour;
+  }
+  EXPECT_FALSE(fs::exists(out / "t/_late/dt=2024-01-13"));
+  for (const auto& entry : fs::recursive_directory_iterator(out / "t")) {
+    if (!entry.is_directory()) continue;
+    const bool late = *entry.path().lexically_relative(out / "t").begin() == "_late";
+    EXPECT_EQ(finished.contains(entry), !late) << entry;
+  }
   const std::multiset<std::string> registered = lines_of(read_file(log));
   for (const auto& [folder, text] : finished) EXPECT_TRUE(registered.contains(folder)) << folder;
 }
