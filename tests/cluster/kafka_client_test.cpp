@@ -46,8 +46,10 @@ TEST_F(KafkaClient, NoMessageExpiresToLetALaterOnePass) {
 TEST_F(KafkaClient, ARefusalIsReportedByItsCauseAndNothingAfterItCounts) {
   feed::KafkaSink one_by_one = sink({{"batch.num.messages", "1"}, {"max.in.flight", "1"}});
   kafka.refuse_next_batch(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
-  for (int count = 0; count < 100; ++count) write(one_by_one, "value");
-  const Error error = error_of([&] { deliver(one_by_one); });
+  const Error error = error_of([&] {
+    for (int count = 0; count < 100; ++count) write(one_by_one, "value");
+    deliver(one_by_one);
+  });
   EXPECT_THAT(error.detail(), HasSubstr("too large"));
   EXPECT_THAT(error.hint(), HasSubstr("max.message.bytes"));
   EXPECT_EQ(one_by_one.delivered(), 0);

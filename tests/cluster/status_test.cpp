@@ -21,19 +21,30 @@ class StatusCommand : public ClusterTest {
 
   std::string status_at(const std::string& path, const std::string& user = "postgres") {
     const std::string json = output_of({"cleave", "status", database.conninfo(user), "--json"});
-    return text_of(db, sql("SELECT jsonb_path_query_array({}, {})", Text{json}, Text{path}));
+    return text_of(
+        db, sql("SELECT jsonb_path_query_array({}, {}, silent => true)", Text{json}, Text{path}));
   }
 
-  std::string nodes_of_unknown_sizes() {
-    return status_at("$.tables.shards[*] ? (@.size == null).node_id");
+  // What takes over a second is shown as unknown, so on a busy machine it must be asked again.
+  void expect_status(const std::string& path, const std::string& expected,
+                     const std::string& user = "postgres") {
+    constexpr int kTries = 5;
+    std::string found = status_at(path, user);
+    for (int tries = 1; found != expected && tries < kTries; ++tries) found = status_at(path, user);
+    EXPECT_EQ(found, expected) << path;
+  }
+
+  void expect_unknown_sizes_on(const std::string& nodes) {
+    expect_status("$.tables.shards[*] ? (@.size == null).node_id", nodes);
   }
 };
 
 TEST_F(StatusCommand, ShowsSizesAndJobsToAnyRole) {
   db.execute(sql("INSERT INTO a SELECT generate_series(1, 1000); CREATE ROLE onlooker LOGIN"));
   db.execute(sql("ALTER TABLE b RENAME TO {}", Identifier{"b\x1b[2J"}));
-  EXPECT_EQ(status_at("$.tables.size", "onlooker"),
-            text_of(db, sql("SELECT jsonb_agg(size ORDER BY size) FROM cleave.tables")));
+  expect_status("$.tables.size",
+                text_of(db, sql("SELECT jsonb_agg(size ORDER BY size) FROM cleave.tables")),
+                "onlooker");
   db.execute(
       sql("SELECT alter_distributed_table('a', shard_count => 3,"
           " cascade_to_colocated => false, cutover => 'manual')"));
@@ -48,11 +59,11 @@ TEST_F(StatusCommand, LeavesOutOnlyTheSizesThatAreLocked) {
   locker.execute(sql("BEGIN; LOCK {}", Sql::verbatim(db.value<std::string>(
                                            sql("SELECT shard_name FROM cleave.shards WHERE "
                                                "table_name = 'a'::regclass AND node_id = 1")))));
-  EXPECT_EQ(nodes_of_unknown_sizes(), "[1]");
+  expect_unknown_sizes_on("[1]");
   locker = database.connect();
   locker.execute(sql("BEGIN; LOCK a, b"));
-  EXPECT_EQ(nodes_of_unknown_sizes(), "[1, 2, 1, 2]");
-  EXPECT_EQ(status_at("$.nodes.answers"), "[true, true, true]");
+  expect_unknown_sizes_on("[1, 2, 1, 2]");
+  expect_status("$.nodes.answers", "[true, true, true]");
 }
 
 TEST_F(StatusCommand, CountsAPartitionedTableOnce) {
@@ -62,8 +73,8 @@ TEST_F(StatusCommand, CountsAPartitionedTableOnce) {
                     INSERT INTO p SELECT generate_series(1, 100))"));
   db.execute(sql("SELECT create_distributed_table('p', 'id', shard_count => 2)"));
   EXPECT_EQ(status_at("$.tables.table_name"), R"(["public.high", "public.low"])");
-  EXPECT_EQ(
-      status_at("$.nodes[1].size + $.nodes[2].size"),
+  expect_status(
+      "$.nodes[1].size + $.nodes[2].size",
       text_of(db, sql("SELECT jsonb_agg(size) FROM cleave.tables WHERE table_name::text = 'p'")));
 }
 
@@ -77,11 +88,11 @@ TEST_F(StatusInAnOutage, ShowsASilentOrStoppedWorkerAndRidesOutARestart) {
   const auto postmaster =
       worker(1).value<int>(sql(R"(SELECT split_part(pg_read_file('postmaster.pid'), E'\n', 1))"));
   kill(postmaster, SIGSTOP);
-  EXPECT_NO_THROW(EXPECT_EQ(status_at("$.nodes ? (@.answers == false).node_id"), "[1]"));
+  EXPECT_NO_THROW(expect_status("$.nodes ? (@.answers == false).node_id", "[1]"));
   kill(postmaster, SIGCONT);
   lost.stop();
-  EXPECT_EQ(status_at("$.nodes.answers"), "[true, false, true]");
-  EXPECT_EQ(nodes_of_unknown_sizes(), "[1, 1]");
+  expect_status("$.nodes.answers", "[true, false, true]");
+  expect_unknown_sizes_on("[1, 1]");
 
   Program watch({"cleave", "status", database.conninfo(), "--watch", "--json"});
   const auto wait_for_line = [&](const char* start) {

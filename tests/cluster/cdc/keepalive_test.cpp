@@ -1,5 +1,7 @@
 // Impatient subscribers stay connected while their decoders skip many rows.
 
+#include <thread>
+
 #include "cluster/cdc/job_follower.h"
 
 namespace cleave::test::cdc {
@@ -21,6 +23,13 @@ TEST_F(CdcKeepalive, ComesFromBothDecodersAndTheirSlotsLetGoOfTheSkippedWal) {
           kCopiedRows - kUnpublishedRows));
   db.execute(sql("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION feed FOR TABLE t"));
 
+  // An idle server sends nothing, and a subscriber with this timeout gives up before it asks.
+  const std::jthread heartbeat([&](const std::stop_token& stop) {
+    pq::Connection session = database.connect();
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(Milliseconds{200})) {
+      session.execute(sql("SELECT pg_logical_emit_message(true, 'heartbeat', '')"));
+    }
+  });
   const Settings impatient{{"wal_receiver_timeout", "600ms"}};
   Subscriber of_table(database, impatient, "of_table");
   Subscriber of_job(database, impatient, "of_job");

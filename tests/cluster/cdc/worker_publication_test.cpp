@@ -200,7 +200,9 @@ TEST_F(WorkerPublications, SendANewColumnAndTakeANameWhileOtherDdlIsOpen) {
   for (const Sql& migration :
        {sql("ALTER TABLE t ADD w text; INSERT INTO t VALUES (1, 'precious')"),
         sql("DROP TABLE old; ALTER TABLE new RENAME TO old")}) {
-    other.execute(sql("BEGIN; CREATE TABLE {} ()", Identifier{fmt::format("x{}", ++made)}));
+    // A new table only tries for the lock on the workers' copies, and a publication waits for it.
+    const Identifier name{fmt::format("x{}", ++made)};
+    other.execute(sql("BEGIN; CREATE TABLE {} (); CREATE PUBLICATION {}", name, name));
     db.send(migration);
     wait_until_blocked(other, db.backend());
     other.execute(sql("COMMIT"));

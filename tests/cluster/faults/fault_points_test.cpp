@@ -128,7 +128,9 @@ TEST_F(InDoubt, VerificationWaitsForTheWorker) {
   EXPECT_EQ(wait_for(db, job), "done");
   EXPECT_THAT(database.log(), testing::Not(testing::HasSubstr("will try again after")));
   stop_writers();
-  EXPECT_THAT(database.log(), testing::HasSubstr("committed transaction cleave_"));
+  wait_until("the resolver reports", [&] {
+    return database.log().find("committed transaction cleave_") != std::string::npos;
+  });
   expect_every_row();
   expect_nothing_left();
 }

@@ -108,7 +108,11 @@ TEST_F(TwoDatabases, OneIsDroppedWhileTheOtherHasAJob) {
   on_both(sql("CREATE TABLE t AS SELECT generate_series(1, 100) AS id"));
   on_both(distribute("t", "id", 2).call());
   const JobId job = run_until_ready(db, split_first_shard("t"));
+  // The row stays queued. On its way it could be prepared, which keeps a worker's database.
+  std::array blockers{second->node(1).connect(), second->node(2).connect()};
+  for (pq::Connection& blocker : blockers) blocker.execute(sql("BEGIN; LOCK t IN SHARE MODE"));
   other.execute(sql("SET cleave.async_insert = on; INSERT INTO t VALUES (0)"));
+  EXPECT_EQ(text_of(other, sql("SELECT count(*) FROM cleave.distribution_queue")), "1");
   const Text name{second->coordinator().name()};
   second.reset();
   const Sql is_gone = sql("SELECT count(*) = 0 FROM pg_database WHERE datname = {}", name);

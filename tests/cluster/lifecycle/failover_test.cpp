@@ -69,11 +69,13 @@ class Failover : public ClusterTest {
     wait_until(admin, sql("SELECT current_setting('synchronous_standby_names') <> ''"));
     admin.execute(sql("CHECKPOINT"));
   }
+  // Not the queue's sender, which commits a fault whenever it gives up on a lock.
   void wait_until_stalled(int node, int commits = 1) {
     pq::Connection observer = worker(node);
-    wait_until(
-        observer,
-        sql("SELECT count(*) = {} FROM pg_stat_activity WHERE wait_event = 'SyncRep'", commits));
+    wait_until(observer,
+               sql("SELECT count(*) = {} FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+                   " AND backend_type = 'client backend'",
+                   commits));
   }
 
   static void wait_until_none_is_prepared(const Server& node) {

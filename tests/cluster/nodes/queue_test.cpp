@@ -180,14 +180,14 @@ TEST_F(InsertQueueOnOwnServers, TakesRowsForANodeThatIsDownUpToItsLimits) {
       sql("RESET cleave.bytes_to_throw_insert; SET cleave.bytes_to_delay_insert = 100; SET "
           "cleave.max_delay_to_insert = 0"));
   EXPECT_THAT(error_of(db, more).message(), HasSubstr("cleave.bytes_to_delay_insert is 100"));
-  db.execute(sql("RESET cleave.max_delay_to_insert; SET statement_timeout = 100"));
-  EXPECT_EQ(error_of(db, more).state(), sqlstate::kCancelled);
-  db.execute(sql("RESET statement_timeout"));
-  EXPECT_EQ(
-      text_of(
-          db,
-          sql("SELECT delayed_inserts, rejected_inserts, delayed_ms > 0 FROM cleave.stat_inserts")),
-      "2|2|t");
+  db.execute(sql("RESET cleave.max_delay_to_insert"));
+  db.send(more);
+  pq::Connection observer = cluster.connect();
+  wait_until(observer, sql("SELECT delayed_ms > 0 FROM cleave.stat_inserts"));
+  observer.execute(sql("SELECT pg_cancel_backend({})", db.backend()));
+  EXPECT_EQ(error_of([&] { db.finish(); }).state(), sqlstate::kCancelled);
+  EXPECT_EQ(text_of(db, sql("SELECT delayed_inserts, rejected_inserts FROM cleave.stat_inserts")),
+            "2|2");
 
   db.execute(sql("UPDATE cleave_internal.queue_total SET batches = 0"));
   database.server().restart();

@@ -44,9 +44,13 @@ class Cutover : public DatabaseTest {
   // The application holds one table when the cutover starts, and then asks for another.
   void cross(const Reshape& reshape, const Sql& first, const Sql& second) {
     SCOPED_TRACE(first.text() + "; " + second.text());
+    // Only the application looks for deadlocks, so it would be the one to lose. It looks sooner
+    // than the longest lock timeout here, and later than a busy machine delays the job.
+    db.execute(
+        sql("ALTER DATABASE {} SET deadlock_timeout = '10min'", Identifier{database.name()}));
+    db.execute(sql("SET deadlock_timeout = '10min'"));
     const JobId job = run_until_ready(db, reshape);
-    // The application looks for deadlocks first, so it would be the one to lose.
-    application.execute(sql("BEGIN; SET LOCAL deadlock_timeout = '200ms'; {}", first));
+    application.execute(sql("BEGIN; SET LOCAL deadlock_timeout = '3s'; {}", first));
     request_cutover(job);
     wait_until_held_up(job);
     EXPECT_NO_THROW(application.execute(second));

@@ -53,7 +53,9 @@ TEST_F(Sync, SharesPartitionsAndRidesOutOutages) {
 TEST_F(Sync, CannotCommitPartitionsThatAnotherReaderHasClaimed) {
   record_loads();
   produce_changes(100);
-  Process frozen(command(), folder / "log", folder / "log");
+  // Had its session ended meanwhile, it would join again and claim them back.
+  Process frozen(command({{"s.kafka.session.timeout.ms", "120000"}}), folder / "log",
+                 folder / "log");
   wait_until_loaded(produced);
   frozen.signal(SIGSTOP);
   produce_changes(100);
