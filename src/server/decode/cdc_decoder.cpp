@@ -11,6 +11,7 @@
 #include "server/decode/last_output.h"
 #include "server/decode/origin_policy.h"
 #include "server/decode/shown_as_plain.h"
+#include "server/decode/steady_keys.h"
 #include "server/decode/streaming.h"
 #include "server/decode/wipes.h"
 
@@ -143,7 +144,11 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
     if (drops(row->origin_id, transaction)) return;
     const CdcRoute& route = cdc_route_of(relation);
     if (route.hidden) return decoder.frame.note_own(transaction->xid);
-    if (!route.shown_as) return pass_on(decoder.base.*send, context, transaction, relation, row);
+    const auto send_as = [&](Relation table, ReorderBufferChange* shown) {
+      const SteadyKeys keys(table);
+      pass_on(decoder.base.*send, context, transaction, table, shown);
+    };
+    if (!route.shown_as) return send_as(relation, row);
     if (route.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row) &&
         (decoder.options_ask_for_truncations || publishes_truncations())) {
       return;
@@ -152,7 +157,7 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
     Relation table = plain.relation();
     ReorderBufferChange* reformatted =
         decoder.reformatter.reformat(row, relation->rd_att, table->rd_att, route.shown_as->order);
-    pass_on(decoder.base.*send, context, transaction, table, reformatted);
+    send_as(table, reformatted);
     plain.confirm();
   });
 }

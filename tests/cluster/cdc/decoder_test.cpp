@@ -2,7 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+#include <future>
+
 #include "cluster/cdc/cluster_slots.h"
+#include "support/wait.h"
 
 namespace cleave::test::cdc {
 namespace {
@@ -183,6 +187,38 @@ TEST_P(CdcDecoder, ShowsNullsAndWideRowsAroundDroppedColumns) {
            "UPDATE t SET h = NULL WHERE id = 1", "UPDATE t SET c = 9 WHERE id = 1",
            "DELETE FROM t WHERE id = 2"});
   expect_same_changes();
+}
+
+// A lock on the enum's labels stops the reader within the change, after wal2json has read the key.
+TEST_P(CdcDecoder, KeepsTheKeyOfAChangeThatIsDecodedWhileItsTableIsAltered) {
+  db.execute(
+      sql("CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE t (id int PRIMARY KEY, m mood);"
+          "INSERT INTO t VALUES (1, 'calm')"));
+  const auto expect_same_under_alter = [&](int node, const Sql& options) {
+    const Plugin plugin = wal2json(options);
+    pq::Connection& locker = nodes[node];
+    const std::string slot = create_slot(locker, plugin);
+    db.execute(sql("UPDATE t SET m = m"));
+    const Messages undisturbed = peek(locker, slot, plugin);
+    EXPECT_THAT(undisturbed, testing::Contains(testing::HasSubstr(R"("pk")")));
+
+    pq::Connection reader = cluster.node(node).connect();
+    const ProcessId backend = reader.backend();
+    db.execute(sql("BEGIN; ALTER TABLE t ADD brief int; ALTER TABLE t DROP brief"));
+    locker.execute(sql("BEGIN; LOCK pg_enum"));
+    auto disturbed = std::async([&] { return peek(reader, slot, plugin); });
+    wait_until_blocked(locker, backend);
+    db.execute(sql("COMMIT"));
+    locker.execute(sql("COMMIT"));
+    EXPECT_EQ(disturbed.get(), undisturbed) << plugin;
+    locker.execute(sql("SELECT pg_drop_replication_slot({})", Text{slot}));
+  };
+  const std::array formats{sql("'format-version', '1', 'include-pk', 'on'"),
+                           sql("'format-version', '2', 'include-pk', 'on'")};
+  // A job changes a table while it is still a plain one.
+  for (const Sql& format : formats) expect_same_under_alter(0, format);
+  db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 3)"));
+  for (const Sql& format : formats) expect_same_under_alter(GetParam(), format);
 }
 
 class CdcDecoderOfPartitions : public CdcDecoder {
