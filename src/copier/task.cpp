@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "copier/checks.h"
 #include "copier/creation.h"
@@ -139,13 +140,19 @@ Error other_task(const Ends& ends, std::string_view difference) {
 void drop_slots(Session& source, const std::string& slot, pq::Waiter& waiter) {
   constexpr std::chrono::seconds kPatience{10};
   constexpr Milliseconds kPause{100};
+  bool found_none = false;
   for (const Deadline limit = after(kPatience);; waiter.sleep_until(after(kPause))) {
     try {
       if (!stream::has_cleave(source)) return stream::drop_slot_if_exists(source, slot);
       return source.execute(sql("SELECT cleave.drop_slot({})", Text{slot}));
     } catch (const Error& error) {
-      // They were dropped by hand or by an interrupted --drop, or never made.
-      if (error.state() == sqlstate::kUndefinedObject) return;
+      // They were dropped by hand or by an interrupted --drop, or never made. The first such error
+      // may also be of one slot that vanished during the call, before the other nodes had their
+      // turn.
+      if (error.state() == sqlstate::kUndefinedObject) {
+        if (std::exchange(found_none, true)) return;
+        continue;
+      }
       if (error.state() != sqlstate::kInUse) throw;
       if (Clock::now() < limit) continue;
       throw Error(error.state(), "{}", error.message())

@@ -89,10 +89,12 @@ void drop_slot_everywhere(const std::string& name) {
     found |= !connect_to(node, kApplication).query(drop_statement({name})).empty();
   }
   found |= !catalog_session().query(drop_statement({name})).empty();
-  if (!found) throw Error(sqlstate::kUndefinedObject, "no node has a logical slot \"{}\"", name);
   const InternalWrites internal;
-  catalog_session().execute(
-      sql("DELETE FROM cleave_internal.spread_slot WHERE slot_name = {}", Text{name}));
+  // The record outlasts slots that were dropped one by one.
+  const Sql forget =
+      sql("DELETE FROM cleave_internal.spread_slot WHERE slot_name = {} RETURNING 1", Text{name});
+  found |= !catalog_session().query(forget).empty();
+  if (!found) throw Error(sqlstate::kUndefinedObject, "no node has a logical slot \"{}\"", name);
 }
 
 void give_spread_slots(const ClusterNode& node) { create(node, spread_slots()); }

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cluster/copier/copy_command.h"
+#include "copier/records.h"
 #include "pq/replication.h"
 #include "stream/slots.h"
 #include "support/cluster.h"
@@ -86,8 +87,8 @@ TEST_F(ClusterCopier, FollowsEveryNodeThroughKillsAndAMove) {
                         {"--table", "orders", "log", "--chunk-size", "32", "--follow", last});
   };
   WriteLoad load(database.address(), {.rows = kRows, .writers = 2, .writes_per_second = 300});
-  // The lease of task 1 on chunk 1, without which the first run cannot end its copy.
-  target.execute(sql("SELECT pg_advisory_lock({}, 1)", 0x636c0001));
+  // Without this lease the first run cannot end its copy.
+  copier::Lease::chunk(copier::TaskId{1}, copier::ChunkId{1}).take(target);
   for (const char* state : {"copying", "copied", "copied", "copied"}) {
     Program run(command("--copy-fault-probability=0.3"));
     wait_for_state(run, target, state);
@@ -132,9 +133,9 @@ class ClusterCopierTask : public ClusterCopier {
       EXPECT_FALSE(stream::slot_exists(nodes.at(node), slot)) << node;
     }
     EXPECT_EQ(
-        text_of(
-            db,
-            sql("SELECT name FROM cleave_copy.task UNION ALL SELECT pubname FROM pg_publication")),
+        text_of(db,
+                sql("SELECT name FROM cleave_copy.task UNION ALL SELECT pubname FROM pg_publication"
+                    " UNION ALL TABLE cleave_internal.spread_slot")),
         "");
   }
 
@@ -144,23 +145,44 @@ class ClusterCopierTask : public ClusterCopier {
                    Text{slot}));
   }
 
+  void start_sender_on_last_node() {
+    wait_until_active(2, false);
+    sender.emplace(
+        pq::Connection(pq::for_replication(cluster.node(2).address())), Identifier{slot}, Lsn{},
+        std::map<std::string, std::string>{{"proto_version", "1"}, {"publication_names", slot}});
+    wait_until_active(2, true);
+  }
+
   std::array<pq::Connection, 3> nodes{cluster.connect(), worker(1), worker(2)};
   std::string slot;
+  std::optional<pq::ReplicationStream> sender;
 };
 
 TEST_F(ClusterCopierTask, IsDroppedOnceTheLastRunsSenderLetsGo) {
-  wait_until_active(2, false);
-  std::optional<pq::ReplicationStream> sender(
-      std::in_place, pq::Connection(pq::for_replication(cluster.node(2).address())),
-      Identifier{slot}, Lsn{},
-      std::map<std::string, std::string>{{"proto_version", "1"}, {"publication_names", slot}});
-  wait_until_active(2, true);
+  start_sender_on_last_node();
   const std::size_t seen = database.log().size();
   Program drop(command("--drop"));
   wait_until("it meets the sender",
              [&] { return database.log().find(slot + "\" is active", seen) != std::string::npos; });
   sender.reset();
   EXPECT_TRUE(succeeds(std::move(drop)));
+  expect_nothing_left();
+}
+
+TEST_F(ClusterCopierTask, IsKeptWhileASenderStays) {
+  start_sender_on_last_node();
+  const Outcome refused = Program(command("--drop")).finish();
+  EXPECT_NE(refused.status, 0);
+  EXPECT_THAT(refused.errors, testing::HasSubstr("pg_terminate_backend()"));
+  EXPECT_EQ(text_of(db, sql("SELECT slot FROM cleave_copy.task")), slot);
+}
+
+TEST_F(ClusterCopierTask, IsDroppedWhenItsSlotsWereDroppedOneByOne) {
+  for (int node = 0; node <= 2; ++node) {
+    wait_until_active(node, false);
+    stream::drop_slot_if_exists(nodes.at(node), slot);
+  }
+  EXPECT_TRUE(succeeds(Program(command("--drop"))));
   expect_nothing_left();
 }
 
