@@ -33,8 +33,7 @@ EState* outermost(EState* query) {
 }  // namespace
 
 RouteRun::RouteRun(CustomScanState* state)
-    : state_(state),
-      query_(outermost(state->ss.ps.state)),
+    : query_(outermost(state->ss.ps.state)),
       route_(Route::unpack(static_cast<Node*>(linitial(plan_of(state)->custom_private)))),
       expressions_(nodes_of<ExprState>(
           pg_call(ExecInitExprList, plan_of(state)->custom_exprs, &state->ss.ps))),

@@ -28,7 +28,6 @@ class RouteRun {
   void count_written(std::size_t shard, std::uint64_t rows) const;
   LOCKMODE lock_mode() const;
 
-  CustomScanState* state_;
   EState* query_;
   Route route_;
   // One for each of the route's tables.
