@@ -8,13 +8,13 @@
 
 namespace cleave::server {
 
-struct Placement {
+struct PlacedSlice {
   Slice slice;
   NodeId node;
 
-  auto operator<=>(const Placement&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const PlacedSlice&) const = default;  // NOLINT(modernize-use-nullptr)
 };
-using Layout = std::vector<Placement>;
+using Layout = std::vector<PlacedSlice>;
 
 struct Group {
   ColocationId id;

@@ -28,7 +28,7 @@ PlannedTable plan_table(const Request& request, Oid table, const Goal& goal) {
                        {}};
   const bool same_column =
       now && goal.distribution && now->distribution_column == goal.distribution->column;
-  std::set<Placement> missing(goal.layout.begin(), goal.layout.end());
+  std::set<PlacedSlice> missing(goal.layout.begin(), goal.layout.end());
   std::map<Slice, ShardId> leaving;
   for (const Shard& shard : shards_of(table)) {
     if (same_column && missing.erase({shard.slice, shard.node}) != 0) continue;

@@ -59,7 +59,7 @@ Layout move_shards(Oid table, const std::map<ShardId, NodeId>& destinations) {
     nodes[std::ranges::find(shards, shard, &Shard::id)->slice] = node;
   }
   Layout layout = layout_of(table);
-  for (Placement& placement : layout)
+  for (PlacedSlice& placement : layout)
     placement.node = nodes.try_emplace(placement.slice, placement.node).first->second;
   return layout;
 }
