@@ -3,6 +3,7 @@
 #include "server/bridge/invalidation.h"
 
 extern "C" {
+#include "storage/ipc.h"
 #include "utils/rel.h"
 }
 
@@ -30,7 +31,8 @@ SteadyKeys::~SteadyKeys() { current_keys = nullptr; }
 // The server has rebuilt the entry in place by now. Its list of indexes stays marked as invalid, so
 // the next change looks the keys up anew.
 void SteadyKeys::restore(Datum /*argument*/, Oid /*relation*/) {
-  if (current_keys == nullptr) return;
+  // A FATAL error runs no destructor, but does close the relation.
+  if (current_keys == nullptr || proc_exit_inprogress) return;
   current_keys->relation_->rd_pkindex = current_keys->primary_key_;
   current_keys->relation_->rd_replidindex = current_keys->identity_;
 }

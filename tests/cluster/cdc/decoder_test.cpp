@@ -196,25 +196,28 @@ TEST_P(CdcDecoder, KeepsTheKeyOfAChangeThatIsDecodedWhileItsTableIsAltered) {
           "INSERT INTO t VALUES (1, 'calm')"));
   const auto expect_same_under_alter = [&](int node, const Sql& options) {
     const Plugin plugin = wal2json(options);
-    pq::Connection& locker = nodes[node];
+    pq::Connection reader = cluster.node(node).connect();
+    // Before the locker, whose end lets the reader finish if the test throws.
+    std::future<Messages> disturbed;
+    pq::Connection locker = cluster.node(node).connect();
     const std::string slot = create_slot(locker, plugin);
     db.execute(sql("UPDATE t SET m = m"));
-    const Messages undisturbed = peek(locker, slot, plugin);
+    const Messages undisturbed = changes_in(locker, slot, plugin);
     EXPECT_THAT(undisturbed, testing::Contains(testing::HasSubstr(R"("pk")")));
 
-    pq::Connection reader = cluster.node(node).connect();
     const ProcessId backend = reader.backend();
     db.execute(sql("BEGIN; ALTER TABLE t ADD brief int; ALTER TABLE t DROP brief"));
     locker.execute(sql("BEGIN; LOCK pg_enum"));
-    auto disturbed = std::async([&] { return peek(reader, slot, plugin); });
+    disturbed = std::async([&] { return changes_in(reader, slot, plugin); });
     wait_until_blocked(locker, backend);
     db.execute(sql("COMMIT"));
     locker.execute(sql("COMMIT"));
     EXPECT_EQ(disturbed.get(), undisturbed) << plugin;
     locker.execute(sql("SELECT pg_drop_replication_slot({})", Text{slot}));
   };
-  const std::array formats{sql("'format-version', '1', 'include-pk', 'on'"),
-                           sql("'format-version', '2', 'include-pk', 'on'")};
+  const std::array formats{
+      sql("'format-version', '1', 'include-pk', 'on'"),
+      sql("'format-version', '2', 'include-pk', 'on', 'include-transaction', 'off'")};
   // A job changes a table while it is still a plain one.
   for (const Sql& format : formats) expect_same_under_alter(0, format);
   db.execute(sql("SELECT create_distributed_table('t', 'id', shard_count => 3)"));
