@@ -22,10 +22,11 @@ OBJS = $(SERVER_SOURCES:%.cpp=$(SERVER_BUILD)/%.o)
 SHLIB_LINK = $(CORE) -L$(shell $(PG_CONFIG) --libdir) -lpq -lfmt -lstdc++
 EXTENSION = cleave
 SCHEMA := $(sort $(wildcard src/server/schema/*.sql))
-UPDATES := $(wildcard src/server/schema/updates/*.sql)
+UPDATES := $(wildcard src/server/schema/updates/*/*.sql)
+RELEASES := $(sort $(notdir $(patsubst %/,%,$(dir $(UPDATES)))))
 CREATE_SCRIPT = $(BUILD)/cleave--$(EXTENSION_VERSION).sql
 update_script = $(BUILD)/cleave--$(1)--$(EXTENSION_VERSION).sql
-DATA_built = $(CREATE_SCRIPT) $(foreach from,$(UPDATES),$(call update_script,$(basename $(notdir $(from)))))
+DATA_built = $(CREATE_SCRIPT) $(foreach from,$(RELEASES),$(call update_script,$(from)))
 EXTRA_CLEAN = $(BUILD) $(LINKED_FOR)
 
 # PGXS would compile the sources a second time, as C++14 bitcode that nothing inlines.

@@ -48,8 +48,12 @@ std::string MadeUpRelease::regress() {
 
 void MadeUpRelease::install(Session& server) {
   const std::filesystem::path updates = new_folder();
-  write_file(updates / "0.0.8.sql", "SELECT 'an earlier step, which must not run'::int;\n");
-  write_file(updates / "0.0.9.sql", R"(
+  const auto write_step = [&](const char* release, const char* text) {
+    std::filesystem::create_directory(updates / release);
+    write_file(updates / release / "step.sql", text);
+  };
+  write_step("0.0.8", "SELECT 'an earlier step, which must not run'::int;\n");
+  write_step("0.0.9", R"(
 ALTER TABLE cleave_internal.obsolete RENAME TO nearly_gone;
 CREATE TABLE cleave_internal.published_as (
     shell regclass, publication name, root regclass NOT NULL, ancestors int NOT NULL,
@@ -58,7 +62,7 @@ CREATE TABLE cleave_internal.published_as (
 SELECT cleave_internal.watch('cleave_internal.published_as');
 REVOKE EXECUTE ON FUNCTION cleave.set_node_weight FROM PUBLIC;
 )");
-  write_file(updates / "0.0.10.sql", R"(
+  write_step("0.0.10", R"(
 DROP TABLE cleave_internal.nearly_gone;
 ALTER TABLE cleave_internal.queue_fault ADD failed_at timestamptz NOT NULL DEFAULT now();
 ALTER TABLE cleave_internal.queue_fault ALTER failed_at DROP DEFAULT;

@@ -1,0 +1,1 @@
+-- Functions and views are replaced by the script that scripts/update-script makes.
