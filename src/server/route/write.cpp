@@ -33,7 +33,9 @@ class Write {
       return false;
     }
     draft_.route.effect = Route::Effect::writes;
-    draft_.route.self_contained = only_passes_columns(targets);
+    const bool is_small =
+        targets == NIL || query_->commandType == CMD_INSERT || draft_.finds_one_row();
+    draft_.route.self_contained = is_small && only_passes_columns(targets);
     draft_.install(sql("{}{}", *statement, returning), targets, nullptr);
     return true;
   }

@@ -1,4 +1,5 @@
 // Runs a RemoteQuery. A SELECT stops after each batch, and outlives the savepoint that it began in.
+// A write runs to its end, and what it returns beyond one batch waits in a spool.
 
 #include "server/bridge/version.h"
 #include "server/serve/operations.h"
@@ -11,6 +12,7 @@ extern "C" {
 #include "parser/parse_type.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
 }
 
 namespace cleave::server {
@@ -64,6 +66,7 @@ class Cursor {
       query_->estate->es_output_cid = writes_as;
       PopActiveSnapshot();
     });
+    spools_ = writes && !runs_whole_;
     runs_whole_ |= writes;
     codec_.emplace(query_->tupDesc);
     values_.emplace(query_->tupDesc->natts);
@@ -83,8 +86,13 @@ class Cursor {
     stopped_ = false;
     pg_call([&] {
       PushActiveSnapshot(query_->snapshot);
-      run_forward(query_, /*once=*/runs_whole_);
-      if (!stopped_) ExecutorFinish(query_);
+      if (spool_ != nullptr) {
+        drain_spool();
+      } else {
+        run_forward(query_, /*once=*/runs_whole_);
+        if (runs_whole_) stopped_ = spool_ != nullptr;
+        if (!stopped_ || runs_whole_) ExecutorFinish(query_);
+      }
       PopActiveSnapshot();
     });
     remote::put(exchange.out, stopped_);
@@ -98,6 +106,7 @@ class Cursor {
     if (!running_) {
       const OwnResources resources(owner_);
       pg_call([&] {
+        if (spool_ != nullptr) tuplestore_end(spool_);
         if (!query_->estate->es_finished) ExecutorFinish(query_);
         ExecutorEnd(query_);
         FreeQueryDesc(query_);
@@ -129,17 +138,45 @@ class Cursor {
   }
 
   static bool receive(TupleTableSlot* slot, DestReceiver* receiver) {
-    slot_getallattrs(slot);
-    return pg_entry([&] { return reinterpret_cast<Receiver*>(receiver)->cursor->add(slot); });
+    Cursor& cursor = *reinterpret_cast<Receiver*>(receiver)->cursor;
+    if (cursor.stopped_) {
+      cursor.spool(slot);
+    } else {
+      cursor.add_to_batch(slot);
+    }
+    return !cursor.stopped_ || cursor.runs_whole_;
   }
 
-  bool add(TupleTableSlot* slot) {
+  // These three call the server directly.
+  void spool(TupleTableSlot* slot) {
+    if (spool_ == nullptr) {
+      MemoryContext previous = MemoryContextSwitchTo(query_->estate->es_query_cxt);
+      spool_ = tuplestore_begin_heap(false, false, work_mem);
+      spooled_ = ExecInitExtraTupleSlot(query_->estate, query_->tupDesc, &TTSOpsMinimalTuple);
+      MemoryContextSwitchTo(previous);
+    }
+    tuplestore_puttupleslot(spool_, slot);
+  }
+
+  void drain_spool() {
+    while (!stopped_ && tuplestore_gettupleslot(spool_, true, false, spooled_)) {
+      add_to_batch(spooled_);
+    }
+    ExecClearTuple(spooled_);
+  }
+
+  void add_to_batch(TupleTableSlot* slot) {
+    slot_getallattrs(slot);
+    pg_entry([&] { encode(slot); });
+  }
+
+  void encode(TupleTableSlot* slot) {
     row_arena_.reset();
     const AllocateIn for_row(row_arena_);
     values_->copy_from(slot->tts_values, slot->tts_isnull);
     codec_->write(*values_, *out_);
-    stopped_ = !runs_whole_ && (--rows_left_ == 0 || out_->size() >= kBatchBytes);
-    return !stopped_;
+    const bool is_full = out_->size() >= kBatchBytes;
+    stopped_ = runs_whole_ ? spools_ && is_full : --rows_left_ == 0 || is_full;
   }
 
   Arena arena_;
@@ -154,7 +191,10 @@ class Cursor {
   std::optional<RowValues> values_;
   std::string* out_ = nullptr;
   std::size_t rows_left_ = 0;
+  Tuplestorestate* spool_ = nullptr;
+  TupleTableSlot* spooled_ = nullptr;
   bool runs_whole_ = false;
+  bool spools_ = false;
   bool stopped_ = false;
   // Still set after an error, which leaves the executor unusable.
   bool running_ = true;
