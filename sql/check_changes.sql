@@ -33,13 +33,6 @@ CREATE TYPE mood AS ENUM ('calm');
 CREATE TABLE t (id mood[] PRIMARY KEY);
 SELECT * FROM unusual();
 
--- A foreign key to a partition.
-DROP TABLE t;
-CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);
-CREATE TABLE low PARTITION OF t DEFAULT;
-CREATE TABLE pointer (id int REFERENCES low);
-SELECT * FROM unusual();
-
 -- A distributed table has been through it all, unless its column changes.
 CREATE TABLE sharded (a int, b int, PRIMARY KEY (a, b));
 SELECT FROM create_distributed_table('sharded', 'a', shard_count => 2);

@@ -11,6 +11,7 @@
 #include "server/decode/decoder_path.h"
 #include "server/decode/origin_policy.h"
 #include "server/handoff/order.h"
+#include "server/identity/hooks.h"
 #include "server/process/fault_points.h"
 #include "server/process/registry.h"
 #include "server/publication/hooks.h"
@@ -63,6 +64,7 @@ void load() {
   watch_reference_changes();
   install_reference_hook();
   install_routing();
+  install_identity_hooks();
   install_random_draws();
   define_version_settings();
   install_version_guard();

@@ -66,9 +66,8 @@ BEGIN
     RETURN QUERY
     SELECT finding.problem, finding.remedy FROM (VALUES
         (true,
-         format('An UPDATE of "%s" can move the row to another shard. Row triggers and change '
-                'streams then see a DELETE and an INSERT, and a concurrent writer of the row gets '
-                'SQLSTATE 40001.', key),
+         format('An UPDATE of "%s" can move the row to another shard. Change streams then see '
+                'a DELETE and an INSERT, and a concurrent writer of the row gets SQLSTATE 40001.', key),
          'Distribute by a column that does not change, or retry on 40001.'),
         (true,
          format('INSERT ... ON CONFLICT DO UPDATE cannot change "%s".', key),
@@ -101,12 +100,9 @@ BEGIN
                 'in place of a unique constraint.', title),
          'Match such errors by SQLSTATE, or by the start of the name.'),
         (was_plain,
-         'ctid is unique only within a shard, tableoid is the shard''s, and INSERT cannot return '
-         'system columns such as xmax.',
-         'Find rows by their key, or by tableoid and ctid together.'),
-        (was_plain,
-         'WHERE CURRENT OF fails when the cursor''s query reads only some of the shards.',
-         'Update or delete the fetched row by its key.'),
+         'tableoid is the shard''s, a trigger cannot find its row by OLD.ctid or NEW.ctid, and '
+         'INSERT cannot return system columns such as xmax.',
+         'Find such rows by their key.'),
         (was_plain,
          format('Autovacuum analyzes the shards but not "%s" itself, whose statistics are used to '
                 'plan joins.', title),
@@ -122,14 +118,6 @@ BEGIN
          'Run pg_dump with --load-via-partition-root.')
     ) AS finding(applies, problem, remedy)
     WHERE applies;
-
-    RETURN QUERY
-    SELECT format('Foreign key "%s" references partition "%s" directly, so an UPDATE cannot move '
-                  'one of its rows to another shard.', conname, c.relname),
-           format('Make the foreign key reference "%s".', title)
-    FROM pg_constraint JOIN pg_class c ON c.oid = confrelid
-    WHERE confrelid = ANY (tree) AND c.relispartition AND conparentid = 0
-    ORDER BY 1;
 END
 $$;
 

@@ -1,0 +1,168 @@
+#include "server/identity/crossing.h"
+
+#include <span>
+
+#include "server/bridge/scope.h"
+#include "server/catalog/lookup.h"
+#include "server/identity/callbacks.h"
+#include "server/identity/current_of.h"
+#include "server/identity/update_triggers.h"
+
+extern "C" {
+#include "access/tableam.h"
+#include "access/tupconvert.h"
+#include "executor/execPartition.h"
+#include "executor/executor.h"
+#include "utils/fmgroids.h"
+#include "utils/partcache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+std::vector<MergeActionState*> merge_actions_of(const ResultRelInfo& shard) {
+  List* all = NIL;
+#if PG_VERSION_NUM >= 170000
+  for (const List* some : shard.ri_MergeActions) all = pg_call(list_concat, all, some);
+#else
+  all = pg_call(list_concat_copy, shard.ri_matchedMergeAction, shard.ri_notMatchedMergeAction);
+#endif
+  return nodes_of<MergeActionState>(all);
+}
+
+class Crossings {
+ public:
+  explicit Crossings(ModifyTableState* write)
+      : write_(write), query_(write->ps.state), capture_(write->mt_transition_capture) {
+    // The server tests a row against its shard's bound right before it moves it.
+    for (ResultRelInfo& shard : std::span(write->resultRelInfo, write->mt_nrels)) {
+      shard.ri_PartitionCheckExpr =
+          as_check(query_, [this, &shard, bound = static_cast<ExprState*>(nullptr)](
+                               ExprContext* row) mutable { return stays_in(shard, bound, row); });
+      // After a concurrent change, MERGE may turn to another action for the same row.
+      for (MergeActionState* action : merge_actions_of(shard)) {
+        action->mas_whenqual =
+            as_qual(query_, [this, when = action->mas_whenqual](ExprContext* row) {
+              show_triggers();
+              return pg_call(ExecQual, when, row);
+            });
+      }
+    }
+    before_each_row(outerPlanState(write), [this] { show_triggers(); });
+  }
+
+ private:
+  // What a shard shows the server while a row arrives in it.
+  struct Arrival {
+    TriggerList triggers;
+    Oid table;
+  };
+
+  bool stays_in(ResultRelInfo& shard, ExprState*& bound, ExprContext* context) {
+    show_triggers();
+    if (bound == nullptr) {
+      const AllocateIn for_query(query_->es_query_cxt);
+      bound = pg_call(ExecPrepareCheck, pg_call(RelationGetPartitionQual, shard.ri_RelationDesc),
+                      query_);
+    }
+    if (pg_call(ExecCheck, bound, context)) return true;
+    TupleTableSlot* row = context->ecxt_scantuple;
+    ResultRelInfo& to = *destination_of(shard, row);
+    const Oid table = arrival_in(to).table;
+    if (table != InvalidOid && table == arrival_in(shard).table) hide_triggers(shard, to, row);
+    return false;
+  }
+
+  // The server sets its routing up when the first row crosses, and then finds it done.
+  ResultRelInfo* destination_of(ResultRelInfo& from, TupleTableSlot* row) const {
+    const AllocateIn for_query(query_->es_query_cxt);
+    return pg_call([&] {
+      Relation table = write_->rootResultRelInfo->ri_RelationDesc;
+      if (write_->mt_partition_tuple_routing == nullptr) {
+        write_->mt_partition_tuple_routing = ExecSetupPartitionTupleRouting(query_, table);
+        write_->mt_root_tuple_slot = table_slot_create(table, nullptr);
+      }
+      if (const TupleConversionMap* map = ExecGetChildToRootMap(&from)) {
+        row = execute_attr_map_slot(map->attrMap, row, write_->mt_root_tuple_slot);
+      }
+      return ExecFindPartition(write_, write_->rootResultRelInfo,
+                               write_->mt_partition_tuple_routing, row, query_);
+    });
+  }
+
+  Arrival& arrival_in(const ResultRelInfo& shard) {
+    const auto [entry, is_new] = arrivals_.try_emplace(&shard);
+    Arrival& arrival = entry->second;
+    if (!is_new) return arrival;
+    const std::optional<Shard> known = find_shard(shard.ri_RelationDesc->rd_id);
+    arrival.table = known ? known->table : InvalidOid;
+    // Only the server knows which deferrable keys the new row has left in doubt.
+    for (const Trigger& trigger : triggers_in(shard.ri_TrigDesc)) {
+      if (trigger.tgfoid == F_UNIQUE_KEY_RECHECK) arrival.triggers.add(trigger);
+    }
+    arrival.triggers.add_action(query_, TRIGGER_TYPE_INSERT,
+                                [this](TupleTableSlot* row) { arrived(row); });
+    return arrival;
+  }
+
+  void hide_triggers(ResultRelInfo& from, ResultRelInfo& to, TupleTableSlot* row) {
+    // A BEFORE trigger has locked the row, and may have found a later version.
+    const bool is_locked = from.ri_TrigDesc != nullptr && from.ri_TrigDesc->trig_update_before_row;
+    crossing_ = Crossing{.from = &from,
+                         .to = &to,
+                         .from_triggers = from.ri_TrigDesc,
+                         .to_triggers = to.ri_TrigDesc,
+                         .old_row = is_locked ? from.ri_TrigOldSlot : from.ri_oldTupleSlot,
+                         .new_row = row};
+    to_conditions_ = to.ri_TrigWhenExprs;
+    from.ri_TrigDesc = nullptr;
+    arrival_in(to).triggers.show_in(to);
+    write_->mt_transition_capture = nullptr;
+  }
+
+  void show_triggers() {
+    if (!crossing_) return;
+    crossing_->from->ri_TrigDesc = crossing_->from_triggers;
+    crossing_->to->ri_TrigDesc = crossing_->to_triggers;
+    crossing_->to->ri_TrigWhenExprs = to_conditions_;
+    write_->mt_transition_capture = capture_;
+    crossing_.reset();
+  }
+
+  void arrived(TupleTableSlot* stored) {
+    Crossing& crossing = crossing_.value();
+    crossing.stored_row = stored;
+    ItemPointerData old_place = crossing.old_row->tts_tid;
+    note_crossing({crossing.from->ri_RelationDesc->rd_id, old_place},
+                  {crossing.to->ri_RelationDesc->rd_id, stored->tts_tid}, query_->es_output_cid);
+    if (capture_ != nullptr) {
+      capture_->tcs_original_insert_tuple = nullptr;
+      pg_call(ExecARUpdateTriggers, query_, crossing.from, nullptr, nullptr, &old_place, nullptr,
+              crossing.new_row, NIL, capture_, false);
+    }
+    const Oid table = arrival_in(*crossing.to).table;
+    tables_.try_emplace(table, write_, table).first->second.queue_for(crossing);
+  }
+
+  ModifyTableState* write_;
+  EState* query_;
+  TransitionCaptureState* capture_;
+  std::map<const ResultRelInfo*, Arrival> arrivals_;
+  std::map<Oid, UpdateTriggers> tables_;
+  std::optional<Crossing> crossing_;
+  ExprState** to_conditions_ = nullptr;
+};
+
+}  // namespace
+
+void watch_crossings(ModifyTableState* write) {
+  // With every shard pruned, the table itself is the only target.
+  if (write->resultRelInfo == write->rootResultRelInfo) return;
+  if (write->mt_transition_capture != nullptr || has_had_cursor() ||
+      std::ranges::any_of(std::span(write->resultRelInfo, write->mt_nrels),
+                          &ResultRelInfo::ri_TrigDesc)) {
+    make_owned_by<Crossings>(write->ps.state->es_query_cxt, write);
+  }
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,50 @@
+-- An UPDATE that takes a row to another shard fires the triggers of an UPDATE, once and in order.
+-- setup
+CREATE TABLE t (gone int, id int PRIMARY KEY DEFERRABLE, v text, edits int NOT NULL DEFAULT 0, twice int GENERATED ALWAYS AS (id * 2) STORED);
+ALTER TABLE t DROP gone;
+INSERT INTO t SELECT g, 'v' || g FROM generate_series(1, 60) g;
+CREATE TABLE audit (id int, step int, name text, op text, old_row text, new_row text);
+CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO audit SELECT coalesce(OLD.id, NEW.id), count(*), TG_NAME, TG_OP, OLD::text, NEW::text
+    FROM audit WHERE id = coalesce(OLD.id, NEW.id);
+    RETURN coalesce(NEW, OLD);
+END $$;
+CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP <> 'UPDATE' THEN RETURN CASE WHEN coalesce(NEW.v, OLD.v) = 'merged' THEN coalesce(NEW, OLD) END; END IF;
+    NEW.edits := NEW.edits + 1;
+    RETURN NEW;
+END $$;
+CREATE FUNCTION send_away() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id + 500; RETURN NEW; END';
+CREATE FUNCTION note_all() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP <> 'INSERT' THEN INSERT INTO audit SELECT -1, 0, TG_NAME, TG_OP, o::text, NULL FROM old_rows o; END IF;
+    IF TG_OP <> 'DELETE' THEN INSERT INTO audit SELECT -1, 0, TG_NAME, TG_OP, NULL, n::text FROM new_rows n; END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER edit BEFORE INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION edit();
+CREATE TRIGGER send_away BEFORE UPDATE ON t FOR EACH ROW WHEN (NEW.v = 'elsewhere') EXECUTE FUNCTION send_away();
+CREATE TRIGGER a_all AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note();
+CREATE TRIGGER b_of_v AFTER UPDATE OF v ON t FOR EACH ROW EXECUTE FUNCTION note();
+CREATE TRIGGER c_when AFTER UPDATE ON t FOR EACH ROW WHEN (OLD.id % 2 = 0 AND NEW.id > OLD.id) EXECUTE FUNCTION note();
+CREATE TRIGGER d_off AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note();
+ALTER TABLE t DISABLE TRIGGER d_off;
+CREATE CONSTRAINT TRIGGER e_deferred AFTER UPDATE OR DELETE ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note();
+CREATE TRIGGER updated AFTER UPDATE ON t REFERENCING OLD TABLE old_rows NEW TABLE new_rows EXECUTE FUNCTION note_all();
+CREATE TRIGGER inserted AFTER INSERT ON t REFERENCING NEW TABLE new_rows EXECUTE FUNCTION note_all();
+CREATE TRIGGER deleted AFTER DELETE ON t REFERENCING OLD TABLE old_rows EXECUTE FUNCTION note_all();
+-- during
+UPDATE t SET id = id + 100 WHERE id <= 5
+-- after
+UPDATE t SET id = id + 100 WHERE id BETWEEN 6 AND 20 RETURNING *
+UPDATE t SET v = 'elsewhere' WHERE id BETWEEN 21 AND 26 RETURNING *
+BEGIN; UPDATE t SET id = id + 100, v = 'later' WHERE id BETWEEN 27 AND 32; SELECT count(*) FROM audit WHERE name = 'e_deferred'
+UPDATE t SET id = id + 100 WHERE v = 'later'; COMMIT
+WITH moved AS (UPDATE t SET id = id + 100 WHERE id BETWEEN 33 AND 38 RETURNING id) SELECT sum(id) FROM moved
+UPDATE t SET v = 'merged' WHERE id BETWEEN 45 AND 47
+MERGE INTO t USING generate_series(39, 66) g ON id = g WHEN MATCHED AND v = 'merged' THEN DELETE WHEN MATCHED AND id < 52 THEN UPDATE SET id = id + 100 WHEN NOT MATCHED THEN INSERT VALUES (g, 'merged')
+UPDATE t SET id = 60 WHERE id = 55
+UPDATE t SET id = 60 WHERE id = 56
+DROP TRIGGER edit ON t; DROP TRIGGER send_away ON t
+UPDATE t SET id = 200 - id WHERE id BETWEEN 52 AND 66 OR id BETWEEN 134 AND 148 RETURNING id
