@@ -36,8 +36,13 @@ Arena::Arena()
       })) {}
 
 ActAs::ActAs(Oid role, const std::string& search_path) : settings_level_(NewGUCNestLevel()) {
+  // Unless it is listed, the temporary schema comes first, and another role may have filled it.
+  const std::string path = search_path.ends_with("pg_temp") ? search_path
+                           : search_path.find_first_not_of(' ') == std::string::npos
+                               ? "pg_temp"
+                               : search_path + ", pg_temp";
   // Undoing any setting takes a pass over them all.
-  if (search_path != namespace_search_path) set_locally("search_path", search_path);
+  if (path != namespace_search_path) set_locally("search_path", path);
   GetUserIdAndSecContext(&previous_role_, &previous_context_);
   SetUserIdAndSecContext(
       role, previous_context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);

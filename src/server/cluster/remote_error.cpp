@@ -3,6 +3,13 @@
 #include <libpq-fe.h>
 
 namespace cleave::server {
+namespace {
+
+std::uint64_t undefined_objects = 0;
+
+}  // namespace
+
+std::uint64_t undefined_objects_on_workers() { return undefined_objects; }
 
 void raise_remote_error(const ClusterNode& node, const pg_result* result) {
   const auto field = [&](int code) { return PQresultErrorField(result, code); };
@@ -14,6 +21,7 @@ void raise_remote_error(const ClusterNode& node, const pg_result* result) {
     throw Error(sqlstate::kConnectionFailure, "lost the connection to {}", node.title())
         .with_detail("{}", cause != nullptr ? cause : PQresultErrorMessage(result));
   }
+  if (SqlState{state} == sqlstate::kUndefinedObject) ++undefined_objects;
   std::string context = "on " + node.title();
   ErrorData report{};
   report.elevel = ERROR;

@@ -12,6 +12,7 @@
 #include "server/cluster/nodes.h"
 #include "server/mirror/replica.h"
 #include "server/remote/command.h"
+#include "server/remote/limits.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -19,7 +20,6 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
-#include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 }
@@ -40,8 +40,8 @@ void carry_out(const Work& work, bool by_itself) {
   std::vector<std::pair<pq::Connection, std::vector<Sql>>> workers;
   for (const auto& [node, commands] : work) {
     workers.emplace_back(connect_to(find_node(node), "cleave maintenance"), commands)
-        .first.execute(sql("SET lock_timeout = {}; SELECT set_config('search_path', {}, false)",
-                           LockTimeout, Text{path_for_table_functions()}));
+        .first.execute(sql("{}; SELECT set_config('search_path', {}, false)",
+                           remote::statement_for_limits(), Text{path_for_table_functions()}));
   }
   for (std::size_t round = 0; !workers.empty(); ++round) {
     for (auto& [connection, commands] : workers) connection.send(commands[round]);

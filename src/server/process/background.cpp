@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "server/bridge/inlining.h"
 #include "server/bridge/version.h"
 #include "server/process/session.h"
 
@@ -73,6 +74,7 @@ void connect_worker(std::optional<DatabaseId> database) {
     BackgroundWorkerInitializeConnectionByOid(database ? database->value() : InvalidOid, InvalidOid,
                                               BGWORKER_BYPASS_ALLOWCONN);
   });
+  stop_inlining();
   in_transaction(configure_internal_session);
 }
 

@@ -6,6 +6,8 @@
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
 #include "server/remote/command.h"
+#include "server/remote/introduction.h"
+#include "server/remote/protocol.h"
 #include "server/tuple/codec.h"
 
 extern "C" {
@@ -28,8 +30,25 @@ constexpr std::size_t kRowBatchBytes = std::size_t{1} << 20U;
 // the loss of one that this transaction made must wait until all gains are known.
 enum class RowFate : std::uint8_t { gained, lost, gained_and_lost };
 
+// As whom the functions of the copies' indexes and domains run: for a change, as whoever made it.
+struct RowWriter {
+  // InvalidOid for the table's owner.
+  Oid role;
+  std::string search_path;
+
+  bool operator==(const RowWriter&) const = default;
+
+  static RowWriter current() {
+    return {pg_call(superuser) ? InvalidOid : GetUserId(), namespace_search_path};
+  }
+  static RowWriter for_filling(Oid table) {
+    return {InvalidOid, to_sql(Identifier{qualified_name(table).schema}).text() + ", public"};
+  }
+};
+
 struct RowBatch {
   Oid table;
+  RowWriter writer;
   RowFate fate;
   // Of the subtransaction that made the changes.
   int level;
@@ -78,11 +97,18 @@ void run_on_nodes(const std::vector<NodeId>& nodes, const Sql& statement,
   for (const Reply& reply : replies) reply.wait();
 }
 
-void send_rows(Oid table, const std::vector<NodeId>& nodes, RowFate fate, std::string_view rows) {
+void send_rows(Oid table, const std::vector<NodeId>& nodes, const RowWriter& writer, RowFate fate,
+               std::string_view rows) {
+  std::string body;
+  remote::put(body, writer.role != InvalidOid ? role_name(writer.role) : "");
+  remote::put(body, writer.search_path);
+  if (writer.role != InvalidOid) {
+    for (const NodeId node : nodes) introduce(writer.role, join(node, Access::write));
+  }
   run_on_nodes(nodes,
                sql("SELECT cleave_internal.write_copy({}, {}, $1)", regclass_text(table),
                    fate == RowFate::gained),
-               rows);
+               body += rows);
 }
 
 void mark_sent(RowBatch& batch) {
@@ -95,7 +121,7 @@ void forget_sent_batches() {
 }
 
 void send_batch(RowBatch& batch) {
-  send_rows(batch.table, all_workers(), batch.fate, batch.rows);
+  send_rows(batch.table, all_workers(), batch.writer, batch.fate, batch.rows);
   mark_sent(batch);
 }
 
@@ -109,14 +135,15 @@ void append_row(Relation table, const RowCodec& codec, HeapTuple row, std::strin
 
 void note_row(Relation table, HeapTuple row, RowFate fate) {
   const int level = GetCurrentTransactionNestLevel();
+  const RowWriter writer = RowWriter::current();
   auto batch = row_batches.rbegin();
   while (batch != row_batches.rend() && batch->level == level &&
-         (batch->table != table->rd_id || batch->fate != fate ||
+         (batch->table != table->rd_id || batch->fate != fate || batch->writer != writer ||
           batch->rows.size() >= kRowBatchBytes)) {
     ++batch;
   }
   if (batch == row_batches.rend() || batch->level != level) {
-    row_batches.push_back({table->rd_id, fate, level, std::nullopt, {}});
+    row_batches.push_back({table->rd_id, writer, fate, level, std::nullopt, {}});
     batch = row_batches.rbegin();
     // So that the statement fails, rather than the commit, if a worker is down.
     for (const NodeId node : all_workers()) join(node, Access::write);
@@ -140,7 +167,7 @@ void hand_to_parent(int level) {
   for (RowBatch& batch : inner) {
     const auto sibling = std::ranges::find_if(row_batches, [&](const RowBatch& other) {
       return other.level == level - 1 && other.table == batch.table && other.fate == batch.fate &&
-             other.rows.size() < kRowBatchBytes;
+             other.writer == batch.writer && other.rows.size() < kRowBatchBytes;
     });
     --batch.level;
     if (sibling == row_batches.end()) {
@@ -214,14 +241,15 @@ void fill_copies(Oid table, const std::vector<NodeId>& nodes) {
   // The transaction's own snapshot may be older than rows that were committed before the lock.
   Snapshot snapshot = pg_call([] { return RegisterSnapshot(GetLatestSnapshot()); });
   TableScanDesc scan = pg_call(table_beginscan, relation.get(), snapshot, 0, nullptr);
+  const RowWriter writer = RowWriter::for_filling(table);
   std::string rows;
   while (HeapTuple row = pg_call(heap_getnext, scan, ForwardScanDirection)) {
     append_row(relation.get(), codec, row, rows);
     if (rows.size() < kRowBatchBytes) continue;
-    send_rows(table, nodes, RowFate::gained, rows);
+    send_rows(table, nodes, writer, RowFate::gained, rows);
     rows.clear();
   }
-  if (!rows.empty()) send_rows(table, nodes, RowFate::gained, rows);
+  if (!rows.empty()) send_rows(table, nodes, writer, RowFate::gained, rows);
   pg_call(table_endscan, scan);
   pg_call(UnregisterSnapshot, snapshot);
 }

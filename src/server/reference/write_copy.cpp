@@ -18,6 +18,7 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
+#include "utils/acl.h"
 #include "utils/snapmgr.h"
 }
 
@@ -180,12 +181,14 @@ class CopyWriter {
 CLEAVE_FUNCTION(cleave_write_copy) {
   const Oid table = call.oid(0);
   const bool inserts = call.boolean(1);
-  // An index or a domain may call the owner's functions.
-  const ActAs owner(
-      relation_owner(table),
-      fmt::format("{}, public, pg_temp", to_sql(Identifier{qualified_name(table).schema}).text()));
+  // Before the rows: the role and search path for the functions of indexes and domains.
+  ByteReader in(call.bytes(2));
+  const std::string_view role = in.text();
+  const ActAs acting(role.empty() ? relation_owner(table)
+                                  : pg_call(get_role_oid, role.data(), /*missing_ok=*/false),
+                     std::string{in.text()});
   CopyWriter writer(table);
-  for (ByteReader in(call.bytes(2)); !in.done();) {
+  while (!in.done()) {
     const change::Tuple row = change::Tuple::read(in);
     inserts ? writer.insert(row) : writer.condemn(row);
   }

@@ -12,7 +12,7 @@ namespace cleave::server {
 Rows NodeSession::query(const Sql& statement) { return rows_of(start(statement)); }
 
 Reply NodeSession::start(const Sql& statement, std::optional<std::string_view> parameter) {
-  NodeRequest request(node_, remote::Operation::command, InvalidOid);
+  NodeRequest request(node_, remote::Operation::command);
   request.header.role = role_;
   request.add(search_path_, statement.text(), parameter.has_value());
   request.body += parameter.value_or("");

@@ -26,11 +26,10 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
     : node_(node),
       handle_(new_handle()),
       transaction_(transaction_serial()),
-      owner_(query.owner),
       ahead_level_(query.may_run_ahead ? GetCurrentTransactionNestLevel() : 0),
       results_(query.result_types) {
   Link* lone = commit == Commit::at_once ? link_for_lone_request(node) : nullptr;
-  NodeRequest request(node, remote::Operation::open, query.owner);
+  NodeRequest request(node, remote::Operation::open);
   view.use_on(node, request.header);
   request.add(lone != nullptr ? remote::Handle::none : handle_, query.text.text(),
               static_cast<std::uint16_t>(query.parameter_types.size()));
@@ -55,7 +54,7 @@ bool RemoteCursor::next(RowValues& row) {
 // A reader that wants a second batch probably wants them all, so from then on one is fetched ahead.
 void RemoteCursor::open_batch() {
   const auto fetch = [&] {
-    return NodeRequest(node_, remote::Operation::fetch, owner_).add(handle_).send(Access::read);
+    return NodeRequest(node_, remote::Operation::fetch).add(handle_).send(Access::read);
   };
   current_ = ahead_ ? *std::exchange(ahead_, std::nullopt) : fetch();
   ByteReader batch(current_->bytes());

@@ -50,7 +50,6 @@ class RemoteCursor {
   NodeId node_;
   remote::Handle handle_;
   std::uint64_t transaction_;
-  Oid owner_;
   // The subtransaction level at which batches are fetched ahead; zero for none.
   int ahead_level_;
   RowCodec results_;

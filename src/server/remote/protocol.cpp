@@ -6,10 +6,11 @@ void Header::write(std::string& out) const {
   put(out, kVersion);
   put(out, operation);
   put(out, internal);
+  put(out, shared);
   put(out, role);
-  put(out, spare_role);
   put(out, search_path);
-  put(out, lock_timeout_ms);
+  put<std::uint16_t>(out, limits.size());
+  out += limits;
   put(out, synchronous_commit);
   put(out, writes_as);
   put(out, sees_below);
@@ -25,10 +26,11 @@ Header Header::read(ByteReader& in) {
                 format, kVersion)
         .with_hint("Install the same release on every node, and restart them.");
   }
-  Header header{get<Operation>(in),     get<bool>(in),          std::string{in.text()},
-                std::string{in.text()}, std::string{in.text()}, get<std::uint32_t>(in),
-                get<std::uint8_t>(in),  get<CommandId>(in),     get<CommandId>(in),
-                get<Handle>(in),        get<bool>(in),          {}};
+  Header header{
+      get<Operation>(in),     get<bool>(in),          get<bool>(in),
+      std::string{in.text()}, std::string{in.text()}, std::string{in.bytes(get<std::uint16_t>(in))},
+      get<std::uint8_t>(in),  get<CommandId>(in),     get<CommandId>(in),
+      get<Handle>(in),        get<bool>(in),          {}};
   for (auto left = get<std::uint32_t>(in); left > 0; --left)
     header.released.push_back(get<Handle>(in));
   return header;

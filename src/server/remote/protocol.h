@@ -12,7 +12,7 @@ extern "C" {
 
 namespace cleave::server::remote {
 
-inline constexpr std::uint8_t kVersion = 1;
+inline constexpr std::uint8_t kVersion = 2;
 
 enum class Operation : std::uint8_t {
   command,
@@ -26,6 +26,7 @@ enum class Operation : std::uint8_t {
   read,
   probe,
   recheck,
+  roles,
 };
 
 // Names a snapshot or a cursor that the worker keeps.
@@ -38,13 +39,14 @@ struct Header {
   Operation operation = Operation::command;
   // Whether what it writes is cleave's own.
   bool internal = false;
-  // Empty for the superuser.
+  // Whether the session works for many roles. See bridge/inlining.h.
+  bool shared = false;
+  // Empty for a superuser.
   std::string role;
-  // Used if the worker has no such role.
-  std::string spare_role;
   // The caller's, for the functions of indexes, checks and generated columns.
   std::string search_path;
-  std::uint32_t lock_timeout_ms = 0;
+  // See limits.h.
+  std::string limits;
   std::uint8_t synchronous_commit = 0;
   // The coordinator's command ids: that of its writes, and that below which it sees its own.
   CommandId writes_as = 0;

@@ -1,14 +1,16 @@
 #include "server/remote/request.h"
 
+#include "server/bridge/inlining.h"
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/remote/introduction.h"
+#include "server/remote/limits.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "nodes/execnodes.h"
 #include "replication/origin.h"
-#include "storage/proc.h"
 }
 
 namespace cleave::server {
@@ -72,15 +74,19 @@ void View::use_on(NodeId node, remote::Header& header) {
 ViewsAreLatest::ViewsAreLatest() { ++latest_scopes; }
 ViewsAreLatest::~ViewsAreLatest() { --latest_scopes; }
 
-NodeRequest::NodeRequest(NodeId node, remote::Operation operation, Oid owner) : node_(node) {
+NodeRequest::NodeRequest(NodeId node, remote::Operation operation) : node_(node) {
   header.operation = operation;
   header.internal = replorigin_session_origin == DoNotReplicateId;
-  if (owner != InvalidOid) {
-    header.role = pg_call(GetUserNameFromId, GetUserId(), false);
+  header.shared = has_stopped_inlining();
+  if (operation != remote::Operation::command) {
     header.search_path = namespace_search_path;
-    header.spare_role = pg_call(GetUserNameFromId, owner, false);
+    // A superuser's namesake on a worker may be an ordinary role.
+    if (!pg_call(superuser)) {
+      caller_ = GetUserId();
+      header.role = role_name(caller_);
+    }
   }
-  header.lock_timeout_ms = LockTimeout;
+  header.limits = remote::current_limits();
   // A job records its progress here, and that must not outlast the rows on a worker.
   header.synchronous_commit =
       std::max<int>(synchronous_commit, header.internal ? SYNCHRONOUS_COMMIT_LOCAL_FLUSH : 0);
@@ -95,6 +101,7 @@ Reply NodeRequest::send(Access access) {
 }
 
 Reply NodeRequest::send_through(Link& link) {
+  if (caller_ != InvalidOid) introduce(caller_, link);
   header.released = std::exchange(released_handles()[node_], {});
   std::string bytes;
   bytes.reserve(body.size() + 128);

@@ -40,10 +40,11 @@ class ViewsAreLatest {
   ~ViewsAreLatest();
 };
 
-// A request being written. It runs as the current role, or as `owner` on a node without that.
+// A request being written. A command runs as the superuser unless its header is given a role, and
+// anything else as the current role.
 class NodeRequest {
  public:
-  NodeRequest(NodeId node, remote::Operation operation, Oid owner);
+  NodeRequest(NodeId node, remote::Operation operation);
 
   remote::Header header;
   std::string body;
@@ -59,6 +60,8 @@ class NodeRequest {
 
  private:
   NodeId node_;
+  // InvalidOid if the node needs no role for it.
+  Oid caller_ = InvalidOid;
 };
 
 remote::Handle new_handle();

@@ -118,7 +118,6 @@ void RouteRun::start() {
   }
   shards_ = shards_for(route_.keys != Route::Keys::all ? parameters_.get(route_.key_parameter)
                                                        : std::nullopt);
-  remote_.owner = relation_owner(route_.tables.front());
   if (remote_.access == Access::write) View::of(query_).writes_as = query_->es_output_cid;
   const bool alone = route_.self_contained && shards_.size() == 1 && ends_its_transaction(query_);
   send(shards_.front(),

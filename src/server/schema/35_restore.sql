@@ -1,7 +1,7 @@
 -- A coordinator's dump holds all rows, and restores its stubs as ordinary tables. So a restored
 -- shard is on the server that it is restored to, wherever it was before.
 CREATE FUNCTION cleave_internal.restore_shard_here() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NEW.node_id NOT IN (SELECT node_id FROM cleave_internal.membership)
        AND (NEW.node_id NOT IN (SELECT node_id FROM cleave_internal.node)
@@ -21,7 +21,7 @@ ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restored;
 -- Each database numbers its shards and colocation groups by itself, so two catalogs cannot be mixed.
 -- Only a session's first statement for each table is judged: a dump may have one for every row.
 CREATE FUNCTION cleave_internal.restore_into_empty_catalog() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     mark text := 'cleave_restore.' || TG_TABLE_NAME;
     occupied boolean;

@@ -12,9 +12,14 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
+const char* served_command = nullptr;
+
 Rows execute(std::string_view text, std::optional<std::string_view> parameter) {
   Datum value = text_datum(parameter.value_or(""));
   Oid type = BYTEAOID;
+  served_command = text.data();
+  const std::unique_ptr<void, void (*)(void*)> forget(&served_command,
+                                                      [](void*) { served_command = nullptr; });
   pg_call([&] {
     SPI_connect();
     const int status = SPI_execute_with_args(text.data(), parameter ? 1 : 0, &type, &value, nullptr,
@@ -27,6 +32,8 @@ Rows execute(std::string_view text, std::optional<std::string_view> parameter) {
 }
 
 }  // namespace
+
+bool is_served_command(const char* text) { return text != nullptr && text == served_command; }
 
 void serve_command(Exchange& exchange) {
   const std::string search_path{exchange.in.text()};

@@ -23,20 +23,11 @@ CommandId translate(CommandId coordinators) {
   return coordinators + (next == offsets.begin() ? 0 : std::prev(next)->second);
 }
 
-Oid role_named(std::string_view name) {
-  return pg_call(get_role_oid, name.data(), /*missing_ok=*/true);
-}
-
 }  // namespace
 
 Oid Exchange::role() const {
   if (header.role.empty()) return BOOTSTRAP_SUPERUSERID;
-  Oid id = role_named(header.role);
-  if (id == InvalidOid && !header.spare_role.empty()) id = role_named(header.spare_role);
-  if (id == InvalidOid) {
-    throw Error(sqlstate::kUndefinedObject, "role \"{}\" does not exist", header.role);
-  }
-  return id;
+  return pg_call(get_role_oid, header.role.c_str(), /*missing_ok=*/false);
 }
 
 CommandId Exchange::writes_as() const {

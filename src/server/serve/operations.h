@@ -7,6 +7,10 @@
 namespace cleave::server {
 
 void serve_command(Exchange& exchange);
+// Whether this very text, and not a copy of it, is the command that is running.
+bool is_served_command(const char* text);
+// Whether the request that is running, or that ran last, named a role to run as.
+bool serves_a_role();
 
 void serve_open(Exchange& exchange);
 void serve_fetch(Exchange& exchange);

@@ -3,19 +3,25 @@
 #include <array>
 
 #include "server/bridge/function.h"
+#include "server/bridge/inlining.h"
 #include "server/bridge/scope.h"
 #include "server/catalog/scan.h"
 #include "server/catalog/versions.h"
+#include "server/remote/limits.h"
+#include "server/remote/role_facts.h"
 #include "server/serve/operations.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "storage/proc.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
 }
 
 namespace cleave::server {
 namespace {
+
+bool request_names_role = false;
+bool request_is_running = false;
 
 void on_transaction(XactEvent event, void* /*unused*/) {
   const bool aborted = event == XACT_EVENT_ABORT;
@@ -28,21 +34,26 @@ void on_transaction(XactEvent event, void* /*unused*/) {
 
 void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
                        void* /*unused*/) {
-  if (event == SUBXACT_EVENT_ABORT_SUB) pg_entry(drop_failed_cursors);
+  // Otherwise it is a function that has caught an error, and the cursor that called it goes on.
+  if (event == SUBXACT_EVENT_ABORT_SUB && !request_is_running) pg_entry(drop_failed_cursors);
 }
 
 void follow_settings(const remote::Header& header) {
   // In the order of the server's SyncCommitLevel.
   constexpr std::array kLevels{"off", "local", "remote_write", "on", "remote_apply"};
-  const auto set = [](const char* name, const std::string& value) {
-    pg_call(SetConfigOption, name, value.c_str(), PGC_USERSET, PGC_S_SESSION);
-  };
-  if (std::cmp_not_equal(LockTimeout, header.lock_timeout_ms)) {
-    set("lock_timeout", std::to_string(header.lock_timeout_ms));
-  }
+  remote::follow_limits(header.limits);
   if (synchronous_commit != header.synchronous_commit) {
-    set("synchronous_commit", kLevels.at(header.synchronous_commit));
+    pg_call(SetConfigOption, "synchronous_commit", kLevels.at(header.synchronous_commit),
+            PGC_USERSET, PGC_S_SESSION);
   }
+}
+
+void serve_roles(Exchange& exchange) {
+  // They may have been changed on another connection since this transaction last took a lock.
+  pg_call(AcceptInvalidationMessages);
+  std::vector<std::string> names;
+  while (!exchange.in.done()) names.emplace_back(exchange.in.text());
+  remote::put(exchange.out, remote::roles_with_groups(names));
 }
 
 void serve(Exchange& exchange) {
@@ -51,11 +62,14 @@ void serve(Exchange& exchange) {
     pg_call(RegisterXactCallback, on_transaction, nullptr);
     pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
   }
-  // A query is checked by what it reads and writes, so that pg_dump can still read the shards.
   const remote::Operation operation = exchange.header.operation;
+  if (operation == remote::Operation::roles) return serve_roles(exchange);
+  request_names_role = !exchange.header.role.empty();
+  // A query is checked by what it reads and writes, so that pg_dump can still read the shards.
   if (operation != remote::Operation::open && operation != remote::Operation::fetch) {
     require_same_versions();
   }
+  if (exchange.header.shared) stop_inlining();
   follow_settings(exchange.header);
   for (const remote::Handle handle : exchange.header.released) {
     close_cursor(handle);
@@ -77,11 +91,16 @@ void serve(Exchange& exchange) {
 
 }  // namespace
 
+bool serves_a_role() { return request_names_role; }
+
 CLEAVE_FUNCTION(cleave_serve) {
   require_coordinators_version();
   ByteReader in(call.bytes(0));
   remote::Header header = remote::Header::read(in);
   Exchange exchange{std::move(header), in, {}};
+  request_is_running = true;
+  const std::unique_ptr<bool, void (*)(bool*)> running(&request_is_running,
+                                                       [](bool* is) { *is = false; });
   serve(exchange);
   return text_datum(exchange.out);
 }

@@ -71,7 +71,7 @@ RemoteHeap::RemoteHeap(Relation stub)
 }
 
 NodeRequest RemoteHeap::begin(Operation operation) const {
-  NodeRequest request(node_, operation, stub_->rd_rel->relowner);
+  NodeRequest request(node_, operation);
   request.add(std::string_view{pg_call(get_namespace_name, stub_->rd_rel->relnamespace)},
               std::string_view{RelationGetRelationName(stub_)});
   return request;

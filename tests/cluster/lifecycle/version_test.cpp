@@ -113,8 +113,8 @@ TEST_F(Versions, ThatDifferOnAWorkerStopWritesThereAndNeverADump) {
 
 TEST_F(Versions, OfRequestsBatchesAndCopyTasksAreRefusedWhenTheyAreLater) {
   pq::Connection node = worker(1);
-  EXPECT_THAT(error_of(node, sql("SELECT cleave_internal.serve(decode('02', 'hex'))")).message(),
-              HasSubstr("the request has format 2"));
+  EXPECT_THAT(error_of(node, sql("SELECT cleave_internal.serve(decode('63', 'hex'))")).message(),
+              HasSubstr("the request has format 99"));
 
   db.execute(
       sql("SET LOCAL cleave.async_insert = on; INSERT INTO t VALUES (0, 'later');"

@@ -1,0 +1,100 @@
+#include "server/ddl/write_guard.h"
+
+#include "server/bridge/names.h"
+#include "server/bridge/scope.h"
+#include "server/bridge/version.h"
+#include "server/catalog/lookup.h"
+#include "server/serve/operations.h"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "executor/executor.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+}
+
+namespace cleave::server {
+namespace {
+
+ProcessUtility_hook_type utility_after_guard = nullptr;
+ExecutorCheckPerms_hook_type check_after_guard = nullptr;
+
+// By a setting that nothing in the session can change.
+bool is_coordinators_session() {
+  static const bool is = *GetConfigOption("cleave.coordinator_version", false, false) != '\0';
+  return is;
+}
+
+// The write would pass by the triggers, policies and foreign keys, which are on the coordinator.
+[[noreturn]] void refuse_function_on_worker(std::string_view action) {
+  throw Error(sqlstate::kNotSupported, "a function that runs on a worker cannot {}", action)
+      .with_detail("Workers run the functions of indexes, checks and domains.")
+      .with_hint("Make the change in a trigger, which runs on the coordinator.");
+}
+
+void check_write(Oid table, Oid role) {
+  if (is_coordinators_session() && (serves_a_role() || !pg_call(superuser)) &&
+      (find_shard(table) || find_distributed_table(table))) {
+    refuse_function_on_worker(fmt::format("write to \"{}\"", relation_name(table)));
+  }
+  // That role may not write the server's catalog either. A row of cleave's can name the role as
+  // which to run, or the host to which to send the credentials.
+  if (pg_call(has_privs_of_role, role, ROLE_PG_WRITE_ALL_DATA) &&
+      !pg_call(has_privs_of_role, role, relation_owner(table)) &&
+      qualified_name(table).schema == "cleave_internal") {
+    throw Error(sqlstate::kInsufficientPrivilege, "permission denied for table {}",
+                relation_name(table));
+  }
+}
+
+void check_writes(const List* all_rights) {
+  for (int at = 0; at < list_length(all_rights); ++at) {
+    const auto* rights = static_cast<const Rights*>(list_nth(all_rights, at));
+    // The second is also true of the coordinator's own queries on a worker.
+    if ((rights->requiredPerms & (ACL_INSERT | ACL_UPDATE | ACL_DELETE)) == 0 ||
+        rights->checkAsUser == BOOTSTRAP_SUPERUSERID) {
+      continue;
+    }
+    const Oid role = rights->checkAsUser != InvalidOid ? rights->checkAsUser : GetUserId();
+    pg_entry([&] { check_write(rights->relid, role); });
+  }
+}
+
+#if PG_VERSION_NUM >= 160000
+bool on_permissions(List* tables, List* rights, bool raises) {
+  check_writes(rights);
+  return check_after_guard == nullptr || check_after_guard(tables, rights, raises);
+}
+#else
+bool on_permissions(List* tables, bool raises) {
+  check_writes(tables);
+  return check_after_guard == nullptr || check_after_guard(tables, raises);
+}
+#endif
+
+// An owner is lent rights while a worker carries out its DDL, and the next request may be another
+// role's. So a user's function must leave nothing behind there.
+void guard_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                   ProcessUtilityContext context, ParamListInfo parameters,
+                   QueryEnvironment* environment, DestReceiver* destination,
+                   QueryCompletion* completion) {
+  if (is_coordinators_session() && context != PROCESS_UTILITY_SUBCOMMAND && !superuser() &&
+      !is_served_command(text) && GetCommandLogLevel(planned->utilityStmt) <= LOGSTMT_MOD) {
+    const char* command = CreateCommandName(planned->utilityStmt);
+    pg_entry([&] { refuse_function_on_worker(fmt::format("execute {}", command)); });
+  }
+  utility_after_guard(planned, text, read_only_tree, context, parameters, environment, destination,
+                      completion);
+}
+
+}  // namespace
+
+void install_write_guard() {
+  utility_after_guard =
+      ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
+  ProcessUtility_hook = guard_utility;
+  check_after_guard = std::exchange(ExecutorCheckPerms_hook, on_permissions);
+}
+
+}  // namespace cleave::server

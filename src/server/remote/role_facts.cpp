@@ -1,0 +1,97 @@
+#include "server/remote/role_facts.h"
+
+#include <array>
+
+#include "server/bridge/names.h"
+#include "server/bridge/scope.h"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_auth_members.h"
+#include "catalog/pg_authid.h"
+#include "utils/catcache.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server::remote {
+namespace {
+
+constexpr std::array kRoleFlags{&RoleFacts::predefined, &RoleFacts::superuser,
+                                &RoleFacts::can_log_in, &RoleFacts::creates_roles,
+                                &RoleFacts::replicates, &RoleFacts::bypasses_row_security,
+                                &RoleFacts::inherits};
+
+bool passes_privileges([[maybe_unused]] const FormData_pg_auth_members& membership,
+                       [[maybe_unused]] const FormData_pg_authid& member) {
+#if PG_VERSION_NUM >= 160000
+  return membership.inherit_option;
+#else
+  return member.rolinherit;
+#endif
+}
+
+// May raise a server error.
+List* inherited_groups(const FormData_pg_authid* member) {
+  List* groups = NIL;
+  CatCList* rows = SearchSysCacheList1(AUTHMEMMEMROLE, ObjectIdGetDatum(member->oid));
+  for (int at = 0; at < rows->n_members; ++at) {
+    const auto* row = reinterpret_cast<Form_pg_auth_members>(GETSTRUCT(&rows->members[at]->tuple));
+    if (!passes_privileges(*row, *member)) continue;
+    if (char* name = GetUserNameFromId(row->roleid, /*noerr=*/true)) groups = lappend(groups, name);
+  }
+  ReleaseSysCacheList(rows);
+  return groups;
+}
+
+}  // namespace
+
+// Through the caches: no query can run while a parallel plan does.
+RolesByName roles_with_groups(const std::vector<std::string>& names) {
+  const Arena arena;
+  const AllocateIn in_arena(arena);
+  RolesByName roles;
+  for (std::vector<std::string> due = names; !due.empty();) {
+    const std::string name = std::move(due.back());
+    due.pop_back();
+    if (roles.contains(name)) continue;
+    HeapTuple row =
+        pg_call([&] { return SearchSysCacheCopy1(AUTHNAME, CStringGetDatum(name.c_str())); });
+    if (row == nullptr) continue;
+    const auto* role = reinterpret_cast<Form_pg_authid>(GETSTRUCT(row));
+    RoleFacts& facts = roles[name];
+    facts = {.predefined = role->oid < FirstNormalObjectId && role->oid != BOOTSTRAP_SUPERUSERID,
+             .superuser = role->rolsuper,
+             .can_log_in = role->rolcanlogin,
+             .creates_roles = role->rolcreaterole,
+             .replicates = role->rolreplication,
+             .bypasses_row_security = role->rolbypassrls,
+             .inherits = role->rolinherit,
+             .groups = {}};
+    for (const char* group : nodes_of<char>(pg_call(inherited_groups, role))) {
+      facts.groups.insert(due.emplace_back(group));
+    }
+  }
+  return roles;
+}
+
+void put(std::string& out, const RolesByName& roles) {
+  for (const auto& [name, facts] : roles) {
+    put(out, name);
+    for (const auto flag : kRoleFlags) put(out, facts.*flag);
+    put<std::uint32_t>(out, facts.groups.size());
+    for (const std::string& group : facts.groups) put(out, group);
+  }
+}
+
+RolesByName get_roles(ByteReader& in) {
+  RolesByName roles;
+  while (!in.done()) {
+    RoleFacts& facts = roles[std::string{in.text()}];
+    for (const auto flag : kRoleFlags) facts.*flag = get<bool>(in);
+    for (auto left = get<std::uint32_t>(in); left > 0; --left) facts.groups.emplace(in.text());
+  }
+  return roles;
+}
+
+}  // namespace cleave::server::remote
