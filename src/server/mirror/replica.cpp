@@ -127,13 +127,15 @@ void Replica::run(const std::vector<const Facet*>& facets,
   run_as_owner(for_owner);
 }
 
-void Replica::prune(Scope scope, const std::set<std::string>& dropped) const {
+void Replica::prune(Scope scope, const std::set<std::string>& dropped,
+                    const std::set<std::string>& spared) const {
   const Facets original = wanted(scope);
   Facets copy = present(scope);
   // Each of these rounds changes what the next has to do.
   const auto round = [&](const Facets& facets, auto statement, const auto& is_due) {
     std::vector<const Facet*> due;
     for (const Facet& facet : facets) {
+      if (spared.contains(facet.key)) continue;
       if (facet.*statement && is_due(facet)) due.insert(due.begin(), &facet);
     }
     run(due, statement);

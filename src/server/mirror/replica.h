@@ -23,8 +23,9 @@ class Replica {
 
   // The keys of facets are those of facets_of() in the extension's SQL.
   enum class Scope : std::uint8_t { grants, without_storage, everything };
-  // Removes what the original lacks, and the facets with the given keys.
-  void prune(Scope scope, const std::set<std::string>& dropped = {}) const;
+  // Removes what the original lacks, and the facets with the `dropped` keys. Leaves the `spared`.
+  void prune(Scope scope, const std::set<std::string>& dropped = {},
+             const std::set<std::string>& spared = {}) const;
   // Adds what the original has. Throws if the two then still differ in a way that matters.
   void complete(Scope scope) const;
   void update(Scope scope = Scope::everything) const;

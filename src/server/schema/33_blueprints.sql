@@ -185,7 +185,8 @@ BEGIN
              FROM pg_attribute a WHERE attrelid = object AND attnum > 0 AND NOT attisdropped));
     WHEN 'pg_authid' THEN
         -- Roles belong to the whole server, so another database may be creating this one.
-        RETURN format('DO %L', format('BEGIN CREATE ROLE %s NOLOGIN; EXCEPTION WHEN'
+        RETURN format('DO %L', format('BEGIN CREATE ROLE %1$s NOLOGIN;'
+                                      ' COMMENT ON ROLE %1$s IS ''created by cleave''; EXCEPTION WHEN'
                                       ' duplicate_object OR unique_violation THEN END', identity));
     WHEN 'pg_namespace' THEN
         RETURN CASE WHEN identity NOT LIKE 'pg\_temp%' THEN 'CREATE SCHEMA ' || identity END;

@@ -94,6 +94,9 @@ BEGIN
         SELECT 2060, 'row security', 'ENABLE ROW LEVEL SECURITY', 'DISABLE ROW LEVEL SECURITY'
         FROM pg_class WHERE oid = t AND relrowsecurity
         UNION ALL
+        SELECT 2060, 'row security forced', 'FORCE ROW LEVEL SECURITY', 'NO FORCE ROW LEVEL SECURITY'
+        FROM pg_class WHERE oid = t AND relforcerowsecurity
+        UNION ALL
         SELECT 2070, format('option %s%s', prefix, option),
                format('SET (%s%I = %L)', prefix, option_name, option_value),
                format('RESET (%s%I)', prefix, option_name)
@@ -138,7 +141,7 @@ CREATE FUNCTION cleave_internal.type_facets(t regtype) RETURNS SETOF cleave_inte
     UNION ALL
     SELECT 100 + attnum, format('column %I', attname),
            format('ALTER TYPE %s ADD ATTRIBUTE %I %s', t, attname, cleave_internal.column_type(a)),
-           format('ALTER TYPE %s DROP ATTRIBUTE IF EXISTS %I', t, attname), false
+           format('ALTER TYPE %s DROP ATTRIBUTE IF EXISTS %I CASCADE', t, attname), false
     FROM pg_type y JOIN pg_attribute a ON attrelid = typrelid
     WHERE y.oid = t AND attnum > 0 AND NOT attisdropped
     UNION ALL
