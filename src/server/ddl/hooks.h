@@ -3,7 +3,7 @@
 // The hooks that keep DDL away from a running job, and that make a distributed table behave as
 // the plain table that it was.
 
-#include "server/ddl/write_guard.h"
+#include "server/ddl/rights_guard.h"
 
 namespace cleave::server {
 
@@ -20,7 +20,7 @@ inline void install_ddl_hooks() {
   install_utility_hook();
   install_object_hook();
   install_only_hooks();
-  install_write_guard();
+  install_rights_guard();
 }
 
 }  // namespace cleave::server

@@ -1,10 +1,12 @@
 #include "server/remote/command.h"
 
 #include "change/tuple.h"
+#include "server/remote/introduction.h"
 #include "server/remote/request.h"
 
 extern "C" {
 #include "access/xact.h"
+#include "utils/acl.h"
 }
 
 namespace cleave::server {
@@ -16,6 +18,10 @@ Reply NodeSession::start(const Sql& statement, std::optional<std::string_view> p
   request.header.role = role_;
   request.add(search_path_, statement.text(), parameter.has_value());
   request.body += parameter.value_or("");
+  if (!role_.empty()) {
+    const Oid role = pg_call(get_role_oid, role_.c_str(), /*missing_ok=*/false);
+    if (!pg_call(superuser_arg, role)) introduce(role, join(node_, access_));
+  }
   Reply reply = request.send(access_);
   // The worker numbers later commands after those that the statement used.
   pg_call([] {

@@ -142,5 +142,31 @@ TEST_F(Everyone, IsKeptFromTheCatalogEvenAsAWriterOfAllData) {
   }
 }
 
+TEST_F(Everyone, IsKeptFromAJobsNewShardsAndFromWritingToAShard) {
+  db.execute(sql(R"(
+      CREATE ROLE everywhere LOGIN IN ROLE pg_write_all_data, pg_read_all_data;
+      CREATE ROLE guest LOGIN; CREATE ROLE keeper LOGIN;
+      CREATE TABLE t AS SELECT 1 AS id; ALTER TABLE t OWNER TO keeper, ENABLE ROW LEVEL SECURITY)"));
+  const JobId job = run_until_ready(db, distribute("t", "id", 1));
+  const Sql shard = Sql::verbatim(text_of(db, sql("SELECT shard_name FROM cleave.new_shards")));
+  db.execute(sql("GRANT ALL ON ALL TABLES IN SCHEMA public TO guest"));
+  const auto expect_denied = [&](const Sql& statement) {
+    for (const char* role : {"everywhere", "guest"}) {
+      pq::Connection session = database.connect(role);
+      EXPECT_EQ(error_of(session, statement).state(), sqlstate::kInsufficientPrivilege)
+          << role << ": " << statement.text();
+    }
+  };
+  for (const Sql& statement :
+       {sql("TABLE {}", shard), sql("COPY {} TO STDOUT", shard), sql("DELETE FROM {}", shard)}) {
+    expect_denied(statement);
+  }
+  EXPECT_EQ(database.connect("keeper").value<int>(sql("TABLE {}", shard)), 1);
+  cut_over(db, job);
+  db.execute(sql("ALTER TABLE t DISABLE ROW LEVEL SECURITY"));
+  expect_denied(sql("DELETE FROM {}", shard));
+  EXPECT_EQ(database.connect("everywhere").value<int>(sql("DELETE FROM t RETURNING id")), 1);
+}
+
 }  // namespace
 }  // namespace cleave::test

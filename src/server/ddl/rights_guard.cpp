@@ -1,9 +1,10 @@
-#include "server/ddl/write_guard.h"
+#include "server/ddl/rights_guard.h"
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/scan.h"
 #include "server/serve/operations.h"
 
 extern "C" {
@@ -33,42 +34,50 @@ bool is_coordinators_session() {
       .with_hint("Make the change in a trigger, which runs on the coordinator.");
 }
 
-void check_write(Oid table, Oid role) {
-  if (is_coordinators_session() && (serves_a_role() || !pg_call(superuser)) &&
+bool is_for_owner_only(Oid table, Oid role, bool writes) {
+  // It has none of its table's policies, and GRANT ... ON ALL TABLES reaches it.
+  if (is_scratch_relation(table)) return true;
+  // A write to a shard passes by its table's rules and statement triggers. A row of cleave's
+  // catalog can name the role as which to run, or the host to which to send the credentials.
+  return writes && pg_call(has_privs_of_role, role, ROLE_PG_WRITE_ALL_DATA) &&
+         (find_shard(table) || is_catalog_relation(table));
+}
+
+void check_access(const Rights& rights) {
+  const Oid table = rights.relid;
+  const Oid role = rights.checkAsUser != InvalidOid ? rights.checkAsUser : GetUserId();
+  const bool writes = (rights.requiredPerms & (ACL_INSERT | ACL_UPDATE | ACL_DELETE)) != 0;
+  const bool is_superuser = pg_call(superuser_arg, role);
+  if (writes && is_coordinators_session() && (serves_a_role() || !is_superuser) &&
       (find_shard(table) || find_distributed_table(table))) {
     refuse_function_on_worker(fmt::format("write to \"{}\"", relation_name(table)));
   }
-  // That role may not write the server's catalog either. A row of cleave's can name the role as
-  // which to run, or the host to which to send the credentials.
-  if (pg_call(has_privs_of_role, role, ROLE_PG_WRITE_ALL_DATA) &&
-      !pg_call(has_privs_of_role, role, relation_owner(table)) &&
-      qualified_name(table).schema == "cleave_internal") {
+  if (!is_superuser && is_for_owner_only(table, role, writes) &&
+      !pg_call(has_privs_of_role, role, relation_owner(table))) {
     throw Error(sqlstate::kInsufficientPrivilege, "permission denied for table {}",
                 relation_name(table));
   }
 }
 
-void check_writes(const List* all_rights) {
+void check_accesses(const List* all_rights) {
   for (int at = 0; at < list_length(all_rights); ++at) {
     const auto* rights = static_cast<const Rights*>(list_nth(all_rights, at));
     // The second is also true of the coordinator's own queries on a worker.
-    if ((rights->requiredPerms & (ACL_INSERT | ACL_UPDATE | ACL_DELETE)) == 0 ||
-        rights->checkAsUser == BOOTSTRAP_SUPERUSERID) {
+    if (rights->requiredPerms == ACL_NO_RIGHTS || rights->checkAsUser == BOOTSTRAP_SUPERUSERID) {
       continue;
     }
-    const Oid role = rights->checkAsUser != InvalidOid ? rights->checkAsUser : GetUserId();
-    pg_entry([&] { check_write(rights->relid, role); });
+    pg_entry([&] { check_access(*rights); });
   }
 }
 
 #if PG_VERSION_NUM >= 160000
 bool on_permissions(List* tables, List* rights, bool raises) {
-  check_writes(rights);
+  check_accesses(rights);
   return check_after_guard == nullptr || check_after_guard(tables, rights, raises);
 }
 #else
 bool on_permissions(List* tables, bool raises) {
-  check_writes(tables);
+  check_accesses(tables);
   return check_after_guard == nullptr || check_after_guard(tables, raises);
 }
 #endif
@@ -90,7 +99,7 @@ void guard_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
 
 }  // namespace
 
-void install_write_guard() {
+void install_rights_guard() {
   utility_after_guard =
       ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
   ProcessUtility_hook = guard_utility;
