@@ -1,4 +1,8 @@
 #include "stream/source.h"
+
+#include <cstdlib>
+
+#include "pq/identity.h"
 #include "pq/timeouts.h"
 
 namespace cleave::stream {
@@ -8,6 +12,13 @@ namespace {
 NodeId own_id(Session& session) {
   if (!has_cleave(session)) return kCoordinator;
   return session.value<NodeId>(sql("SELECT min(node_id) FROM cleave.nodes"));
+}
+
+void require_identity(pq::Address& address, const std::string& cluster, NodeId node) {
+  // libpq reads the variable only for an address without options.
+  const char* inherited = std::getenv("PGOPTIONS");  // NOLINT(concurrency-mt-unsafe)
+  address.try_emplace("options", inherited != nullptr ? inherited : "").first->second +=
+      fmt::format(" -c {}={}/{}", pq::kIdentitySetting, cluster, node.value());
 }
 
 }  // namespace
@@ -90,12 +101,18 @@ bool has_cleave(Session& session) {
 Nodes nodes_of(Session& coordinator, const Source& source) {
   Nodes nodes{{kCoordinator, source.address}};
   if (!has_cleave(coordinator)) return nodes;
+  // NULL where the loaded library is older than this program.
+  const auto cluster = coordinator
+                           .row(sql("SELECT split_part(current_setting({}, true), '/', 1)",
+                                    Text{pq::kIdentitySetting}))
+                           .maybe<std::string>(0);
   for (const Row& row :
        coordinator.query(sql("SELECT node_id, host, port FROM cleave.nodes WHERE node_id <> 0"))) {
     pq::Address& address = nodes[row.get<NodeId>(0)] = source.address;
     address.erase("hostaddr");
     address["host"] = row.get<std::string>(1);
     address["port"] = row.get<std::string>(2);
+    if (cluster) require_identity(address, *cluster, row.get<NodeId>(0));
   }
   return nodes;
 }

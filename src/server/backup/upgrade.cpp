@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
+#include "server/cluster/directory.h"
 #include "server/reference/triggers.h"
 #include "server/reshape/scratch.h"
 
@@ -71,6 +72,7 @@ void finish_upgrade() {
   std::ranges::for_each(reference_tables_without_triggers(), add_reference_triggers);
   relocate_mirrored_objects();
   reclaim_job_publications();
+  update_directory();
   catalog_session().execute(
       sql("UPDATE cleave_internal.installation"
           " SET system_identifier = (SELECT system_identifier FROM pg_control_system())"));

@@ -3,30 +3,9 @@
 #include <libpq-fe.h>
 
 #include "pq/cancel.h"
-#include "server/catalog/scan.h"
 #include "server/cluster/remote_error.h"
 
-extern "C" {
-#include "utils/fmgrprotos.h"
-}
-
 namespace cleave::server {
-namespace {
-
-// A database of this name may be left from a coordinator's that was dropped, with shards of the
-// same names. One that is just being added is in no cluster yet.
-void require_no_other_cluster(const ClusterNode& node, const std::vector<std::string>& theirs) {
-  constexpr SqlState kConnectionRejected{"08004"};
-  scan_catalog(CatalogTable::membership, std::nullopt, [&](const CatalogRow& row) {
-    const char* ours =
-        pg_call([&] { return DatumGetCString(DirectFunctionCall1(uuid_out, *row[0])); });
-    if (theirs.empty() || theirs.front() == ours) return;
-    throw Error(kConnectionRejected, "the database on {} belongs to another cluster", node.title())
-        .with_hint("Check the node's address. Copy or rename a database on every node or on none.");
-  });
-}
-
-}  // namespace
 namespace {
 
 // An abort cannot be interrupted, so it waits no longer than this for a worker that is frozen.
@@ -52,9 +31,7 @@ std::string_view Reply::bytes() const {
 
 Link::Link(ClusterNode node)
     : node_(std::move(node)), connection_(connect_to(node_, fmt::format("cleave {}", MyProcPid))) {
-  require_no_other_cluster(node_, connection_->values<std::string>(sql(
-                                      "PREPARE serve (bytea) AS SELECT cleave_internal.serve($1);"
-                                      " SELECT cluster_id FROM cleave_internal.membership")));
+  connection_->execute(sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1)"));
   PQenterPipelineMode(connection_->native());
 }
 

@@ -3,6 +3,7 @@
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/decision.h"
+#include "server/cluster/identity.h"
 #include "server/process/background.h"
 
 namespace cleave::server {
@@ -38,17 +39,14 @@ void forget_completed(NodeId node, const Text& snapshot_before_list,
 }  // namespace
 
 void resolve_prepared_transactions(Probe& probe) {
-  const Row here = catalog_session().row(
-      sql("SELECT pg_current_snapshot(), cluster_id FROM cleave_internal.membership"));
-  const Text snapshot{here.get<std::string>(0)};
-  // Another cluster's worker may have taken over the address. One that is just joining this
-  // cluster is no member either, until its first transaction is committed.
+  const Text snapshot{catalog_session().value<std::string>(sql("SELECT pg_current_snapshot()"))};
+  // A worker that is just joining is no member until its first transaction is committed.
   const Sql listing =
       sql("SELECT EXISTS (SELECT FROM cleave_internal.membership WHERE cluster_id = {} AND node_id "
           "= {}), gid"
           " FROM (SELECT) AS at_least_one_row LEFT JOIN pg_prepared_xacts"
           " ON database = current_database() AND gid ~ '^cleave_[0-9]+_[0-9]+_[0-9a-f]+$'",
-          Text{here.get<std::string>(1)}, probe.node().id);
+          Text{own_identity().value().cluster}, probe.node().id);
   probe.ask(listing, [&probe, snapshot](const Rows& rows) {
     const bool is_member = rows.at(0).get<bool>(0);
     std::vector<Text> names;

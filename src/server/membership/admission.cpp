@@ -1,6 +1,7 @@
 #include "server/membership/admission.h"
 
 #include "server/bridge/spi.h"
+#include "server/cluster/address.h"
 #include "server/process/background.h"
 
 namespace cleave::server {
@@ -21,7 +22,7 @@ bool has_database(Session& server) {
 
 // Into this database's namesake or, if there is none yet, into one that every server has.
 pq::Connection reach(const ClusterNode& node) {
-  pq::Address address = address_of(node);
+  pq::Address address = address_of(node, own_database(), std::nullopt);
   address["application_name"] = "cleave admission";
   address["target_session_attrs"] = "any";
   std::string failure;

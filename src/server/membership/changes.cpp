@@ -4,10 +4,12 @@
 
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
-#include "server/cluster/nodes.h"
+#include "server/cluster/directory.h"
+#include "server/cluster/identity.h"
 #include "server/handoff/release.h"
 #include "server/handoff/spread_slots.h"
 #include "server/membership/admission.h"
+#include "server/membership/errands.h"
 #include "server/membership/maintenance.h"
 #include "server/publication/copies.h"
 #include "server/reference/table.h"
@@ -19,6 +21,7 @@ namespace {
 void begin_change(const char* action) {
   require_coordinator(action);
   catalog_session().execute(sql("LOCK cleave_internal.node IN EXCLUSIVE MODE"));
+  update_directory();
 }
 
 // The next look at the nodes sees the change.
@@ -115,6 +118,7 @@ NodeId add_node(ClusterNode node) {
   for (const ClusterNode& known : worker_nodes()) {
     if (known.host == node.host && known.port == node.port) return known.id;
   }
+  catch_up_with(node);
   admit(node);
   give_spread_slots(node);
   ask_for_maintenance();
@@ -129,8 +133,10 @@ NodeId add_node(ClusterNode node) {
                                 " VALUES ({}, {}, {}) RETURNING node_id",
                                 Text{node.host}, node.port, weight));
   next_command();
+  update_directory();
 
   // Another coordinator may be adding the same server.
+  const Joining joining(node.id);
   NodeSession worker(node.id);
   worker.execute(sql("LOCK cleave_internal.membership IN EXCLUSIVE MODE"));
   require_unattached(node, worker);
@@ -172,6 +178,7 @@ void remove_node(NodeId id) {
   write(sql("DELETE FROM cleave_internal.commit_record WHERE node_id = {}", id));
   write(sql("DELETE FROM cleave_internal.mirrored WHERE node_id = {}", id));
   write(sql("DELETE FROM cleave_internal.node WHERE node_id = {}", id));
+  update_directory();
 }
 
 void set_node_weight(NodeId id, float weight) {
@@ -188,9 +195,12 @@ void update_node(NodeId id, const std::string& host, int port, MissingShards mis
   const ClusterNode before = find_worker(id);
   const ClusterNode node{id, host, port, before.weight};
   check_address(node);
+  complete_commits_at(before, node);
   require_successor(before, node, missing);
   write(sql("UPDATE cleave_internal.node SET host = {}, port = {} WHERE node_id = {}", Text{host},
             port, id));
+  update_directory();
+  redirect_errands(before, node);
 }
 
 }  // namespace cleave::server

@@ -5,14 +5,10 @@
 #include "server/cluster/nodes.h"
 #include "server/cluster/resolver.h"
 #include "server/handoff/release.h"
+#include "server/membership/eviction.h"
 #include "server/process/background.h"
 #include "server/process/registry.h"
 #include "server/publication/copies.h"
-
-extern "C" {
-#include "catalog/pg_database.h"
-#include "storage/lock.h"
-}
 
 namespace cleave::server {
 namespace {
@@ -20,15 +16,6 @@ namespace {
 constexpr Milliseconds kRound{500};
 // While change streams are held.
 constexpr Milliseconds kQuickRound{50};
-
-// DROP DATABASE, a rename and a use as a template lock the database, and then give its sessions
-// five seconds to leave. The next worker that the launcher starts waits for the same lock.
-bool database_is_wanted() {
-  LOCKTAG tag;
-  SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-  return pg_call(LockAcquire, &tag, RowExclusiveLock, /*sessionLock=*/false, /*dontWait=*/true) ==
-         LOCKACQUIRE_NOT_AVAIL;
-}
 
 // Returns whether there is a reason to go on.
 bool follow_node_list(Probes& probes) {
@@ -46,7 +33,7 @@ bool follow_node_list(Probes& probes) {
 bool begin_round(Probes& probes) {
   bool goes_on = false;
   in_transaction([&] {
-    goes_on = !database_is_wanted() && follow_node_list(probes);
+    goes_on = !is_wanted(DatabaseId{MyDatabaseId}) && follow_node_list(probes);
     for (auto& [id, probe] : probes) {
       if (goes_on && probe.is_idle()) resolve_prepared_transactions(probe);
     }

@@ -3,7 +3,6 @@
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
-#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/migration/migration.h"
 #include "server/mirror/needs.h"
@@ -14,11 +13,9 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
-#include "utils/acl.h"
 #include "utils/lsyscache.h"
 }
 
@@ -101,23 +98,6 @@ void adopt_indexes(const AlterTableStmt* command, const Replica& copy) {
   }
 }
 
-// A comparison adds memberships only, because a worker's roles may have others of their own.
-void revoke_roles(const GrantRoleStmt* command) {
-  if (command->is_grant || names_only_an_option(command)) return;
-  for (const AccessPriv* group : nodes_of<AccessPriv>(command->granted_roles)) {
-    const ObjectName name =
-        name_of({AuthIdRelationId, pg_call(get_role_oid, group->priv_name, false)});
-    for (const RoleSpec* member : nodes_of<RoleSpec>(command->grantee_roles)) {
-      const Oid role = pg_call(get_rolespec_oid, member, false);
-      for (const Copy copy : copies_of({AuthIdRelationId, role})) {
-        if (!node_has(copy.node, name)) continue;
-        NodeSession(copy.node).execute(
-            sql("REVOKE {} FROM {}", Identifier{group->priv_name}, Identifier{role_name(role)}));
-      }
-    }
-  }
-}
-
 }  // namespace
 
 void align_index_names(Oid table) {
@@ -138,7 +118,6 @@ void align_index_names(Oid table) {
 }
 
 void Migration::send_renames(const std::set<Object>& originals) const {
-  if (IsA(statement_, GrantRoleStmt)) revoke_roles(castNode(GrantRoleStmt, statement_));
   for (const Object original : originals) {
     const auto old_name = [&]() -> const ObjectName& {
       if (known_.contains(original)) return known_.at(original).name;

@@ -48,6 +48,8 @@ std::set<Object> Migration::changed_originals() {
       if (constraint == nullptr || constraint->contype == CONSTRAINT_FOREIGN) continue;
       object = holder_of(*constraint);
     }
+    // A role belongs to the server, and src/server/membership carries its changes.
+    if (object.catalog == AuthIdRelationId) continue;
     if (object.catalog != RelationRelationId) {
       if (can_be_copied(object.catalog)) originals.insert(object);
       continue;
@@ -75,6 +77,7 @@ std::set<Object> Migration::changed_originals() {
 }
 
 void Migration::update(Object original, Replica::Scope scope) const {
+  if (original.catalog == AuthIdRelationId) return;
   const bool is_table = original.catalog == RelationRelationId;
   // A job admits only changes of access, and may have set the replica identity aside.
   if (is_table && job_using(original.id)) scope = Replica::Scope::grants;

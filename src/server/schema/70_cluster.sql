@@ -39,3 +39,22 @@ CREATE VIEW cleave.nodes AS
     SELECT node_id, host, port, weight FROM cleave_internal.node
     ORDER BY node_id;
 GRANT SELECT ON cleave.nodes TO PUBLIC;
+
+-- src/server/membership/errands.cpp writes these notes. They are the same in every database.
+CREATE VIEW cleave.errands AS
+    WITH note AS MATERIALIZED (
+        SELECT label::text[] AS field FROM pg_catalog.pg_shseclabel
+        WHERE classoid = 0 AND starts_with(provider, 'cleave errand '))
+    SELECT field[2] AS host, field[3]::int AS port, field[1] AS task,
+           coalesce(field[10], field[4]) AS subject, to_timestamp(field[5]::bigint) AS since
+    FROM note;
+GRANT SELECT ON cleave.errands TO PUBLIC;
+
+CREATE FUNCTION cleave.abandon_errands(host text, port int) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    DELETE FROM pg_shseclabel
+    WHERE CASE WHEN classoid = 0 AND starts_with(provider, 'cleave errand ')
+               THEN (label::text[])[2:3] = ARRAY[host, port::text] END
+$$;
+COMMENT ON FUNCTION cleave.abandon_errands IS 'gives up what is left to do on a server that is gone for good';
+REVOKE EXECUTE ON FUNCTION cleave.abandon_errands FROM PUBLIC;

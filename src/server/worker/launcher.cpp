@@ -5,7 +5,9 @@
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
 #include "server/catalog/versions.h"
-#include "server/cluster/nodes.h"
+#include "server/cluster/directory.h"
+#include "server/membership/errands.h"
+#include "server/membership/eviction.h"
 #include "server/membership/maintenance.h"
 #include "server/process/background.h"
 #include "server/queue/sender.h"
@@ -22,12 +24,13 @@ namespace {
 
 constexpr std::chrono::seconds kRetryInterval{1};
 
-std::set<DatabaseId> list_databases() {
+// With `closed`, also those that allow no connections.
+std::set<DatabaseId> list_databases(bool closed = false) {
   std::set<DatabaseId> databases;
   in_transaction([&] {
     for (const SystemRow& row : SystemRow::matching(DatabaseRelationId, InvalidOid, {})) {
       auto& database = row.as<FormData_pg_database>();
-      if (database.datallowconn && !database_is_invalid_form(&database)) {
+      if ((closed || database.datallowconn) && !database_is_invalid_form(&database)) {
         databases.emplace(database.oid);
       }
     }
@@ -72,14 +75,26 @@ void drop_stray_job_roles() {
   }
 }
 
+// A process that waited for the database would only use up a background worker.
+bool must_wait(DatabaseId database) {
+  bool waits = false;
+  in_transaction([&] { waits = is_wanted(database); });
+  return waits;
+}
+
 void launch() {
   connect_worker(std::nullopt);
   become_launcher();
+  in_transaction(resume_errands);
   for (const DatabaseId database : list_databases()) search_for_jobs(database);
   while (true) {
     const Orphans orphans = take_orphans();
     for (const JobKey key : orphans.due) {
-      if (!list_databases().contains(key.database)) {
+      if (key == kErrands) {
+        start_errands();
+      } else if (must_wait(key.database)) {
+        continue;
+      } else if (!list_databases(/*closed=*/key.job == kSearch).contains(key.database)) {
         forget_job(key);
         if (key.job > kMaintenance) clean_up_after_dropped_database();
       } else if (key.job == kMaintenance) {
@@ -112,6 +127,7 @@ bool waits_for_update() {
 void find_jobs() {
   connect_worker(worker_argument<DatabaseId>());
   forget_job(key_of(kSearch));
+  in_transaction(update_directory);
   in_transaction([] {
     if (!extension_installed() || waits_for_update()) return;
     finish_upgrade();

@@ -4,12 +4,14 @@
 
 #include "server/bridge/scope.h"
 #include "server/catalog/versions.h"
+#include "server/cluster/directory.h"
+#include "server/membership/databases.h"
+#include "server/membership/shared_objects.h"
 #include "server/process/registry.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "commands/dbcommands.h"
-#include "commands/defrem.h"
 #include "tcop/utility.h"
 }
 
@@ -17,22 +19,25 @@ namespace cleave::server {
 namespace {
 
 ProcessUtility_hook_type utility_after_search = nullptr;
-std::optional<DatabaseId> to_search;
+std::set<DatabaseId> to_search;
+bool has_updated = false;
 
 bool updates_cleave(const Node* statement) {
   return IsA(statement, AlterExtensionStmt) &&
          strcmp(castNode(AlterExtensionStmt, statement)->extname, "cleave") == 0;
 }
 
-// The stock templates hold no jobs, nodes or queue.
-bool copies_database(const Node* statement) {
-  return IsA(statement, CreatedbStmt) &&
-         std::ranges::any_of(
-             nodes_of<DefElem>(castNode(CreatedbStmt, statement)->options), [](DefElem* option) {
-               if (strcmp(option->defname, "template") != 0 || option->arg == nullptr) return false;
-               const std::string_view name = pg_call(defGetString, option);
-               return name != "template0" && name != "template1";
-             });
+// A copy has its template's jobs, nodes and queue. The launcher forgets those of a database while
+// it allows no connections.
+const char* database_to_search(const Node* statement) {
+  if (IsA(statement, AlterDatabaseStmt)) return castNode(AlterDatabaseStmt, statement)->dbname;
+  if (!IsA(statement, CreatedbStmt)) return nullptr;
+  const auto* command = castNode(CreatedbStmt, statement);
+  const std::string name = template_of(command);
+  if (name != "template0" && name != "template1") return command->dbname;
+  return listed_cluster(DatabaseId{pg_call(get_database_oid, name.c_str(), false)})
+             ? command->dbname
+             : nullptr;
 }
 
 void note_database_to_search(PlannedStmt* planned, const char* text, bool read_only_tree,
@@ -51,16 +56,17 @@ void note_database_to_search(PlannedStmt* planned, const char* text, bool read_o
       announce_extension_version();
       pg_call(run);
       announce_extension_version();
-      to_search = DatabaseId{MyDatabaseId};
+      to_search.emplace(MyDatabaseId);
+      has_updated = true;
     });
   }
   run();
-  if (!IsA(statement, CreatedbStmt)) return;
+  if (!IsA(statement, CreatedbStmt) && !IsA(statement, AlterDatabaseStmt)) return;
   pg_entry([&] {
-    if (!copies_database(statement)) return;
+    const char* name = database_to_search(statement);
+    if (name == nullptr) return;
     pg_call(CommandCounterIncrement);
-    to_search = DatabaseId{pg_call(get_database_oid, castNode(CreatedbStmt, statement)->dbname,
-                                   /*missing_ok=*/false)};
+    to_search.emplace(pg_call(get_database_oid, name, /*missing_ok=*/false));
   });
 }
 
@@ -75,14 +81,17 @@ void ask_for_search(DatabaseId database) {
 }
 
 void search_at_commit(XactEvent event, void* /*unused*/) {
-  if (!to_search) return;
+  if (to_search.empty()) return;
   pg_entry([&] {
-    if (event == XACT_EVENT_PRE_PREPARE) {
+    if (event == XACT_EVENT_PRE_PREPARE && has_updated) {
       throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has updated cleave")
           .with_hint("Use COMMIT.");
     }
-    if (event == XACT_EVENT_COMMIT) ask_for_search(*std::exchange(to_search, std::nullopt));
-    if (event == XACT_EVENT_ABORT) to_search.reset();
+    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+      return;
+    if (event == XACT_EVENT_COMMIT) std::ranges::for_each(to_search, ask_for_search);
+    to_search.clear();
+    has_updated = false;
   });
 }
 
@@ -91,6 +100,7 @@ void search_at_commit(XactEvent event, void* /*unused*/) {
 void install_search_hook() {
   utility_after_search = std::exchange(ProcessUtility_hook, note_database_to_search);
   pg_call(RegisterXactCallback, search_at_commit, nullptr);
+  install_shared_object_hooks();
 }
 
 }  // namespace cleave::server

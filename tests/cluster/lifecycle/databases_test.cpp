@@ -1,7 +1,5 @@
 // Two databases with cleave on one server, whose workers are the same servers too.
 
-#include <gmock/gmock.h>
-
 #include "cluster/cdc/cluster_slots.h"
 #include "cluster/reshape/inspection.h"
 #include "cluster/reshape/job_control.h"
@@ -10,8 +8,6 @@
 
 namespace cleave::test {
 namespace {
-
-using testing::HasSubstr;
 
 class TwoDatabases : public ClusterTest {
  protected:
@@ -108,7 +104,7 @@ TEST_F(TwoDatabases, OneIsDroppedWhileTheOtherHasAJob) {
   on_both(sql("CREATE TABLE t AS SELECT generate_series(1, 100) AS id"));
   on_both(distribute("t", "id", 2).call());
   const JobId job = run_until_ready(db, split_first_shard("t"));
-  // The row stays queued. On its way it could be prepared, which keeps a worker's database.
+  // The row stays queued.
   std::array blockers{second->node(1).connect(), second->node(2).connect()};
   for (pq::Connection& blocker : blockers) blocker.execute(sql("BEGIN; LOCK t IN SHARE MODE"));
   other.execute(sql("SET cleave.async_insert = on; INSERT INTO t VALUES (0)"));
@@ -122,51 +118,6 @@ TEST_F(TwoDatabases, OneIsDroppedWhileTheOtherHasAJob) {
   db.execute(sql("INSERT INTO t VALUES (0)"));
   cut_over(db, job);
   EXPECT_EQ(text_of(db, sql("SELECT count(*) FROM t")), "101");
-}
-
-class Template : public testing::Test {
- protected:
-  // Its sessions are ended first, those of other nodes too.
-  static void copy(const NodeDatabase& node) {
-    pq::Connection admin = node.server().connect("template1");
-    admin.execute(sql("ALTER DATABASE postgres ALLOW_CONNECTIONS false"));
-    admin.execute(
-        sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-            " WHERE datname = 'postgres' AND backend_type = 'client backend'"));
-    admin.execute(sql("CREATE DATABASE twin TEMPLATE postgres STRATEGY file_copy"));
-    admin.execute(sql("ALTER DATABASE postgres ALLOW_CONNECTIONS true"));
-  }
-
-  Cluster cluster{{.workers = 1, .own_servers = ServerOptions{}}};
-};
-
-TEST_F(Template, CopiedOnEveryNodeIsAClusterOfItsOwn) {
-  cluster.connect().execute(sql(R"(
-      CREATE TABLE t AS SELECT generate_series(1, 10) AS id;
-      SELECT create_distributed_table('t', 'id', shard_count => 2))"));
-  copy(cluster.coordinator());
-  pq::Connection twin = cluster.coordinator().server().connect("twin");
-  EXPECT_THAT(error_of(twin, sql("DELETE FROM t")).detail(),
-              HasSubstr(R"(database "twin" does not exist)"));
-
-  // What a dropped database of the same name would have left.
-  const Server& worker = cluster.node(1).server();
-  worker.connect().execute(sql("CREATE DATABASE twin STRATEGY file_copy"));
-  worker.connect("twin").execute(
-      sql("CREATE EXTENSION cleave; INSERT INTO cleave_internal.membership VALUES "
-          "(gen_random_uuid(), 1)"));
-  EXPECT_THAT(error_of(twin, sql("DELETE FROM t")).message(), HasSubstr("another cluster"));
-  worker.connect().execute(sql("DROP DATABASE twin (FORCE)"));
-
-  copy(cluster.node(1));
-  wait_until(twin, sql("SELECT count(*) = 1 FROM pg_stat_activity"
-                       " WHERE datname = 'twin' AND backend_type = 'cleave maintenance'"));
-  twin.execute(sql("DELETE FROM t WHERE id > 4"));
-  run(twin, split_first_shard("t"));
-  pq::Connection original = cluster.connect();
-  EXPECT_EQ(text_of(twin, sql("SELECT count(*) FROM t")), "4");
-  EXPECT_EQ(text_of(original, sql("SELECT count(*) FROM t")), "10");
-  EXPECT_EQ(layout_of(original, "t"), "2/0 2/1");
 }
 
 }  // namespace

@@ -89,13 +89,14 @@ TEST_F(Everyone, MayCallTheseInternalFunctions) {
 }
 
 TEST_F(Everyone, MayReadTheseRelationsAndChangeNone) {
-  EXPECT_THAT(relations_with("SELECT"),
-              UnorderedElementsAre(
-                  "cleave.broken_batches", "cleave.distribution_queue", "cleave.held_slots",
-                  "cleave.jobs", "cleave.new_shards", "cleave.nodes", "cleave.shards",
-                  "cleave.stat_inserts", "cleave.tables", "cleave_internal.colocation_id_seq",
-                  "cleave_internal.distributed_table", "cleave_internal.reference_table",
-                  "cleave_internal.shard", "cleave_internal.shard_id_seq"));
+  EXPECT_THAT(
+      relations_with("SELECT"),
+      UnorderedElementsAre("cleave.broken_batches", "cleave.distribution_queue",
+                           "cleave.held_slots", "cleave.jobs", "cleave.new_shards",
+                           "cleave.errands", "cleave.nodes", "cleave.shards", "cleave.stat_inserts",
+                           "cleave.tables", "cleave_internal.colocation_id_seq",
+                           "cleave_internal.distributed_table", "cleave_internal.reference_table",
+                           "cleave_internal.shard", "cleave_internal.shard_id_seq"));
   EXPECT_THAT(relations_with("INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER"),
               ElementsAre());
 }
