@@ -55,6 +55,21 @@ void reclaim_job_publications() {
   }
 }
 
+// pg_upgrade does not carry the server's notes over, and until it ends only SQL sees the catalog.
+void list_upgraded_cluster() {
+  Session& catalog = catalog_session();
+  std::vector<ClusterNode> workers;
+  for (const Row& row :
+       catalog.query(sql("SELECT node_id, host, port FROM cleave_internal.node"))) {
+    workers.push_back({row.get<NodeId>(0), row.get<std::string>(1), row.get<int>(2), 0});
+  }
+  for (const std::string& cluster : catalog.values<std::string>(
+           sql("SELECT cluster_id FROM cleave_internal.membership WHERE node_id = 0"))) {
+    const DatabaseId database{MyDatabaseId};
+    list_cluster(database, listed_cluster(database).value_or(cluster), workers);
+  }
+}
+
 void on_start_in_upgrade(QueryDesc* query, int flags) {
   static bool has_looked = false;
   if (!std::exchange(has_looked, true)) pg_entry(finish_upgrade);
@@ -72,7 +87,7 @@ void finish_upgrade() {
   std::ranges::for_each(reference_tables_without_triggers(), add_reference_triggers);
   relocate_mirrored_objects();
   reclaim_job_publications();
-  update_directory();
+  list_upgraded_cluster();
   catalog_session().execute(
       sql("UPDATE cleave_internal.installation"
           " SET system_identifier = (SELECT system_identifier FROM pg_control_system())"));

@@ -168,6 +168,16 @@ void commit_and_go_on() {
   });
 }
 
+std::vector<Errand> dissolve_cluster(DatabaseId database, const std::string& name) {
+  std::vector<Errand> errands;
+  for (const ListedNode& worker : listed_workers(database)) {
+    leave_errand(errands.emplace_back(Errand::Task::drop_database,
+                                      WorkerDatabase{worker.node, name, worker.cluster}));
+  }
+  unlist_cluster(database);
+  return errands;
+}
+
 void try_errand(const Errand& errand) {
   try {
     // A rename may still be prepared there.
@@ -236,15 +246,14 @@ void run_drop_database(Statement& statement) {
   }
   const std::string name = command->dbname;
   statement.run();
-  std::vector<Errand> errands;
-  for (const ListedNode& worker : listed_workers(*database)) {
-    leave_errand(errands.emplace_back(Errand::Task::drop_database,
-                                      WorkerDatabase{worker.node, name, worker.cluster}));
-  }
-  unlist_cluster(*database);
+  const std::vector<Errand> errands = dissolve_cluster(*database, name);
   if (errands.empty()) return;
   commit_and_go_on();
   std::ranges::for_each(errands, try_errand);
+}
+
+void on_extension_dropped() {
+  dissolve_cluster(DatabaseId{MyDatabaseId}, pg_call(get_database_name, MyDatabaseId));
 }
 
 void run_rename_database(Statement& statement) {

@@ -18,5 +18,7 @@ void run_create_database(Statement& statement);
 void on_database_created(DatabaseId database);
 void run_drop_database(Statement& statement);
 void run_rename_database(Statement& statement);
+// pg_restore --clean may drop the extension while it has workers, once they hold no table of its.
+void on_extension_dropped();
 
 }  // namespace cleave::server

@@ -5,6 +5,7 @@
 
 #include "server/bridge/version.h"
 #include "server/catalog/server_notes.h"
+#include "server/cluster/directory.h"
 #include "server/cluster/standbys.h"
 #include "server/membership/role_alignment.h"
 #include "server/process/background.h"
@@ -156,9 +157,11 @@ Errand moved(Errand errand, const ClusterNode& to) {
 }
 
 void wake_runner(XactEvent event, void* /*unused*/) {
-  if (left_here.empty() || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)) return;
-  left_here.clear();
-  pg_entry([] {
+  if (left_here.empty()) return;
+  pg_entry([&] {
+    if (event == XACT_EVENT_PRE_PREPARE) throw cannot_prepare();
+    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT) return;
+    left_here.clear();
     try {
       postpone_job(kErrands, {});
       ask_of_job(kErrands, {});
@@ -168,7 +171,14 @@ void wake_runner(XactEvent event, void* /*unused*/) {
   });
 }
 
-// The server was just told, or else has been silent for a while.
+// A server that has left every cluster may well be gone, and its roles no longer matter.
+bool is_pointless(const Errand& errand) {
+  return errand.task == Task::align_role &&
+         std::ranges::none_of(listed_workers(),
+                              [&](const ListedNode& worker) { return is_at(errand, worker.node); });
+}
+
+// The longer the newest has waited, the less likely is its server to be back in a moment.
 Duration delay_for(const std::vector<Errand>& errands) {
   const std::int64_t latest = std::ranges::max(errands, {}, &Errand::since).since;
   return std::chrono::seconds{std::clamp<std::int64_t>((std::time(nullptr) - latest) / 20, 1, 60)};
@@ -189,6 +199,9 @@ void run_errands() {
         withdraw_errand(errand);
       });
     } catch (const Error& error) {
+      in_transaction([&] {
+        if (is_pointless(errand)) withdraw_errand(errand);
+      });
       report(LOG,
              fmt::format("cleave's errand \"{}\" failed on {}, and is tried again",
                          note_of(errand).fields.front(), errand.worker.node.title()),
@@ -272,6 +285,12 @@ void run_errand(const Errand& errand) {
   pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
   perform(errand);
   pg_call(LockRelease, &lock, ExclusiveLock, /*sessionLock=*/false);
+}
+
+Error cannot_prepare() {
+  return Error(sqlstate::kNotSupported, "cannot prepare a transaction that has used other nodes")
+      .with_detail("Its changes to databases or roles must reach the workers.")
+      .with_hint("Use COMMIT, which is atomic across nodes.");
 }
 
 void watch_for_errands() { pg_call(RegisterXactCallback, wake_runner, nullptr); }

@@ -47,6 +47,9 @@ void redirect_errands(const ClusterNode& before, const ClusterNode& now);
 // Runs one ahead of the background worker.
 void run_errand(const Errand& errand);
 
+// For PREPARE TRANSACTION, after which nobody would hear of the commit.
+Error cannot_prepare();
+
 // Call while the library is preloaded.
 void watch_for_errands();
 

@@ -21,8 +21,8 @@ using Aspect = RoleChange::Aspect;
 using Role = RoleSnapshot::Role;
 using Groups = RoleSnapshot::Groups;
 
-constexpr std::array<std::string_view, 5> kAspectNames{"membership", "superuser", "inherit",
-                                                       "bypassrls", "existence"};
+constexpr std::array<std::string_view, 6> kAspectNames{"membership", "superuser", "inherit",
+                                                       "bypassrls",  "origin",    "existence"};
 constexpr bool kMembershipsHaveOptions = PG_VERSION_NUM >= 160000;
 
 // The comment on the roles that cleave makes on a worker.
@@ -145,6 +145,9 @@ Sql aligning(const RoleChange& change, Oid id) {
       return role->bypasses_rls
                  ? alter(sql("NOT rolbypassrls AND NOT rolcanlogin"), sql("BYPASSRLS"))
                  : alter(sql("rolbypassrls"), sql("NOBYPASSRLS"));
+    case Aspect::origin:
+      return when(exists(change.role, sql("shobj_description(oid, 'pg_authid') IS NULL")),
+                  sql("COMMENT ON ROLE {} IS {};", Identifier{change.role}, mark()));
     default:
       return {};
   }
@@ -206,10 +209,16 @@ std::vector<RoleChange> RoleSnapshot::changes_since(const RoleSnapshot& before) 
 }
 
 Sql role_renaming(const std::string& from, const std::string& to) {
-  return block(when(exists(from), sql(R"(
+  return block(
+      when(exists(from),
+           sql(R"(
       IF session_user = {} THEN
           RAISE 'cannot rename role "%", which the coordinator logs in as', session_user
           USING ERRCODE = '0A000', HINT = 'First name another superuser in cleave.node_conninfo.';
+      END IF;
+      IF {} THEN
+          RAISE 'permission denied to rename role "%"', {}
+          USING ERRCODE = '42501', DETAIL = 'It is a superuser there, or has REPLICATION.';
       END IF;
       {}
       IF {} THEN
@@ -217,8 +226,9 @@ Sql role_renaming(const std::string& from, const std::string& to) {
           USING ERRCODE = '42710', HINT = 'Drop or rename it on the worker, or choose another name.';
       END IF;
       ALTER ROLE {} RENAME TO {};)",
-                                      Text{from}, dropping(to), exists(to), Text{to},
-                                      Identifier{from}, Identifier{to})));
+               Text{from},
+               exists(from, sql("(rolsuper OR rolreplication) AND NOT {}", pg_call(superuser))),
+               Text{from}, dropping(to), exists(to), Text{to}, Identifier{from}, Identifier{to})));
 }
 
 Sql roles_set_aside_query() {

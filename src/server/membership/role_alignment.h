@@ -9,7 +9,14 @@ namespace cleave::server {
 
 // One thing about a role that may differ on a worker.
 struct RoleChange {
-  enum class Aspect : std::uint8_t { membership, superuser, inherit, bypass_rls, existence };
+  enum class Aspect : std::uint8_t {
+    membership,
+    superuser,
+    inherit,
+    bypass_rls,
+    origin,
+    existence
+  };
 
   Aspect aspect;
   std::string role;

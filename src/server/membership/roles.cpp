@@ -142,6 +142,19 @@ void run_rename_role(Statement& statement) {
       });
 }
 
+void claim_roles_on_workers() {
+  if (worker_nodes().empty() || listed_cluster(DatabaseId{MyDatabaseId})) return;
+  for (const Row& row : catalog_session().query(
+           sql("SELECT node_id, rolname, current_database() FROM cleave_internal.mirrored"
+               " JOIN cleave_internal.node USING (node_id)"
+               " JOIN pg_authid r ON (class, object) = (r.tableoid, r.oid) WHERE created"))) {
+    leave_errand(
+        {Errand::Task::align_role,
+         {find_node(row.get<NodeId>(0)), row.get<std::string>(2), own_identity().value().cluster},
+         RoleChange{RoleChange::Aspect::origin, row.get<std::string>(1)}.fields()});
+  }
+}
+
 // The coordinator checks a statement's rights too, so a worker that is down can be told later.
 void run_role_statement(Statement& statement) {
   const RoleSnapshot before;

@@ -80,7 +80,7 @@ void watch_shared(ObjectAccessType event, Oid catalog, Oid id, int column, void*
     pg_entry([&] { on_database_created(DatabaseId{id}); });
   } else if (event == OAT_DROP && catalog == ExtensionRelationId &&
              id == get_extension_oid("cleave", /*missing_ok=*/true)) {
-    pg_entry([] { unlist_cluster(DatabaseId{MyDatabaseId}); });
+    pg_entry(on_extension_dropped);
   }
 }
 

@@ -105,11 +105,7 @@ void on_transaction(XactEvent event, void* /*unused*/) {
   pg_entry([&] {
     if (event == XACT_EVENT_PRE_COMMIT) before_commit();
     if (event == XACT_EVENT_COMMIT) after_commit();
-    if (event == XACT_EVENT_PRE_PREPARE) {
-      throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has used other nodes")
-          .with_detail("Its changes to databases or roles must reach the workers.")
-          .with_hint("Use COMMIT, which is atomic across nodes.");
-    }
+    if (event == XACT_EVENT_PRE_PREPARE) throw cannot_prepare();
     if (event != XACT_EVENT_ABORT) return;
     queued.clear();
     for (Side& side : std::exchange(sides, {})) complete(side, sql("ROLLBACK"));

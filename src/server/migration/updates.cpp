@@ -105,19 +105,12 @@ void Migration::send_drops() {
     if (found == known_.end()) continue;
     const auto& [name, copies] = found->second;
     for (const Copy copy : copies) {
-      if (!copy.created || !node_has(copy.node, name)) continue;
+      if (!copy.created || object.catalog == AuthIdRelationId || !node_has(copy.node, name))
+        continue;
       NodeSession worker(copy.node);
       if (object.catalog == RelationRelationId) {
         worker.execute(sql("DROP {} CASCADE", name.target));
         continue;
-      }
-      if (object.catalog == AuthIdRelationId) {
-        for (const auto& revoke : worker.values<std::string>(
-                 sql("SELECT DISTINCT format('REVOKE ALL ON SCHEMA %I FROM %s', nspname,"
-                     " grantee::regrole) FROM pg_namespace, aclexplode(nspacl) WHERE grantee = {}",
-                     name.locator))) {
-          worker.execute(Sql::verbatim(revoke));
-        }
       }
       worker.execute(sql(
           "DO {}", Text{sql("BEGIN DROP {}; EXCEPTION WHEN dependent_objects_still_exist THEN END",

@@ -9,6 +9,7 @@
 #include "server/membership/errands.h"
 #include "server/membership/eviction.h"
 #include "server/membership/maintenance.h"
+#include "server/membership/roles.h"
 #include "server/process/background.h"
 #include "server/queue/sender.h"
 #include "server/queue/store.h"
@@ -127,7 +128,10 @@ bool waits_for_update() {
 void find_jobs() {
   connect_worker(worker_argument<DatabaseId>());
   forget_job(key_of(kSearch));
-  in_transaction(update_directory);
+  in_transaction([] {
+    claim_roles_on_workers();
+    update_directory();
+  });
   in_transaction([] {
     if (!extension_installed() || waits_for_update()) return;
     finish_upgrade();

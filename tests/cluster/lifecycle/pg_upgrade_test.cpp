@@ -113,6 +113,10 @@ TEST_F(PgUpgrade, OfEachNodeInTurnKeepsRowsLayoutJobsAndTheQueue) {
       "INSERT INTO countries VALUES (9, 'new'); INSERT INTO plain.countries VALUES (9, 'new')"));
   pq::Connection on_worker = worker(1);
   EXPECT_EQ(on_worker.value<int>(sql("SELECT count(*) FROM countries")), 6);
+  on_worker.execute(sql("CREATE ROLE before_rename"));
+  coordinator.connect("single").execute(
+      sql("CREATE ROLE before_rename; ALTER ROLE before_rename RENAME TO after_rename"));
+  EXPECT_TRUE(on_worker.value<bool>(sql("SELECT to_regrole('after_rename') IS NOT NULL")));
   EXPECT_THAT(error_of(on_worker, sql("DELETE FROM countries")).message(),
               HasSubstr("on a worker"));
   write_file(coordinator.data_directory() / "postgresql.auto.conf", "");

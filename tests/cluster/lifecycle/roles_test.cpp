@@ -110,8 +110,10 @@ TEST_F(RoleChanges, AWorkersOwnRoleIsNeitherDroppedNorReplaced) {
 }
 
 TEST_F(RoleChanges, AWorkerThatIsDownStopsOnlyARename) {
-  admin.execute(sql("GRANT readers TO ann"));
+  db.execute(sql("GRANT readers TO ann; CREATE ROLE cy; GRANT SELECT ON t TO cy"));
+  db.execute(sql("DROP OWNED BY cy"));
   servers[2].stop();
+  db.execute(sql("DROP ROLE cy"));
   EXPECT_THAT(error_of(admin, sql("ALTER ROLE ann RENAME TO anna")).detail(), HasSubstr("node 2"));
   admin.execute(sql("REVOKE readers FROM ann"));
   db.execute(sql("GRANT readers TO bob; ALTER ROLE bob NOINHERIT"));
@@ -119,6 +121,33 @@ TEST_F(RoleChanges, AWorkerThatIsDownStopsOnlyARename) {
   admin.execute(sql("ALTER ROLE ann RENAME TO anna"));
   wait_for_errands();
   expect_everywhere("anna bob:noinherit:readers readers");
+}
+
+TEST_F(RoleChanges, AnAdministratorOfRolesDoesNoMoreOnAWorker) {
+  on(1, sql("CREATE ROLE root SUPERUSER"));
+  admin.execute(sql("CREATE ROLE clerk LOGIN CREATEROLE"));
+  pq::Connection clerk = head().connect("postgres", "clerk");
+  clerk.execute(sql("CREATE ROLE root; CREATE ROLE cy"));
+  db.execute(sql("GRANT SELECT ON t TO cy"));
+  EXPECT_EQ(error_of(clerk, sql("ALTER ROLE root RENAME TO weed")).state(),
+            sqlstate::kInsufficientPrivilege);
+  clerk.execute(sql("GRANT root TO cy; ALTER ROLE cy RENAME TO di"));
+  EXPECT_EQ(roles_on(1), "ann bob di readers root:super");
+  clerk.execute(sql("DROP ROLE root"));
+  EXPECT_EQ(roles_on(1), "ann bob di readers root:super");
+}
+
+// As release 0.1 left them: with no comment on the roles, and no list of the workers.
+TEST_F(RoleChanges, RolesOfAnEarlierReleaseAreDroppedToo) {
+  for (const int worker : {1, 2}) on(worker, sql("COMMENT ON ROLE bob IS NULL"));
+  db.execute(sql("DROP OWNED BY bob"));
+  admin.execute(sql("DELETE FROM pg_shseclabel"));
+  head().restart();
+  admin = head().connect();
+  wait_until(admin, sql("SELECT count(*) > 0 FROM pg_shseclabel"));
+  wait_for_errands();
+  admin.execute(sql("DROP ROLE bob"));
+  expect_everywhere("ann readers");
 }
 
 TEST_F(RoleChanges, ACrashLeavesAChangeOnAllNodesOrOnNone) {

@@ -233,6 +233,37 @@ TEST_F(WholeDatabases, AWorkersOwnTableKeepsItsDatabase) {
             "own|7");
 }
 
+TEST_F(WholeDatabases, ARestoreOverTheCoordinatorDropsTheWorkersDatabases) {
+  const std::string dump = new_folder() / "dump";
+  output_of({"pg_dump", "--format=custom", "--file", dump, head().conninfo("shop")});
+  output_of({"pg_restore", "--clean", "--if-exists", "--dbname", head().conninfo("shop"), dump});
+  wait_for_errands();
+  EXPECT_EQ(held_by(1) + held_by(2), "");
+  in("shop", sql("SELECT cleave.add_node('127.0.0.1', {})", servers[1].port()));
+  in("shop", sql("SELECT cleave.rebalance()"));
+  EXPECT_EQ(contents_of("shop"), "shop|20");
+}
+
+TEST_F(WholeDatabases, AnOrdinaryRoleCopiesATemplateThatAllowsNoConnections) {
+  admin.execute(sql("CREATE ROLE maker LOGIN CREATEDB"));
+  admin.execute(sql("ALTER DATABASE shop IS_TEMPLATE true ALLOW_CONNECTIONS false"));
+  pq::Connection maker = head().connect("postgres", "maker");
+  maker.execute(sql("CREATE DATABASE first TEMPLATE shop ALLOW_CONNECTIONS false"));
+  maker.execute(sql("CREATE DATABASE second TEMPLATE first STRATEGY file_copy"));
+  maker.execute(sql("ALTER DATABASE second RENAME TO third"));
+  maker.execute(sql("DROP DATABASE first"));
+  EXPECT_EQ(error_of(maker, sql("DROP DATABASE shop")).state(), sqlstate::kInsufficientPrivilege);
+  expect_everywhere("shop third");
+  EXPECT_EQ(contents_of("third"), "shop|20");
+  const Sql cluster = sql("SELECT cluster_id FROM cleave_internal.membership");
+  pq::Connection here = head().connect("third");
+  pq::Connection there = servers[1].connect("third");
+  pq::Connection original = servers[1].connect("shop");
+  wait_until("the copy's catalog has its identity",
+             [&] { return text_of(here, cluster) == text_of(there, cluster); });
+  EXPECT_NE(text_of(there, cluster), text_of(original, cluster));
+}
+
 TEST_F(WholeDatabases, ACopyOfTheCoordinatorsServerLeavesTheWorkersAlone) {
   Server clone;
   clone.stop();
@@ -243,6 +274,12 @@ TEST_F(WholeDatabases, ACopyOfTheCoordinatorsServerLeavesTheWorkersAlone) {
                                              "--pgdata", data, "--checkpoint=fast", "--no-sync"}));
   write_file(data / "postgresql.conf", settings);
   clone.start();
+  // The original's maintenance, and the copy's.
+  for (const int id : {1, 2}) {
+    pq::Connection worker = servers.at(id).connect();
+    wait_until(worker, sql("SELECT count(*) = 2 FROM pg_stat_activity"
+                           " WHERE application_name = 'cleave maintenance'"));
+  }
   clone.connect().execute(sql("DROP DATABASE shop"));
   EXPECT_EQ(contents_of("shop"), "shop|20");
 }
