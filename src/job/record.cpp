@@ -94,6 +94,14 @@ void Record::start_over() const {
       text_of(State::copying), job_));
 }
 
+void Record::succeed() const {
+  decide(State::done, std::nullopt);
+  session_->execute(
+      sql("INSERT INTO cleave_internal.job_swap SELECT job_id, pg_current_xact_id()"
+          " FROM cleave_internal.job WHERE job_id = {}",
+          job_));
+}
+
 void Record::decide(State outcome, const std::optional<Error>& error) const {
   const Sql cause =
       !error ? sql("NULL, NULL, NULL, NULL")
@@ -113,6 +121,7 @@ void Record::end() const {
           " tables AS (DELETE FROM cleave_internal.job_table WHERE job_id = (TABLE ended)),"
           " sources AS (DELETE FROM cleave_internal.job_source WHERE job_id = (TABLE ended)),"
           " chunks AS (DELETE FROM cleave_internal.job_chunk WHERE job_id = (TABLE ended)),"
+          " swap AS (DELETE FROM cleave_internal.job_swap WHERE job_id = (TABLE ended)),"
           " targets AS (DELETE FROM cleave_internal.job_target WHERE job_id = (TABLE ended))"
           " DELETE FROM cleave_internal.job_position WHERE job_id = (TABLE ended)",
           job_));
@@ -145,6 +154,13 @@ std::vector<NodeId> Record::involved_nodes() const {
                WHERE job_id = {} AND holds_rows
          UNION SELECT 0 ORDER BY 1)",
       job_, job_));
+}
+
+std::vector<NodeId> Record::nodes_with_unconfirmed_swap() const {
+  return session_->values<NodeId>(sql(
+      "SELECT node_id FROM cleave_internal.commit_record JOIN cleave_internal.node USING (node_id)"
+      " JOIN cleave_internal.job_swap ON split_part(gid, '_', 2) = made_by::text WHERE job_id = {}",
+      job_));
 }
 
 void Record::update(const Sql& assignments) const {

@@ -83,7 +83,7 @@ class Record {
   void start_over() const;
 
   // Each starts the clean-up and fixes how the job will end. The first call decides.
-  void succeed() const { decide(State::done, std::nullopt); }
+  void succeed() const;
   void cancel() const { decide(State::cancelled, std::nullopt); }
   void fail(const Error& error) const { decide(State::failed, error); }
   // Enters the state that was decided, and forgets the job's plan.
@@ -96,6 +96,8 @@ class Record {
   std::vector<NodeId> followed_nodes() const;
   // Those with sources or targets.
   std::vector<NodeId> involved_nodes() const;
+  // The workers that are not known to have committed the cutover.
+  std::vector<NodeId> nodes_with_unconfirmed_swap() const;
 
  private:
   void decide(State outcome, const std::optional<Error>& error) const;

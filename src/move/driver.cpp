@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "job/errors.h"
 #include "move/backends.h"
+#include "move/disks.h"
 #include "move/steps.h"
 #include "move/timelines.h"
 
@@ -41,11 +43,12 @@ class Driver {
     while (true) {
       try {
         end_backends(host_->home(), record_.id(), *host_);
+        release_space(host_->home());
         const job::Status status = record_.read();
         if (job::has_ended(status.state)) return;
         paused_ = status.paused;
         cleaning_up_ = status.state == State::cleaning_up;
-        cleaning_up_ ? clean_up() : proceed();
+        cleaning_up_ ? clean_up(status) : proceed();
       } catch (const Interrupted&) {
         tenure_.setbacks.forget();
       } catch (const Error& error) {
@@ -62,7 +65,7 @@ class Driver {
       host_->log("is cancelled");
       return record_.cancel();
     }
-    if (fatal_) return record_.fail(*fatal_);
+    if (fatal_) return fail();
     if (start_over_) record_.start_over();
     start_over_ = false;
     if (requests.pause.value_or(paused_) != paused_) {
@@ -72,6 +75,7 @@ class Driver {
     }
     Run run(*host_, record_.id(), tenure_);
     run.attend();
+    set_space_aside(run);
     if (paused_) sit_out_pause(run);
     require_same_timelines(run);
     run.reach(job::FaultPoint::started);
@@ -82,10 +86,24 @@ class Driver {
     }
   }
 
-  void clean_up() {
+  void fail() {
+    try {
+      record_.fail(*fatal_);
+    } catch (const Error& error) {
+      if (error.state() != sqlstate::kDiskFull) throw;
+      // The slots must not go on keeping WAL until there is room to record that.
+      Run run(*host_, record_.id(), tenure_);
+      drop_slots(run);
+      throw;
+    }
+  }
+
+  void clean_up(const job::Status& status) {
     Run run(*host_, record_.id(), tenure_);
     discard_scratch(run);
     run.reach(job::FaultPoint::scratch_dropped);
+    await_commits(run, *host_);
+    if (status.error && status.error->state() == sqlstate::kDiskFull) free_kept_wal(run);
     host_->drop_login();
     record_.end();
   }
@@ -105,10 +123,19 @@ class Driver {
                            error.message()));
     // A backend that is still there may hold a lock on the job's row.
     end_backends(host_->home(), record_.id(), *host_);
-    record_.report_fault(error);
+    report_fault(error);
     for (const Deadline end = after(tenure_.setbacks.back_off());
          Clock::now() < end && !is_wanted();) {
       host_->wait({}, end);
+    }
+  }
+
+  // Ending the process for this would forget why the job has failed.
+  void report_fault(const Error& fault) {
+    try {
+      record_.report_fault(fault);
+    } catch (const Error& error) {
+      if (error.state() != sqlstate::kDiskFull) throw;
     }
   }
 

@@ -14,5 +14,9 @@ void build_indexes(Run& run);
 void follow_and_cut_over(Run& run);
 // Removes the slots and whatever else the job made that is not part of a table now.
 void discard_scratch(Run& run);
+// Only the slots, which needs no write to the catalog.
+void drop_slots(Run& run);
+// Returns once no transaction of the job's is left prepared on a worker.
+void await_commits(Run& run, pq::Waiter& waiter);
 
 }  // namespace cleave::move

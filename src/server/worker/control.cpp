@@ -57,7 +57,7 @@ State cut_over_job(JobId job) {
   ask(job, {.cutover = true});
   JobWait wait(job);
   const Status status = wait.until([&](const Status& now) {
-    return now.may_cut_over && wait.held_up() &&
+    return now.may_cut_over && !is_decided(now) && wait.held_up() &&
            !now.progress.blocked_by->starts_with(job::kRetrying);
   });
   if (status.state == State::cancelled) {

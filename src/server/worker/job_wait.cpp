@@ -59,10 +59,11 @@ bool JobWait::held_up() const {
   return last_->progress.blocked_by && Clock::now() - blocked_since_ >= kHeldUp;
 }
 
-// The outcome is certain, and the clean-up keeps failing.
+// The outcome is in force on every node, and the clean-up keeps failing.
 bool JobWait::stranded() const {
   return last_->state == State::cleaning_up && Clock::now() - blocked_since_ >= kStranded &&
-         last_->progress.blocked_by.value_or("").starts_with(job::kRetrying);
+         last_->progress.blocked_by.value_or("").starts_with(job::kRetrying) &&
+         job::Record(catalog_session(), job_).nodes_with_unconfirmed_swap().empty();
 }
 
 const Status& JobWait::read() {
