@@ -9,10 +9,10 @@
 #include "server/backup/dump.h"
 
 #include "server/backup/cluster_snapshot.h"
+#include "server/backup/queued_rows.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/common_snapshot.h"
-#include "server/queue/flush.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -35,8 +35,6 @@ bool exact_dump = true;
 ProcessUtility_hook_type after_dump_utility = nullptr;
 planner_hook_type after_dump_planner = nullptr;
 DumpStage dump_stage = DumpStage::none;
-// Why rows that were committed before the dump began are not in their tables.
-std::optional<std::string> left_in_queue;
 
 template <class Step>
 std::optional<Error> failure_of(const Step& step) {
@@ -50,34 +48,19 @@ std::optional<Error> failure_of(const Step& step) {
   }
 }
 
-std::optional<std::string> wait_for_queue() {
-  const bool has_senders = !pg_call(RecoveryInProgress) && !versions_differ();
-  if (has_senders) {
-    if (const auto failure = failure_of([] { wait_for_senders(batches_so_far()); })) {
-      return failure->message();
-    }
-  }
-  const Row left = catalog_session().row(
-      sql("SELECT sum(broken_batches) > 0, sum(batches) > 0 FROM cleave_internal.queue_total"));
-  if (left.maybe<bool>(0) == true) return "see cleave.broken_batches";
-  if (left.maybe<bool>(1) == true && !has_senders) return "this server cannot deliver them now";
-  return std::nullopt;
-}
-
 void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
   const std::string_view name = command->name != nullptr ? command->name : "";
   if (name == "synchronize_seqscans" && *namespace_search_path == '\0' && exact_dump &&
       !IsTransactionBlock() && extension_installed()) {
-    left_in_queue = wait_for_queue();
+    let_queue_drain();
     dump_stage = DumpStage::set_up;
   } else if (name == "TRANSACTION" && dump_stage == DumpStage::set_up && !had_snapshot) {
     dump_stage = DumpStage::begun;
   } else if (name == "TRANSACTION SNAPSHOT" && dump_stage == DumpStage::begun) {
     dump_stage = DumpStage::reading;
-    if (pg_call(RecoveryInProgress) ||
-        import_cluster_snapshot(strVal(&linitial_node(A_Const, command->args)->val))) {
-      return;
-    }
+    const std::string snapshot = strVal(&linitial_node(A_Const, command->args)->val);
+    note_imported_snapshot(snapshot);
+    if (pg_call(RecoveryInProgress) || import_cluster_snapshot(snapshot)) return;
     read_workers_under(
         Error(sqlstate::kWrongState, "the dump's snapshot does not cover the workers")
             .with_detail("It was given with --snapshot, or a worker was away when it was taken.")
@@ -86,21 +69,13 @@ void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
   }
 }
 
-void require_delivered_queue() {
-  if (!left_in_queue) return;
-  throw Error(sqlstate::kWrongState, "the dump would lack rows that are in the insert queue: {}",
-              *left_in_queue)
-      .with_hint("Try again when cleave.flush() succeeds. To leave them out, run pg_dump with {}.",
-                 kLooseDump);
-}
-
 void on_dump_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
                      ProcessUtilityContext context, ParamListInfo parameters,
                      QueryEnvironment* environment, DestReceiver* destination,
                      QueryCompletion* completion) {
   Node* tree = planned->utilityStmt;
   if (dump_stage == DumpStage::reading && (IsA(tree, CopyStmt) || IsA(tree, DeclareCursorStmt))) {
-    pg_entry(require_delivered_queue);
+    pg_entry([&] { require_no_rows_left_out(tree); });
   }
   const bool sets = context == PROCESS_UTILITY_TOPLEVEL && IsA(tree, VariableSetStmt);
   const bool had_snapshot = FirstSnapshotSet;
@@ -122,6 +97,8 @@ void before_first_query() {
 PlannedStmt* on_dump_planning(Query* query, const char* text, int options,
                               ParamListInfo parameters) {
   if (dump_stage == DumpStage::begun) pg_entry(before_first_query);
+  if (dump_stage == DumpStage::reading && text != nullptr)
+    pg_entry([&] { follow_dump_query(text); });
   return (after_dump_planner != nullptr ? after_dump_planner : standard_planner)(
       query, text, options, parameters);
 }
@@ -132,13 +109,14 @@ void on_dump_transaction(XactEvent event, void* /*unused*/) {
   }
   dump_stage = DumpStage::none;
   release_cluster_snapshot();
+  forget_queue_of_dump();
 }
 
 }  // namespace
 
 void watch_for_dumps() {
   pg_call(DefineCustomBoolVariable, "cleave.exact_dump",
-          "Makes pg_dump wait for the insert queue, and read all nodes as of one moment.", nullptr,
+          "Makes pg_dump include the insert queue, and read all nodes as of one moment.", nullptr,
           &exact_dump, exact_dump, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   after_dump_utility = std::exchange(ProcessUtility_hook, on_dump_utility);
   after_dump_planner = std::exchange(planner_hook, on_dump_planning);

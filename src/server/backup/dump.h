@@ -2,7 +2,7 @@
 
 namespace cleave::server {
 
-// Call while the library is preloaded. A session of pg_dump then waits for the insert queue, and
+// Call while the library is preloaded. A session of pg_dump then includes the insert queue, and
 // reads all nodes as of one moment.
 void watch_for_dumps();
 

@@ -1,13 +1,16 @@
 // What users do with the insert queue.
 
+#include "server/backup/queued_rows.h"
 #include "server/bridge/names.h"
 #include "server/bridge/result_set.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/version.h"
 #include "server/process/background.h"
 #include "server/queue/deliver.h"
+#include "server/queue/dumped.h"
 #include "server/queue/enqueue.h"
 #include "server/queue/flush.h"
+#include "server/queue/locks.h"
 #include "server/queue/pressure.h"
 #include "server/queue/sender.h"
 #include "server/queue/store.h"
@@ -40,11 +43,11 @@ Error denied(BatchId batch, const char* needed) {
       .with_hint("Connect as {}.", needed);
 }
 
-NodeId node_of_own_batch(BatchId id) {
-  const auto [node, batch] = lock_broken_batch(id);
+QueuedBatch lock_own_batch(Lane lane, BatchId id) {
+  QueuedBatch batch = lock_broken_batch(lane, id);
   if (!may_decide(batch.header))
     throw denied(id, "the role that inserted it, or as the owner of its table");
-  return node;
+  return batch;
 }
 
 // A partition's rows may have been inserted through its parent, and the other way round.
@@ -103,22 +106,46 @@ CLEAVE_FUNCTION(cleave_flush) {
 }
 
 CLEAVE_FUNCTION(cleave_batch_rows) {
-  const QueuedBatch batch = lock_broken_batch(BatchId{call.int8(0)}).second;
-  if (!may_read(batch.header.table)) throw denied(batch.id, "a role that may read its table");
-  return return_rows(call, rows_as_json(batch));
+  const BatchId id{call.int8(0)};
+  const Lane lane = lane_of_broken_batch(id);
+  if (!may_read(lane.table)) throw denied(id, "a role that may read its table");
+  return return_rows(call, rows_as_json(lock_broken_batch(lane, id)));
 }
 
+// This is a new insert, so it needs the right now.
 CLEAVE_FUNCTION(cleave_retry_batch) {
-  const BatchId batch{call.int8(0)};
-  const NodeId node = node_of_own_batch(batch);
-  set_batch_error(node, batch, std::nullopt);
-  wake_sender_after_commit(node);
+  const BatchId id{call.int8(0)};
+  const Lane lane = lane_of_broken_batch(id);
+  if (relation_exists(lane.table) &&
+      pg_call(pg_class_aclcheck, lane.table, GetUserId(), ACL_INSERT) != ACLCHECK_OK)
+    throw denied(id, "a role that may insert into its table");
+  pass_gate(lane.table);
+  require_not_outdated(lock_own_batch(lane, id));
+  set_batch_error(lane, id, std::nullopt);
+  wake_sender_after_commit(lane.node);
   return kVoid;
 }
 
 CLEAVE_FUNCTION(cleave_discard_batch) {
-  const BatchId batch{call.int8(0)};
-  delete_batch(node_of_own_batch(batch), batch);
+  const BatchId id{call.int8(0)};
+  const Lane lane = lane_of_broken_batch(id);
+  delete_batch(lane, lock_own_batch(lane, id).id);
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_batches_to_dump) {
+  std::vector<Oid> tables;
+  if (dump_may_hold_batches()) {
+    tables = catalog_session().values<Oid>(
+        sql("SELECT DISTINCT table_name::oid FROM cleave_internal.queue_total"));
+  }
+  std::erase_if(tables, [](Oid table) { return !relation_exists(table) || !may_read(table); });
+  return return_dumped_batches(call, tables);
+}
+
+CLEAVE_FUNCTION(cleave_hold_restored_batches) {
+  hold_restored_batches();
+  wake_sender_after_commit(kCoordinator);
   return kVoid;
 }
 

@@ -27,6 +27,7 @@ struct Entry {
   job::PinnedSettings new_settings;
   Deadline next_start;
   bool starved = false;
+  bool in_reserve = false;
 };
 
 struct Registry {
@@ -153,6 +154,31 @@ bool any_job_is_starved() {
 void postpone_job(JobKey key, Duration delay) {
   const Locked locked;
   if (Entry* entry = find(key)) entry->next_start = after(delay);
+}
+
+void keep_in_reserve(JobKey key, Duration delay) {
+  const Locked locked;
+  if (find(key) == nullptr && find(JobKey{}) == nullptr) return;
+  Entry& entry = find_or_add(key);
+  entry.in_reserve = true;
+  entry.next_start = after(delay);
+  wake(registry->launcher);
+}
+
+void release_from_reserve(JobKey key) {
+  const Locked locked;
+  Entry* entry = find(key);
+  if (entry == nullptr) return;
+  entry->in_reserve = false;
+  if (entry->worker == nullptr) *entry = {};
+}
+
+bool forget_unless_in_reserve(JobKey key) {
+  const Locked locked;
+  Entry* entry = find(key);
+  if (entry != nullptr && entry->in_reserve) return false;
+  if (entry != nullptr) *entry = {};
+  return true;
 }
 
 move::Requests requests_of(JobKey key) {

@@ -42,6 +42,11 @@ void note_starved(JobKey key);
 bool any_job_is_starved();
 // A job that has no worker gets one no sooner than this.
 void postpone_job(JobKey key, Duration delay);
+// A job in reserve gets a worker after the delay, unless it is released first. Does not throw.
+void keep_in_reserve(JobKey key, Duration delay);
+void release_from_reserve(JobKey key);
+// For its worker, which must end if this returns true.
+bool forget_unless_in_reserve(JobKey key);
 move::Requests requests_of(JobKey key);
 
 // For the launcher, whose latch is set whenever a job is left without a worker.

@@ -40,16 +40,6 @@ RowValues row_of(std::initializer_list<std::optional<Datum>> values) {
   return row;
 }
 
-Datum columns_of(const BatchHeader& header) {
-  std::vector<Datum> parts;
-  for (const QueuedColumn& column : header.columns) {
-    parts.insert(parts.end(), {text_datum(std::to_string(column.number)), text_datum(column.name),
-                               text_datum(column.type)});
-  }
-  return PointerGetDatum(
-      pg_call(construct_array, parts.data(), std::ssize(parts), TEXTOID, -1, false, TYPALIGN_INT));
-}
-
 // A sequence would become the session's lastval(). Positions in the WAL rise too, and the byte that
 // is logged here makes each one differ, also after a crash.
 std::int64_t next_batch_id() {
@@ -67,7 +57,7 @@ void insert_batch(NodeId node, const QueuedBatch& batch) {
   RowValues row = row_of(
       {Int32GetDatum(node.value()), Int64GetDatum(id), Int32GetDatum(QueuedBatch::kFormat),
        batch.header.table, batch.header.role, text_datum(batch.header.search_path),
-       columns_of(batch.header), Int32GetDatum(batch.rows), Int32GetDatum(batch.body.size()),
+       stored_columns_of(batch.header), Int32GetDatum(batch.rows), Int32GetDatum(batch.body.size()),
        Int64GetDatum(batch.checksum()), TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()),
        std::nullopt, text_datum(batch.body), batch.drawn_shard});
   pg_call([&] { CatalogTupleInsert(table.get(), row.form(table->rd_att)); });
@@ -146,6 +136,16 @@ void count_batch(NodeId node, const QueuedBatch& batch) {
 }
 
 }  // namespace
+
+Datum stored_columns_of(const BatchHeader& header) {
+  std::vector<Datum> parts;
+  for (const QueuedColumn& column : header.columns) {
+    parts.insert(parts.end(), {text_datum(std::to_string(column.number)), text_datum(column.name),
+                               text_datum(column.type)});
+  }
+  return PointerGetDatum(
+      pg_call(construct_array, parts.data(), std::ssize(parts), TEXTOID, -1, false, TYPALIGN_INT));
+}
 
 void append_batch(NodeId node, const QueuedBatch& batch) {
   const Arena arena;

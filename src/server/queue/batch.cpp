@@ -23,18 +23,24 @@ std::uint32_t QueuedBatch::checksum() const {
   return sum;
 }
 
+// An enum's label is stored as text is, and so can be read after its type is gone.
+Oid stored_type_for(Oid column_type) {
+  const Oid base = pg_call(getBaseType, column_type);
+  return pg_call(type_is_enum, base) ? TEXTOID : base;
+}
+
+QueuedColumn describe_column(AttrNumber number, const FormData_pg_attribute& column) {
+  return {number, NameStr(column.attname),
+          pg_call(format_type_be_qualified, stored_type_for(column.atttypid))};
+}
+
 BatchHeader header_for(Oid table, Relation shard) {
   BatchHeader header{table, GetUserId(), namespace_search_path, {}};
   for (int at = 0; at < shard->rd_att->natts; ++at) {
     const FormData_pg_attribute* column = TupleDescAttr(shard->rd_att, at);
     if (column->attisdropped) continue;
-    const char* name = NameStr(column->attname);
-    // An enum's label is stored as text is, and so can be read after its type is gone.
-    const char* type = pg_call([&] {
-      const Oid base = getBaseType(column->atttypid);
-      return format_type_be_qualified(type_is_enum(base) ? TEXTOID : base);
-    });
-    header.columns.push_back({pg_call(get_attnum, table, name), name, type});
+    header.columns.push_back(
+        describe_column(pg_call(get_attnum, table, NameStr(column->attname)), *column));
   }
   return header;
 }

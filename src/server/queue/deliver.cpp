@@ -1,5 +1,6 @@
 #include "server/queue/deliver.h"
 
+#include "base/transient.h"
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
@@ -12,30 +13,17 @@ extern "C" {
 #include "parser/parse_coerce.h"
 #include "parser/parse_type.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/queryenvironment.h"
+#include "utils/syscache.h"
 #include "utils/tuplestore.h"
 }
 
 namespace cleave::server {
 namespace {
-
-std::vector<Oid> types_of(const BatchHeader& header) {
-  const ActAs superuser = ActAs::superuser();
-  std::vector<Oid> types;
-  for (const QueuedColumn& column : header.columns) {
-    Oid type = InvalidOid;
-    std::int32_t modifier = 0;
-    pg_call(parse_type, column.type.c_str(), &type, &modifier, /*missing_ok=*/true);
-    // It may have been renamed.
-    if (type == InvalidOid) type = pg_call(get_atttype, header.table, column.number);
-    if (type == InvalidOid)
-      throw Error(sqlstate::kUndefinedObject, "type {} no longer exists", column.type);
-    types.push_back(type);
-  }
-  return types;
-}
 
 // Runs a statement that knows the batches' rows as the table "queued".
 Rows query_rows(const std::vector<const QueuedBatch*>& batches, const std::vector<Oid>& types,
@@ -72,6 +60,7 @@ Rows query_rows(const std::vector<const QueuedBatch*>& batches, const std::vecto
 }
 
 void require_intact(const QueuedBatch& batch) {
+  require_not_outdated(batch);
   if (batch.format != QueuedBatch::kFormat) {
     throw Error(sqlstate::kNotSupported,
                 "the batch has format {}, and this version of cleave reads {}", batch.format,
@@ -82,6 +71,26 @@ void require_intact(const QueuedBatch& batch) {
   throw Error(sqlstate::kDataCorrupted, "the batch is damaged: its checksum is wrong");
 }
 
+// The right to insert was checked when the rows were queued, so they outlast it, and their role.
+// The owner then stands in, unless that would take them past a policy. Delivery may run in
+// anybody's session, whose temporary tables must not hide what a function names.
+ActAs act_as_inserter(const BatchHeader& header) {
+  const FormData_pg_class table = describe(header.table);
+  const bool exists = pg_call([&] { return SearchSysCacheExists1(AUTHOID, header.role); });
+  const bool may_insert =
+      exists && pg_call([&] {
+        return pg_class_aclcheck(header.table, header.role, ACL_INSERT) == ACLCHECK_OK &&
+               DatumGetBool(OidFunctionCall3(F_HAS_SCHEMA_PRIVILEGE_OID_OID_TEXT, header.role,
+                                             table.relnamespace, CStringGetTextDatum("USAGE")));
+      });
+  if (!may_insert && !table.relrowsecurity)
+    return ActAs(table.relowner, R"("$user", public, pg_temp)");
+  if (!exists) throw Error(sqlstate::kUndefinedObject, "the role that queued the rows was dropped");
+  const bool is_blank = header.search_path.find_first_not_of(" \t\n\r\f") == std::string::npos;
+  return ActAs(header.role, is_blank ? kSystemSearchPath : header.search_path + ", pg_temp");
+}
+
+// Only a batch from before cleave 0.2 can have another type than its column.
 // An explicit cast to the column's own type would cut a value that an assignment refuses.
 Sql converted(const QueuedColumn& column, Oid from, Oid to) {
   const Identifier name{column.name};
@@ -92,6 +101,36 @@ Sql converted(const QueuedColumn& column, Oid from, Oid to) {
 }
 
 }  // namespace
+
+std::vector<Oid> types_of(const BatchHeader& header) {
+  const ActAs superuser = ActAs::superuser();
+  std::vector<Oid> types;
+  for (const QueuedColumn& column : header.columns) {
+    Oid type = InvalidOid;
+    std::int32_t modifier = 0;
+    pg_call(parse_type, column.type.c_str(), &type, &modifier, /*missing_ok=*/true);
+    // It may have been renamed.
+    if (type == InvalidOid) type = pg_call(get_atttype, header.table, column.number);
+    if (type == InvalidOid)
+      throw Error(sqlstate::kUndefinedObject, "type {} no longer exists", column.type);
+    types.push_back(type);
+  }
+  return types;
+}
+
+bool blames_the_batch(const Error& error) {
+  constexpr std::array<std::string_view, 6> kPassing{"25", "28", "3D", "53", "55000", "58"};
+  return !may_pass(error.state()) && std::ranges::none_of(kPassing, [&](std::string_view start) {
+    return error.state().text().starts_with(start);
+  });
+}
+
+void require_not_outdated(const QueuedBatch& batch) {
+  if (batch.format != QueuedBatch::kOutdated) return;
+  throw Error(sqlstate::kDatatypeMismatch, "batch {} no longer fits its table", batch.id.value())
+      .with_detail("The table has changed since, and the change could not be made to these rows.")
+      .with_hint("Insert what you need of cleave.batch_rows(), and call cleave.discard_batch().");
+}
 
 // A column is known by its number, which outlasts a new name. New columns get their defaults.
 void deliver(std::span<const QueuedBatch> batches) {
@@ -107,6 +146,8 @@ void deliver(std::span<const QueuedBatch> batches) {
     const OpenRelation table(header.table, NoLock);
     for (std::size_t at = 0; at < types.size(); ++at) {
       const QueuedColumn& column = header.columns[at];
+      // It was dropped before the batch was dumped.
+      if (column.number == InvalidAttrNumber) continue;
       if (column.number < 1 || column.number > table->rd_att->natts) {
         throw Error(sqlstate::kUndefinedColumn, "the table never had column \"{}\"", column.name);
       }
@@ -116,8 +157,8 @@ void deliver(std::span<const QueuedBatch> batches) {
       values.push_back(converted(column, types[at], now->atttypid));
     }
   }
-  role_name(header.role);  // Throws if the role was dropped.
-  const ActAs inserter(header.role, header.search_path);
+  const ActAs inserter = act_as_inserter(header);
+  set_locally("cleave.async_insert", "off");
   const Sql insert = sql("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM queued",
                          qualified_name(header.table), names, values);
   std::map<Oid, std::vector<const QueuedBatch*>> by_draw;

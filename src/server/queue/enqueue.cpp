@@ -2,6 +2,9 @@
 
 #include "server/catalog/lookup.h"
 #include "server/queue/append.h"
+#include "server/queue/checks.h"
+#include "server/queue/ddl_hook.h"
+#include "server/queue/locks.h"
 #include "server/queue/pressure.h"
 #include "server/queue/sender.h"
 #include "server/random/key.h"
@@ -59,6 +62,7 @@ void install_insert_queue() {
           "Makes a transaction with queued inserts wait for the disk.", nullptr,
           &fsync_after_insert, fsync_after_insert, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   define_back_pressure();
+  deliver_before_ddl();
   pg_call(RegisterXactCallback, on_transaction, nullptr);
 }
 
@@ -66,19 +70,21 @@ bool inserts_are_queued() { return async_insert; }
 
 // Triggers and rules would run twice, and a policy without the session's settings.
 bool may_queue_for(Oid table) {
-  if (!async_insert || !find_distributed_table(table)) return false;
+  if (!async_insert || is_inside_delivering_ddl() || !find_distributed_table(table)) return false;
   const OpenRelation relation(table, NoLock);
   const TriggerDesc* fires = relation->trigdesc;
   return !relation->rd_rel->relrowsecurity && relation->rd_rules == nullptr &&
          (fires == nullptr ||
           !(fires->trig_insert_before_statement || fires->trig_insert_after_statement ||
             fires->trig_insert_new_table)) &&
-         pg_call(pg_class_aclcheck, table, GetUserId(), ACL_INSERT) == ACLCHECK_OK;
+         pg_call(pg_class_aclcheck, table, GetUserId(), ACL_INSERT) == ACLCHECK_OK &&
+         try_to_pass_gate(table);
 }
 
 bool may_queue_for_shard(Relation stub) {
   const TriggerDesc* fires = stub->trigdesc;
-  return fires == nullptr || !(fires->trig_insert_before_row || fires->trig_insert_after_row);
+  return (fires == nullptr || !(fires->trig_insert_before_row || fires->trig_insert_after_row)) &&
+         !has_changeable_checks(stub);
 }
 
 void wake_sender_after_commit(NodeId node) { senders_to_wake.insert(node); }

@@ -18,8 +18,9 @@ void install_insert_queue();
 // Whether cleave.async_insert is on.
 bool inserts_are_queued();
 // Whether a plain INSERT by the current role would later do the same to the table as it does now.
+// If so, DDL that concerns the table waits for this transaction.
 bool may_queue_for(Oid table);
-// The same for the row triggers of a shard.
+// The same for the row triggers and checks of a shard.
 bool may_queue_for_shard(Relation stub);
 
 // Has the node's sender look at the queue once this transaction has committed.

@@ -11,4 +11,7 @@ Sql batches_so_far();
 // what keeps a sender from delivering.
 void wait_for_senders(const Sql& batches);
 
+// The same, but it just returns once none has been delivered for a few seconds.
+void wait_while_senders_advance(const Sql& batches);
+
 }  // namespace cleave::server

@@ -1,156 +1,214 @@
 #include "server/queue/sender.h"
 
-#include "base/transient.h"
-#include "server/bridge/spi.h"
+#include "server/bridge/scope.h"
 #include "server/catalog/scan.h"
+#include "server/cluster/nodes.h"
 #include "server/process/background.h"
-#include "server/queue/deliver.h"
+#include "server/queue/courier.h"
+#include "server/queue/locks.h"
 #include "server/queue/store.h"
+#include "server/remote/command.h"
 
 extern "C" {
 #include "pgstat.h"
 #include "replication/origin.h"
+#include "storage/lmgr.h"
 #include "utils/guc.h"
 }
 
 namespace cleave::server {
 namespace {
 
-constexpr int kMostBatches = 2000;
 // After a short round, so that the next has more to combine.
 constexpr Milliseconds kGathering{50};
+constexpr Milliseconds kLookAgain{100};
+constexpr Milliseconds kLongTurn{500};
+constexpr std::chrono::seconds kRetryLane{1};
+constexpr std::chrono::seconds kLongLocked{2};
 constexpr std::chrono::seconds kLinger{2};
 constexpr std::int64_t kLongestBackOffSeconds = 5;
+constexpr int kMostSendersPerNode = 16;
 
-JobKey sender_of(NodeId node) { return key_of(JobId{kMaintenance.value() - 1 - node.value()}); }
-NodeId node_of(JobKey key) {
-  return NodeId{static_cast<NodeId::Value>(kMaintenance.value() - 1 - key.job.value())};
-}
+// Which of a node's senders a process is. Each but the first relieves the one before it.
+struct Post {
+  NodeId node;
+  int rank = 0;
 
-// As opposed to what a node, a lock or a shortage causes.
-bool blames_the_batch(const Error& error) {
-  constexpr std::array<std::string_view, 6> kPassing{"25", "28", "3D", "53", "55000", "58"};
-  return !may_pass(error.state()) && std::ranges::none_of(kPassing, [&](std::string_view start) {
-    return error.state().text().starts_with(start);
-  });
-}
+  static constexpr JobId::Value kFirst = kMaintenance.value() - 1;
 
-Text text_of(const Error& error) {
-  return {error.detail().empty() ? error.message()
-                                 : fmt::format("{}: {}", error.message(), error.detail())};
-}
+  static Post of(JobKey key) {
+    const JobId::Value number = kFirst - key.job.value();
+    return {NodeId{static_cast<NodeId::Value>(number / kMostSendersPerNode)},
+            static_cast<int>(number % kMostSendersPerNode)};
+  }
+  JobKey key() const {
+    return key_of(JobId{kFirst - JobId::Value{node.value()} * kMostSendersPerNode - rank});
+  }
+};
 
-class Sender {
+JobKey sender_of(NodeId node) { return Post{node}.key(); }
+
+class Relief {
  public:
-  explicit Sender(NodeId node) : node_(node) {}
-
-  // True when the queue has been empty for a while, and false to make way for another process.
-  // Throws what keeps it from delivering.
-  bool run() {
-    for (Deadline idle_at = after(kLinger); Clock::now() < idle_at;) {
-      if (!send_some()) {
-        latch_waiter().wait({}, idle_at);
-        continue;
-      }
-      idle_at = after(kLinger);
-      pg_call(pgstat_report_stat, false);
-      // Not on the latch, which every commit sets.
-      if (caught_up_) pg_usleep(std::chrono::microseconds{kGathering}.count());
-      check_for_interrupts();
-      if (any_job_is_starved()) return false;
-    }
-    return true;
+  explicit Relief(Post post) {
+    if (post.rank + 1 == kMostSendersPerNode) return;
+    keep_in_reserve(key_.emplace(Post{post.node, post.rank + 1}.key()), kLongTurn);
+  }
+  Relief(const Relief&) = delete;
+  Relief& operator=(const Relief&) = delete;
+  ~Relief() {
+    if (key_) release_from_reserve(*key_);
   }
 
  private:
-  // False when there was nothing. Halves the number of batches until one that is refused stands
-  // alone.
-  bool send_some() {
-    std::vector<QueuedBatch> batches;
-    try {
-      in_transaction([&] {
-        if (!extension_installed()) return;
-        batches = take_batches(node_, most_);
-        deliver_in_runs(batches);
-        if (!batches.empty() && std::exchange(may_have_failed_, false)) {
-          catalog_session().execute(
-              sql("DELETE FROM cleave_internal.queue_fault WHERE node_id = {}", node_));
-        }
-      });
-    } catch (const Error& error) {
-      if (!blames_the_batch(error)) throw;
-      // It may be the stored batch itself that cannot be read.
-      const std::size_t tried = batches.empty() ? most_ : batches.size();
-      most_ = std::max(1, static_cast<int>(tried / 2));
-      caught_up_ = false;
-      if (tried == 1) set_aside(batches.empty() ? oldest() : batches.front().id, error);
-      return true;
-    }
-    std::size_t bytes = 0;
-    for (const QueuedBatch& batch : batches) bytes += batch.body.size();
-    constexpr std::size_t kSmallRound = std::size_t{1} << 20U;
-    caught_up_ = std::ssize(batches) < most_ && bytes < kSmallRound;
-    most_ = std::min(kMostBatches, 2 * most_);
-    return !batches.empty();
-  }
-
-  static void deliver_in_runs(std::span<const QueuedBatch> batches) {
-    while (!batches.empty()) {
-      std::size_t alike = 1;
-      while (alike < batches.size() && batches[alike].header == batches.front().header) ++alike;
-      deliver(batches.first(alike));
-      batches = batches.subspan(alike);
-    }
-  }
-
-  BatchId oldest() const {
-    BatchId id;
-    in_transaction([&] {
-      id = catalog_session().value<BatchId>(sql(
-          "SELECT min(batch_id) FROM cleave_internal.batch WHERE node_id = {} AND error IS NULL",
-          node_));
-    });
-    return id;
-  }
-
-  void set_aside(BatchId batch, const Error& error) const {
-    in_transaction([&] { set_batch_error(node_, batch, text_of(error)); });
-    report(WARNING,
-           fmt::format("cleave has set batch {} of the insert queue aside: {}", batch.value(),
-                       error.message()),
-           {}, "See cleave.broken_batches.");
-  }
-
-  NodeId node_;
-  int most_ = kMostBatches;
-  bool caught_up_ = false;
-  bool may_have_failed_ = true;
+  std::optional<JobKey> key_;
 };
 
-// The process ends meanwhile, so that nodes which are down do not use up the background workers.
-void back_off(JobKey key, const Error& error) {
-  in_transaction([&] {
-    const auto failures = catalog_session().value<std::int64_t>(sql(
-        R"(INSERT INTO cleave_internal.queue_fault AS f VALUES ({}, 1, {}, {}, clock_timestamp())
-           ON CONFLICT (node_id) DO UPDATE SET (error_count, error_code, last_error, failed_at)
-               = (f.error_count + 1, excluded.error_code, excluded.last_error, excluded.failed_at)
-           RETURNING error_count)",
-        node_of(key), Text{std::string{error.state().text()}},
-        // Whoever reads any of the node's tables sees this, and a detail can quote a row.
-        error.state() == sqlstate::kCannotConnect ? text_of(error) : Text{error.message()}));
-    postpone_job(key, std::chrono::seconds{std::min(failures, kLongestBackOffSeconds)});
-    if (failures > 1) return;
-    report(LOG,
-           fmt::format("cleave cannot deliver the insert queue of node {}, and will try again",
-                       node_of(key).value()),
-           text_of(error).value);
-  });
-}
+class Sender {
+ public:
+  explicit Sender(Post post) : post_(post) {}
+
+  // Empty when it is no longer needed, and otherwise how soon another process should go on.
+  std::optional<Duration> run() {
+    for (Deadline idle_at = after(kLinger); is_needed(idle_at);) {
+      const Pass pass = serve_lanes();
+      pg_call(pgstat_report_stat, false);
+      // The process ends meanwhile, so that nodes which are down do not use up the workers.
+      if (pass.lanes > 0 && pass.disconnected == pass.lanes && is_node_down())
+        return std::chrono::seconds{std::min(pass.failures, kLongestBackOffSeconds)};
+      if (pass.lanes > 0) idle_at = after(kLinger);
+      if (pass.best == Courier::Outcome::nothing) {
+        latch_waiter().wait({}, pass.lanes > 0 || post_.rank > 0 ? after(kLookAgain) : idle_at);
+      }
+      // Not on the latch, which every commit sets.
+      if (pass.best == Courier::Outcome::caught_up ||
+          (pass.best == Courier::Outcome::nothing && pass.lanes > 0)) {
+        pg_usleep(std::chrono::microseconds{kGathering}.count());
+      }
+      check_for_interrupts();
+      if (pass.lanes > 0 && any_job_is_starved()) return kLinger;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct Served {
+    Courier courier;
+    Deadline not_before{};
+    std::optional<Deadline> locked_since{};
+    bool may_have_failed = true;
+  };
+
+  struct Pass {
+    int lanes = 0;
+    int disconnected = 0;
+    std::int64_t failures = 0;
+    Courier::Outcome best = Courier::Outcome::nothing;
+  };
+
+  bool is_needed(Deadline idle_at) const {
+    return post_.rank == 0 ? Clock::now() < idle_at : !forget_unless_in_reserve(post_.key());
+  }
+
+  Pass serve_lanes() {
+    std::vector<Lane> lanes;
+    in_transaction([&] {
+      if (extension_installed()) lanes = lanes_with(Batches::waiting);
+    });
+    std::erase_if(lanes, [&](Lane lane) { return lane.node != post_.node; });
+    Pass pass{.lanes = static_cast<int>(lanes.size())};
+    for (const Lane lane : lanes) {
+      Served& served = served_.try_emplace(lane.table, Served{Courier(lane)}).first->second;
+      if (Clock::now() < served.not_before) continue;
+      const Relief relief(post_);
+      try {
+        pass.best = std::max(pass.best, take_turn(lane, served));
+      } catch (const Error& error) {
+        served.not_before = after(kRetryLane);
+        served.may_have_failed = true;
+        pass.failures = std::max(pass.failures, note_failure(lane, error));
+        if (error.state().in_class_of(sqlstate::kConnectionFailure)) ++pass.disconnected;
+      }
+    }
+    return pass;
+  }
+
+  static Courier::Outcome take_turn(Lane lane, Served& served) {
+    return served.courier.deliver_round([&](const std::function<void()>& work) {
+      bool has_worked = false;
+      in_transaction([&] {
+        if (!extension_installed() || awaits_end_of_restore(lane) || !lock_table(lane, served) ||
+            !try_to_lock_lane(lane))
+          return;
+        work();
+        if (served.may_have_failed) forget_fault(lane);
+        has_worked = true;
+      });
+      if (has_worked) served.may_have_failed = false;
+    });
+  }
+
+  // Now and then it queues for a moment, which gets it past lockers that overlap, or else tells
+  // cleave.flush() what is in the way.
+  static bool lock_table(Lane lane, Served& served) {
+    if (!pg_call(ConditionalLockRelationOid, lane.table, RowExclusiveLock)) {
+      if (!served.locked_since) served.locked_since = Clock::now();
+      if (Clock::now() - *served.locked_since < kLongLocked) return false;
+      served.locked_since.reset();
+      const ActAs with_own_settings = ActAs::superuser();
+      set_locally("lock_timeout", std::to_string(kGathering.count()));
+      pg_call(LockRelationOid, lane.table, RowExclusiveLock);
+    }
+    served.locked_since.reset();
+    return true;
+  }
+
+  // Returns how often the lane has failed in a row.
+  static std::int64_t note_failure(Lane lane, const Error& error) {
+    std::int64_t failures = 0;
+    in_transaction([&] {
+      // DDL that has the lane now may have cleared its fault, and would keep this waiting.
+      if (!extension_installed() || !try_to_lock_lane(lane)) return;
+      // A detail can quote a row.
+      failures = record_fault(lane, error.state(),
+                              error.state() == sqlstate::kCannotConnect ? describe_failure(error)
+                                                                        : Text{error.message()});
+    });
+    if (failures == 1) {
+      report(LOG,
+             fmt::format("cleave cannot deliver the insert queue of node {}, and will try again",
+                         lane.node.value()),
+             describe_failure(error).value);
+    }
+    return failures;
+  }
+
+  // Otherwise the rows have passed to another node, which new ones for this node do not need.
+  bool is_node_down() const {
+    try {
+      in_transaction([&] {
+        for (const ClusterNode& node : worker_nodes()) {
+          if (node.id == post_.node) NodeSession(node.id, Access::read).execute(sql("SELECT"));
+        }
+      });
+      return false;
+    } catch (const Error&) {
+      return true;
+    }
+  }
+
+  Post post_;
+  std::map<Oid, Served> served_;
+};
 
 void send_queue() {
   const auto key = worker_argument<JobKey>();
   connect_worker(key.database);
   if (!claim_job(key)) return;
+  const Post post = Post::of(key);
+  // One before this process may have been ended in the middle of a turn.
+  for (int rank = post.rank + 1; rank < kMostSendersPerNode; ++rank)
+    release_from_reserve(Post{post.node, rank}.key());
   // These rows are the application's, and change capture must see them.
   replorigin_session_origin = InvalidRepOriginId;
   in_transaction([] {
@@ -160,16 +218,13 @@ void send_queue() {
       pg_call(SetConfigOption, name, value, PGC_SUSET, PGC_S_SESSION);
     }
   });
-  try {
-    if (!Sender(node_of(key)).run()) return postpone_job(key, kLinger);
-  } catch (const Error& error) {
-    return back_off(key, error);
-  }
+  if (const std::optional<Duration> rest = Sender(post).run()) return postpone_job(key, *rest);
+  if (post.rank > 0) return;
   // In this order, so that a commit just now finds either this look or no sender.
   forget_job(key);
   in_transaction([&] {
-    if (extension_installed() && std::ranges::count(nodes_with_batches(), node_of(key)) != 0)
-      wake_sender(node_of(key));
+    if (extension_installed() && std::ranges::count(nodes_with_batches(), post.node) != 0)
+      wake_sender(post.node);
   });
 }
 

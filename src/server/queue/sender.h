@@ -3,6 +3,9 @@
 // Each node with batches has a background worker, which the launcher keeps running as it does a
 // job's. A batch is deleted in the transaction that inserts its rows, and that commits on all nodes
 // or on none, so each is delivered exactly once.
+//
+// A sender serves the node's lanes in turns. For each turn it keeps a further sender in reserve,
+// which starts if the turn takes long, and serves the other lanes meanwhile.
 
 #include "server/process/registry.h"
 

@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/version.h"
+#include "server/queue/append.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -107,55 +108,140 @@ class KeptPlan {
   SPIPlanPtr plan_ = nullptr;
 };
 
-Sql is_batch(NodeId node, BatchId batch) {
-  return sql("(node_id, batch_id) = ({}, {})", node, batch);
+Sql is_batch(Lane lane, BatchId batch) { return sql("{} AND batch_id = {}", is_in(lane), batch); }
+
+void delete_where(const Sql& condition) {
+  catalog_session().execute(
+      sql("WITH gone AS (DELETE FROM cleave_internal.batch WHERE {} RETURNING *) {}", condition,
+          add_to_totals(summed(totals_of(sql("gone"), -1, number_of(MyProc))))));
+}
+
+Error no_broken_batch(BatchId batch) {
+  return Error(sqlstate::kUndefinedObject, "there is no broken batch {}", batch.value())
+      .with_hint("The view cleave.broken_batches lists them.");
 }
 
 }  // namespace
 
-std::vector<QueuedBatch> take_batches(NodeId node, int most) {
+Sql is_in(Lane lane) { return sql("node_id = {} AND table_name = {}::oid", lane.node, lane.table); }
+
+std::vector<QueuedBatch> take_batches(Lane lane, int most) {
   static const KeptPlan take(
       sql(R"(WITH head AS (SELECT batch_id, sum(bytes) OVER (ORDER BY batch_id) - bytes AS before FROM (
-                      SELECT batch_id, bytes FROM cleave_internal.batch WHERE node_id = $1 AND error IS NULL
-                      ORDER BY batch_id LIMIT $2) oldest),
-                  taken AS (DELETE FROM cleave_internal.batch WHERE node_id = $1
+                      SELECT batch_id, bytes FROM cleave_internal.batch
+                      WHERE node_id = $1 AND table_name = $2 AND error IS NULL
+                      ORDER BY batch_id LIMIT $3) oldest),
+                  taken AS (DELETE FROM cleave_internal.batch WHERE node_id = $1 AND table_name = $2
                             AND batch_id = ANY (ARRAY(SELECT batch_id FROM head WHERE before < {})) RETURNING *),
                   counted AS ({})
              SELECT {} FROM taken ORDER BY batch_id)",
           kMostBytesTaken, add_to_totals(summed(totals_of(sql("taken"), -1, number_of(MyProc)))),
           batch_columns()),
-      {INT4OID, INT4OID});
-  return take.run({Int32GetDatum(node.value()), Int32GetDatum(most)});
+      {INT4OID, OIDOID, INT4OID});
+  return take.run({Int32GetDatum(lane.node.value()), lane.table, Int32GetDatum(most)});
 }
 
-void set_batch_error(NodeId node, BatchId batch, const std::optional<Text>& error) {
-  catalog_session().execute(sql(
-      "WITH before AS (SELECT * FROM cleave_internal.batch WHERE {}),"
-      " after AS (UPDATE cleave_internal.batch SET error = {} WHERE {} RETURNING *) {}",
-      is_batch(node, batch), error, is_batch(node, batch),
-      add_to_totals(summed(sql("{} UNION ALL {}", totals_of(sql("before"), -1, number_of(MyProc)),
-                               totals_of(sql("after"), 1, number_of(MyProc)))))));
+std::optional<BatchId> oldest_batch(Lane lane) {
+  return catalog_session()
+      .row(sql("SELECT min(batch_id) FROM cleave_internal.batch WHERE {} AND error IS NULL",
+               is_in(lane)))
+      .maybe<BatchId>(0);
 }
 
-void delete_batch(NodeId node, BatchId batch) {
+QueuedBatch read_batch(Lane lane, BatchId batch) {
+  static const KeptPlan read(sql("SELECT {} FROM cleave_internal.batch"
+                                 " WHERE (node_id, table_name, batch_id) = ($1, $2, $3)",
+                                 batch_columns()),
+                             {INT4OID, OIDOID, INT8OID});
+  return read.run({Int32GetDatum(lane.node.value()), lane.table, Int64GetDatum(batch.value())})
+      .at(0);
+}
+
+void set_batch_error(Lane lane, BatchId batch, const std::optional<Text>& error) {
+  const int more_broken = error ? 1 : -1;
   catalog_session().execute(
-      sql("WITH gone AS (DELETE FROM cleave_internal.batch WHERE {} RETURNING *) {}",
-          is_batch(node, batch), add_to_totals(totals_of(sql("gone"), -1, number_of(MyProc)))));
+      sql("WITH changed AS (UPDATE cleave_internal.batch SET error = {}"
+          " WHERE {} AND (error IS NULL) = {} RETURNING *) {}",
+          error, is_batch(lane, batch), error.has_value(),
+          add_to_totals(
+              sql("SELECT table_name, node_id, {}, {}, {} * rows, {} * bytes, {} FROM changed",
+                  number_of(MyProc), -more_broken, -more_broken, -more_broken, more_broken))));
 }
 
-std::pair<NodeId, QueuedBatch> lock_broken_batch(BatchId batch) {
-  static const KeptPlan read(
-      sql("SELECT {} FROM cleave_internal.batch WHERE (node_id, batch_id) = ($1, $2)",
-          batch_columns()),
-      {INT4OID, INT8OID});
-  for (const NodeId node :
-       catalog_session().values<NodeId>(sql("SELECT node_id FROM cleave_internal.batch WHERE "
-                                            "batch_id = {} AND error IS NOT NULL FOR UPDATE",
-                                            batch))) {
-    return {node, read.run({Int32GetDatum(node.value()), Int64GetDatum(batch.value())}).at(0)};
+// The totals count neither the rows nor the bytes of a broken batch.
+void rewrite_batch(Lane lane, const QueuedBatch& batch) {
+  static const KeptPlan rewrite(
+      sql("UPDATE cleave_internal.batch SET (format, columns, checksum, body, bytes) ="
+          " ($4, $5, $6, $7, length($7)) WHERE (node_id, table_name, batch_id) = ($1, $2, $3)"),
+      {INT4OID, OIDOID, INT8OID, INT4OID, TEXTARRAYOID, INT8OID, BYTEAOID});
+  rewrite.run({Int32GetDatum(lane.node.value()), lane.table, Int64GetDatum(batch.id.value()),
+               Int32GetDatum(batch.format), stored_columns_of(batch.header),
+               Int64GetDatum(batch.checksum()), text_datum(batch.body)});
+}
+
+void delete_batch(Lane lane, BatchId batch) { delete_where(is_batch(lane, batch)); }
+
+void delete_batches(Lane lane) { delete_where(is_in(lane)); }
+
+void forget_queue_of(Oid table) {
+  catalog_session().execute(sql(
+      R"(WITH totals AS (DELETE FROM cleave_internal.queue_total WHERE table_name = {}::oid RETURNING node_id),
+              faults AS (DELETE FROM cleave_internal.queue_fault WHERE table_name = {}::oid)
+         DELETE FROM cleave_internal.batch
+         WHERE node_id = ANY (ARRAY(SELECT DISTINCT node_id FROM totals)) AND table_name = {}::oid)",
+      table, table, table));
+}
+
+Lane lane_of_broken_batch(BatchId batch) {
+  for (const Row& row :
+       catalog_session().query(sql("SELECT node_id, table_name::oid FROM cleave_internal.batch"
+                                   " WHERE batch_id = {} AND error IS NOT NULL",
+                                   batch))) {
+    return {row.get<NodeId>(0), row.get<Oid>(1)};
   }
-  throw Error(sqlstate::kUndefinedObject, "there is no broken batch {}", batch.value())
-      .with_hint("The view cleave.broken_batches lists them.");
+  throw no_broken_batch(batch);
+}
+
+QueuedBatch lock_broken_batch(Lane lane, BatchId batch) {
+  if (catalog_session()
+          .query(sql("SELECT FROM cleave_internal.batch WHERE {} AND error IS NOT NULL FOR UPDATE",
+                     is_batch(lane, batch)))
+          .empty())
+    throw no_broken_batch(batch);
+  return read_batch(lane, batch);
+}
+
+std::vector<BatchId> lock_broken_batches(Lane lane) {
+  return catalog_session().values<BatchId>(
+      sql("SELECT batch_id FROM cleave_internal.batch WHERE {} AND error IS NOT NULL"
+          " ORDER BY 1 FOR UPDATE",
+          is_in(lane)));
+}
+
+std::vector<Lane> lanes_with(Batches batches) {
+  std::vector<Lane> lanes;
+  for (const Row& row : catalog_session().query(sql(
+           R"(SELECT node_id, table_name::oid
+              FROM cleave_internal.queue_total LEFT JOIN cleave_internal.queue_fault USING (node_id, table_name)
+              GROUP BY node_id, table_name HAVING sum(batches) > 0 OR {} AND sum(broken_batches) > 0
+              ORDER BY count(error_count) > 0, 2, 1)",
+           batches == Batches::any))) {
+    lanes.push_back({row.get<NodeId>(0), row.get<Oid>(1)});
+  }
+  return lanes;
+}
+
+std::int64_t record_fault(Lane lane, SqlState state, const Text& message) {
+  return catalog_session().value<std::int64_t>(sql(
+      R"(INSERT INTO cleave_internal.queue_fault AS f VALUES ({}, 1, {}, {}, {}::oid, clock_timestamp())
+         ON CONFLICT (node_id, table_name) DO UPDATE SET (error_count, error_code, last_error, failed_at)
+             = (f.error_count + 1, excluded.error_code, excluded.last_error, excluded.failed_at)
+         RETURNING error_count)",
+      lane.node, Text{std::string{state.text()}}, message, lane.table));
+}
+
+void forget_fault(Lane lane) {
+  catalog_session().execute(sql("DELETE FROM cleave_internal.queue_fault WHERE {}", is_in(lane)));
 }
 
 std::int64_t pending_bytes(Oid table) {

@@ -10,6 +10,8 @@ DECLARE
         'table_changes', 'table_findings', 'trigger_obstacles',
         -- The views call these.
         'insert_statistics', 'may_control', 'may_read', 'remote_size', 'size_of', 'size_of_leaves',
+        -- pg_dump calls this. It gives the batches of the tables that the caller may read.
+        'batches_to_dump',
         -- Partition keys, indexes and plans call these.
         'drawn_key', 'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in', 'places_in',
         'publication_tables', 'readable_up_to', 'row_id', 'tables_of_publications'];

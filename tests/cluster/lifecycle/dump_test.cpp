@@ -62,16 +62,7 @@ TEST_F(Dumps, UnderWritesAndAJobRestoreToACopyThatIsOfOneMoment) {
   EXPECT_EQ(differences_in_shop(db), "");
 }
 
-TEST_F(Dumps, WaitForQueuedRowsAndFailRatherThanLackSome) {
-  db.execute(sql("CREATE TABLE keyed (id int PRIMARY KEY)"));
-  db.execute(
-      sql("BEGIN; SELECT create_distributed_table('keyed', 'id', shard_count => 1); COMMIT"));
-  db.execute(sql("SET LOCAL cleave.async_insert = on; INSERT INTO keyed VALUES (1), (1)"));
-  EXPECT_THAT(Program({"pg_dump", database.conninfo()}).finish().errors,
-              HasSubstr("would lack rows that are in the insert queue"));
-  output_of({"pg_dump", database.conninfo() + " options='-c cleave.exact_dump=off'"});
-  db.execute(sql("SELECT cleave.discard_batch(batch_id) FROM cleave.broken_batches"));
-
+TEST_F(Dumps, WaitForQueuedRows) {
   // Readers pass these locks, and senders do not.
   std::array blockers{worker(1), worker(2)};
   for (pq::Connection& blocker : blockers) blocker.execute(sql("BEGIN; LOCK events IN SHARE MODE"));

@@ -99,13 +99,11 @@ TEST_F(RemovalFromACluster, NamesEachObstacleAndThenLeavesNothing) {
   cluster.node(1).server().stop();
   db.execute(sql("SET cleave.async_insert = on; INSERT INTO log VALUES (1)"));
   EXPECT_EQ(refusal_in(db).hint(), "Deliver them with cleave.flush().");
-  // A broken batch outlives its table.
   db.execute(sql("UPDATE cleave_internal.batch SET checksum = checksum + 1"));
   cluster.node(1).server().start();
   wait_until(db, sql("SELECT true FROM cleave.broken_batches"));
-  db.execute(sql("DROP TABLE log"));
   EXPECT_THAT(refusal_in(db).hint(), HasSubstr("cleave.discard_batch()"));
-  db.execute(sql("SELECT cleave.discard_batch(batch_id) FROM cleave.broken_batches"));
+  db.execute(sql("DROP TABLE log"));
 
   constexpr int kRows = 2000;
   pq::Connection node = worker(1);

@@ -63,15 +63,22 @@ TEST_F(InsertQueue, CommitsWithItsTransactionAndReachesChangeCapture) {
   EXPECT_EQ(slot.drain().size(), 12U);
 }
 
-TEST_F(InsertQueue, ConvertsRowsForATableThatHasChanged) {
+// Such a batch is left by cleave 0.1, which let DDL pass.
+TEST_F(InsertQueue, ConvertsABatchFromBeforeItsTableChanged) {
   db.execute(sql("BEGIN"));
   insert(1, 20);
+  db.execute(sql(
+      R"(CREATE TEMP TABLE kept AS TABLE cleave_internal.batch; DELETE FROM cleave_internal.batch;
+                    CREATE TEMP TABLE totals AS TABLE cleave_internal.queue_total; DELETE FROM cleave_internal.queue_total)"));
   for (const Identifier& table : {Identifier{"t"}, Identifier{"oracle"}}) {
     db.execute(
         sql("ALTER TABLE {} DROP n, ADD n text DEFAULT 'new', ALTER v TYPE bigint USING v::bigint;"
             " ALTER TABLE {} RENAME v TO w",
             table, table));
   }
+  db.execute(sql(R"(INSERT INTO cleave_internal.batch TABLE kept;
+                    INSERT INTO cleave_internal.queue_total TABLE totals)"));
+  EXPECT_EQ(pending(), "20|0");
   db.execute(sql("SELECT undistribute_table('t'); COMMIT"));
   expect_delivered();
 }
@@ -108,11 +115,7 @@ TEST_F(InsertQueue, SetsAsideWhatIsRefusedOrDamagedAndDeliversTheRest) {
   expect_delivered();
 }
 
-TEST_F(InsertQueue, DeliversAsTheInsertingRoleAndLeavesTriggersToTheDirectWay) {
-  db.execute(sql(R"(CREATE ROLE queue_writer; GRANT INSERT ON t TO queue_writer;
-                    SET ROLE queue_writer; INSERT INTO t VALUES (1); RESET ROLE; REVOKE ALL ON t FROM queue_writer)"));
-  EXPECT_THAT(error_of(db, sql("SELECT cleave.flush()")).message(),
-              HasSubstr("permission denied for table t"));
+TEST_F(InsertQueue, LeavesTriggersToTheDirectWay) {
   db.execute(sql(
       R"(CREATE FUNCTION bump() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n := NEW.n + 1; RETURN NEW; END';
                     CREATE TRIGGER bump BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION bump(); INSERT INTO t VALUES (2))"));

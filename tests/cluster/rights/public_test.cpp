@@ -54,6 +54,7 @@ TEST_F(Everyone, MayCallTheseFunctionsOfTheManual) {
 TEST_F(Everyone, MayCallTheseInternalFunctions) {
   EXPECT_THAT(functions_in("cleave_internal"), testing::UnorderedElementsAreArray({
                                                    "assigns_column",
+                                                   "batches_to_dump",
                                                    "column_obstacles",
                                                    "columns_enforcing",
                                                    "constraint_obstacles",
@@ -89,14 +90,14 @@ TEST_F(Everyone, MayCallTheseInternalFunctions) {
 }
 
 TEST_F(Everyone, MayReadTheseRelationsAndChangeNone) {
-  EXPECT_THAT(
-      relations_with("SELECT"),
-      UnorderedElementsAre("cleave.broken_batches", "cleave.distribution_queue",
-                           "cleave.held_slots", "cleave.jobs", "cleave.new_shards",
-                           "cleave.errands", "cleave.nodes", "cleave.shards", "cleave.stat_inserts",
-                           "cleave.tables", "cleave_internal.colocation_id_seq",
-                           "cleave_internal.distributed_table", "cleave_internal.reference_table",
-                           "cleave_internal.shard", "cleave_internal.shard_id_seq"));
+  EXPECT_THAT(relations_with("SELECT"),
+              UnorderedElementsAre(
+                  "cleave.broken_batches", "cleave.distribution_queue", "cleave.held_slots",
+                  "cleave.jobs", "cleave.new_shards", "cleave.errands", "cleave.nodes",
+                  "cleave.shards", "cleave.stat_inserts", "cleave.tables",
+                  "cleave_internal.colocation_id_seq", "cleave_internal.distributed_table",
+                  "cleave_internal.dumped_batch", "cleave_internal.reference_table",
+                  "cleave_internal.shard", "cleave_internal.shard_id_seq"));
   EXPECT_THAT(relations_with("INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER"),
               ElementsAre());
 }
