@@ -15,32 +15,38 @@ Datum evaluate(ExprState* state, ExprContext* context, bool* is_null) {
       pg_entry([&] { return (*static_cast<Condition*>(state->evalfunc_private))(context); }));
 }
 
-class RowAction {
+class RowWatch {
  public:
-  RowAction(PlanState* node, std::function<void()> action)
-      : node_(node), next_row_(node->ExecProcNodeReal), action_(std::move(action)) {
+  RowWatch(PlanState* node, std::function<void()> before, RowAction after)
+      : node_(node),
+        next_row_(node->ExecProcNodeReal),
+        before_(std::move(before)),
+        after_(std::move(after)) {
     all()[node] = this;
     ExecSetExecProcNode(node, run);
   }
-  RowAction(const RowAction&) = delete;
-  RowAction& operator=(const RowAction&) = delete;
-  ~RowAction() { all().erase(node_); }
+  RowWatch(const RowWatch&) = delete;
+  RowWatch& operator=(const RowWatch&) = delete;
+  ~RowWatch() { all().erase(node_); }
 
  private:
-  static std::unordered_map<const PlanState*, RowAction*>& all() {
-    static auto& known = *new std::unordered_map<const PlanState*, RowAction*>;
+  static std::unordered_map<const PlanState*, RowWatch*>& all() {
+    static auto& known = *new std::unordered_map<const PlanState*, RowWatch*>;
     return known;
   }
 
   static TupleTableSlot* run(PlanState* node) {
-    const RowAction& self = *all().find(node)->second;
-    pg_entry(self.action_);
-    return self.next_row_(node);
+    const RowWatch& self = *all().find(node)->second;
+    pg_entry(self.before_);
+    TupleTableSlot* row = self.next_row_(node);
+    if (self.after_ && !TupIsNull(row)) pg_entry([&] { self.after_(row); });
+    return row;
   }
 
   PlanState* node_;
   ExecProcNodeMtd next_row_;
-  std::function<void()> action_;
+  std::function<void()> before_;
+  RowAction after_;
 };
 
 }  // namespace
@@ -60,8 +66,8 @@ ExprState* as_qual(EState* query, Condition condition) {
   return state;
 }
 
-void before_each_row(PlanState* node, std::function<void()> action) {
-  make_owned_by<RowAction>(node->state->es_query_cxt, node, std::move(action));
+void around_each_row(PlanState* node, std::function<void()> before, RowAction after) {
+  make_owned_by<RowWatch>(node->state->es_query_cxt, node, std::move(before), std::move(after));
 }
 
 }  // namespace cleave::server

@@ -19,7 +19,9 @@ using Condition = std::function<bool(ExprContext*)>;
 ExprState* as_qual(EState* query, Condition condition);
 ExprState* as_check(EState* query, Condition condition);
 
-// Runs whenever the node is asked for a row. A node can have one such action.
-void before_each_row(PlanState* node, std::function<void()> action);
+// `before` runs whenever the node is asked for a row, and `after` with each row that it gives.
+// A node can have one such pair.
+using RowAction = std::function<void(TupleTableSlot*)>;
+void around_each_row(PlanState* node, std::function<void()> before, RowAction after = {});
 
 }  // namespace cleave::server

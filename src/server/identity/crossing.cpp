@@ -33,22 +33,21 @@ std::vector<MergeActionState*> merge_actions_of(const ResultRelInfo& shard) {
 class Crossings {
  public:
   explicit Crossings(ModifyTableState* write)
-      : write_(write), query_(write->ps.state), capture_(write->mt_transition_capture) {
-    // The server tests a row against its shard's bound right before it moves it.
-    for (ResultRelInfo& shard : std::span(write->resultRelInfo, write->mt_nrels)) {
-      shard.ri_PartitionCheckExpr =
-          as_check(query_, [this, &shard, bound = static_cast<ExprState*>(nullptr)](
-                               ExprContext* row) mutable { return stays_in(shard, bound, row); });
-      // After a concurrent change, MERGE may turn to another action for the same row.
-      for (MergeActionState* action : merge_actions_of(shard)) {
-        action->mas_whenqual =
-            as_qual(query_, [this, when = action->mas_whenqual](ExprContext* row) {
-              show_triggers();
-              return pg_call(ExecQual, when, row);
-            });
-      }
+      : write_(write),
+        query_(write->ps.state),
+        plan_(write->ps.plan),
+        operation_(write->operation),
+        capture_(write->mt_transition_capture),
+        update_plan_(*castNode(ModifyTable, plan_)) {
+    update_plan_.onConflictAction = ONCONFLICT_NONE;
+    RowAction watch_its_shard;
+    if (operation_ == CMD_INSERT) {
+      watch_its_shard = [this](TupleTableSlot* row) { watch(*shard_for(row)); };
+    } else {
+      for (ResultRelInfo& shard : std::span(write->resultRelInfo, write->mt_nrels)) watch(shard);
     }
-    before_each_row(outerPlanState(write), [this] { show_triggers(); });
+    around_each_row(
+        outerPlanState(write), [this] { end_crossing(); }, watch_its_shard);
   }
 
  private:
@@ -58,8 +57,25 @@ class Crossings {
     Oid table;
   };
 
+  // The server tests a row against its shard's bound right before it moves it.
+  void watch(ResultRelInfo& shard) {
+    const auto [bound, is_new] = bounds_.try_emplace(&shard);
+    if (!is_new) return;
+    shard.ri_PartitionCheckExpr =
+        as_check(query_, [this, &shard, &test = bound->second](ExprContext* row) {
+          return stays_in(shard, test, row);
+        });
+    // After a concurrent change, MERGE may turn to another action for the same row.
+    for (MergeActionState* action : merge_actions_of(shard)) {
+      action->mas_whenqual = as_qual(query_, [this, when = action->mas_whenqual](ExprContext* row) {
+        end_crossing();
+        return pg_call(ExecQual, when, row);
+      });
+    }
+  }
+
   bool stays_in(ResultRelInfo& shard, ExprState*& bound, ExprContext* context) {
-    show_triggers();
+    end_crossing();
     if (bound == nullptr) {
       const AllocateIn for_query(query_->es_query_cxt);
       bound = pg_call(ExecPrepareCheck, pg_call(RelationGetPartitionQual, shard.ri_RelationDesc),
@@ -67,27 +83,33 @@ class Crossings {
     }
     if (pg_call(ExecCheck, bound, context)) return true;
     TupleTableSlot* row = context->ecxt_scantuple;
-    ResultRelInfo& to = *destination_of(shard, row);
+    ResultRelInfo& to = *shard_for(as_row_of_table(shard, row));
     const Oid table = arrival_in(to).table;
-    if (table != InvalidOid && table == arrival_in(shard).table) hide_triggers(shard, to, row);
+    if (table != InvalidOid && table == arrival_in(shard).table) begin_crossing(shard, to, row);
     return false;
   }
 
-  // The server sets its routing up when the first row crosses, and then finds it done.
-  ResultRelInfo* destination_of(ResultRelInfo& from, TupleTableSlot* row) const {
+  // The server would set up the slot and the routing when the first row crosses, and now finds it
+  // done.
+  TupleTableSlot* as_row_of_table(ResultRelInfo& shard, TupleTableSlot* row) const {
     const AllocateIn for_query(query_->es_query_cxt);
     return pg_call([&] {
       Relation table = write_->rootResultRelInfo->ri_RelationDesc;
       if (write_->mt_partition_tuple_routing == nullptr) {
         write_->mt_partition_tuple_routing = ExecSetupPartitionTupleRouting(query_, table);
+      }
+      if (write_->mt_root_tuple_slot == nullptr) {
         write_->mt_root_tuple_slot = table_slot_create(table, nullptr);
       }
-      if (const TupleConversionMap* map = ExecGetChildToRootMap(&from)) {
-        row = execute_attr_map_slot(map->attrMap, row, write_->mt_root_tuple_slot);
-      }
-      return ExecFindPartition(write_, write_->rootResultRelInfo,
-                               write_->mt_partition_tuple_routing, row, query_);
+      const TupleConversionMap* map = ExecGetChildToRootMap(&shard);
+      return map != nullptr ? execute_attr_map_slot(map->attrMap, row, write_->mt_root_tuple_slot)
+                            : row;
     });
+  }
+
+  ResultRelInfo* shard_for(TupleTableSlot* row) const {
+    return pg_call(ExecFindPartition, write_, write_->rootResultRelInfo,
+                   write_->mt_partition_tuple_routing, row, query_);
   }
 
   Arrival& arrival_in(const ResultRelInfo& shard) {
@@ -105,40 +127,50 @@ class Crossings {
     return arrival;
   }
 
-  void hide_triggers(ResultRelInfo& from, ResultRelInfo& to, TupleTableSlot* row) {
+  void begin_crossing(ResultRelInfo& from, ResultRelInfo& to, TupleTableSlot* row) {
     // A BEFORE trigger has locked the row, and may have found a later version.
     const bool is_locked = from.ri_TrigDesc != nullptr && from.ri_TrigDesc->trig_update_before_row;
+    TupleTableSlot* found =
+        operation_ == CMD_INSERT ? from.ri_onConflict->oc_Existing : from.ri_oldTupleSlot;
     crossing_ = Crossing{.from = &from,
                          .to = &to,
                          .from_triggers = from.ri_TrigDesc,
                          .to_triggers = to.ri_TrigDesc,
-                         .old_row = is_locked ? from.ri_TrigOldSlot : from.ri_oldTupleSlot,
+                         .old_row = is_locked ? from.ri_TrigOldSlot : found,
                          .new_row = row};
     to_conditions_ = to.ri_TrigWhenExprs;
     from.ri_TrigDesc = nullptr;
     arrival_in(to).triggers.show_in(to);
     write_->mt_transition_capture = nullptr;
+    // The server refuses to move a row for ON CONFLICT, and would check it as a new one.
+    write_->ps.plan = &update_plan_.plan;
+    if (operation_ == CMD_INSERT) write_->operation = CMD_UPDATE;
   }
 
-  void show_triggers() {
+  void end_crossing() {
     if (!crossing_) return;
     crossing_->from->ri_TrigDesc = crossing_->from_triggers;
     crossing_->to->ri_TrigDesc = crossing_->to_triggers;
     crossing_->to->ri_TrigWhenExprs = to_conditions_;
     write_->mt_transition_capture = capture_;
+    write_->ps.plan = plan_;
+    write_->operation = operation_;
     crossing_.reset();
   }
 
   void arrived(TupleTableSlot* stored) {
+    // With RETURNING, the executor reads this again before it asks for the next row.
+    write_->operation = operation_;
     Crossing& crossing = crossing_.value();
     crossing.stored_row = stored;
     ItemPointerData old_place = crossing.old_row->tts_tid;
     note_crossing({crossing.from->ri_RelationDesc->rd_id, old_place},
                   {crossing.to->ri_RelationDesc->rd_id, stored->tts_tid}, query_->es_output_cid);
-    if (capture_ != nullptr) {
-      capture_->tcs_original_insert_tuple = nullptr;
+    if (TransitionCaptureState* updated =
+            operation_ == CMD_INSERT ? write_->mt_oc_transition_capture : capture_) {
+      updated->tcs_original_insert_tuple = nullptr;
       pg_call(ExecARUpdateTriggers, query_, crossing.from, nullptr, nullptr, &old_place, nullptr,
-              crossing.new_row, NIL, capture_, false);
+              crossing.new_row, NIL, updated, false);
     }
     const Oid table = arrival_in(*crossing.to).table;
     tables_.try_emplace(table, write_, table).first->second.queue_for(crossing);
@@ -146,23 +178,31 @@ class Crossings {
 
   ModifyTableState* write_;
   EState* query_;
+  Plan* plan_;
+  CmdType operation_;
   TransitionCaptureState* capture_;
+  ModifyTable update_plan_;
+  std::map<const ResultRelInfo*, ExprState*> bounds_;
   std::map<const ResultRelInfo*, Arrival> arrivals_;
   std::map<Oid, UpdateTriggers> tables_;
   std::optional<Crossing> crossing_;
   ExprState** to_conditions_ = nullptr;
 };
 
+// Otherwise the server's own way of moving a row shows no difference.
+bool needs_watching(const ModifyTableState& write) {
+  if (write.operation == CMD_INSERT) return true;
+  // With every shard pruned, the table itself is the only target.
+  return write.resultRelInfo != write.rootResultRelInfo &&
+         (write.mt_transition_capture != nullptr || has_had_cursor() ||
+          std::ranges::any_of(std::span(write.resultRelInfo, write.mt_nrels),
+                              &ResultRelInfo::ri_TrigDesc));
+}
+
 }  // namespace
 
 void watch_crossings(ModifyTableState* write) {
-  // With every shard pruned, the table itself is the only target.
-  if (write->resultRelInfo == write->rootResultRelInfo) return;
-  if (write->mt_transition_capture != nullptr || has_had_cursor() ||
-      std::ranges::any_of(std::span(write->resultRelInfo, write->mt_nrels),
-                          &ResultRelInfo::ri_TrigDesc)) {
-    make_owned_by<Crossings>(write->ps.state->es_query_cxt, write);
-  }
+  if (needs_watching(*write)) make_owned_by<Crossings>(write->ps.state->es_query_cxt, write);
 }
 
 }  // namespace cleave::server

@@ -13,7 +13,7 @@ extern "C" {
 
 namespace cleave::server {
 
-// For an UPDATE or MERGE of a distributed table, before it runs.
+// For an UPDATE, MERGE or ON CONFLICT DO UPDATE of a distributed table, before it runs.
 void watch_crossings(ModifyTableState* write);
 
 }  // namespace cleave::server

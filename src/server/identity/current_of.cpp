@@ -215,7 +215,7 @@ void resolve_current_of(ModifyTableState* write) {
       row_of_cursor(*linitial_node(CurrentOfExpr, plan->tidquals), *write);
   if (!row) return;
   for (TidScanState* scan : nodes_of<TidScanState>(scans)) {
-    before_each_row(&scan->ss.ps, [scan, row = *row] { point_at(scan, row); });
+    around_each_row(&scan->ss.ps, [scan, row = *row] { point_at(scan, row); });
   }
 }
 

@@ -40,7 +40,10 @@ void prepare_write(PlanState* node) {
   if (!IsA(node, ModifyTableState)) return;
   auto* write = castNode(ModifyTableState, node);
   Relation table = write->rootResultRelInfo->ri_RelationDesc;
-  if (write->operation == CMD_INSERT || table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) return;
+  const bool only_inserts =
+      write->operation == CMD_INSERT &&
+      castNode(ModifyTable, node->plan)->onConflictAction != ONCONFLICT_UPDATE;
+  if (only_inserts || table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) return;
   pg_entry([&] {
     if (!find_distributed_table(table->rd_id)) return;
     resolve_current_of(write);

@@ -6,7 +6,8 @@
 namespace cleave::server {
 
 // Call while the library is preloaded, after routing: a ctid must be rewritten before a query is
-// routed, and a stub's paths replaced before those by ctid are added.
+// routed, and a stub's paths replaced before those by ctid are added. Random distribution comes
+// later, and keeps its rows from crossing.
 void install_identity_hooks();
 
 }  // namespace cleave::server

@@ -2,7 +2,6 @@
 
 #include "server/bridge/scope.h"
 #include "server/bridge/system_row.h"
-#include "server/identity/callbacks.h"
 
 extern "C" {
 #include "access/tupconvert.h"
@@ -45,7 +44,7 @@ void TriggerList::add(const Trigger& trigger) {
 }
 
 // The action is the trigger's WHEN, which never holds.
-void TriggerList::add_instead(EState* query, Trigger trigger, Action action) {
+void TriggerList::add_instead(EState* query, Trigger trigger, RowAction action) {
   static char unused_text = '\0';
   trigger.tgqual = &unused_text;
   add(trigger);
@@ -55,7 +54,7 @@ void TriggerList::add_instead(EState* query, Trigger trigger, Action action) {
   });
 }
 
-void TriggerList::add_action(EState* query, std::int16_t event, Action action) {
+void TriggerList::add_action(EState* query, std::int16_t event, RowAction action) {
   Trigger trigger{};
   trigger.tgtype = static_cast<std::int16_t>(TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | event);
   trigger.tgenabled = TRIGGER_FIRES_ALWAYS;

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <span>
 
-#include "server/bridge/guard.h"
+#include "server/identity/callbacks.h"
 
 extern "C" {
 #include "catalog/pg_trigger.h"
@@ -21,10 +20,9 @@ class TriggerList {
   void add(const Trigger& trigger);
   // In the trigger's turn, and if it is enabled, the action runs instead of the trigger being
   // queued. It is given the new row.
-  using Action = std::function<void(TupleTableSlot*)>;
-  void add_instead(EState* query, Trigger trigger, Action action);
+  void add_instead(EState* query, Trigger trigger, RowAction action);
   // `event` is TRIGGER_TYPE_INSERT or TRIGGER_TYPE_UPDATE.
-  void add_action(EState* query, std::int16_t event, Action action);
+  void add_action(EState* query, std::int16_t event, RowAction action);
 
   void show_in(ResultRelInfo& relation);
 

@@ -78,6 +78,9 @@ void send_held_rows() {
 
 bool may_reach_stubs(const PlanState* top) {
   if (!IsA(top, ModifyTableState)) return false;
+  // The only rows that ON CONFLICT inserts plainly are those that its update takes to another
+  // shard.
+  if (castNode(ModifyTable, top->plan)->onConflictAction == ONCONFLICT_UPDATE) return false;
   const auto* insert = reinterpret_cast<const ModifyTableState*>(top);
   return insert->rootResultRelInfo->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine();
 }

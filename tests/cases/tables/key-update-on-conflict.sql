@@ -1,0 +1,28 @@
+-- ON CONFLICT DO UPDATE can give a row a key of another shard, and that is an UPDATE.
+-- setup
+CREATE TABLE t (gone int, id int PRIMARY KEY, v text);
+ALTER TABLE t DROP gone;
+INSERT INTO t SELECT g, 'v' FROM generate_series(1, 60) g;
+CREATE TABLE audit (op text, old_row text, new_row text);
+CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (TG_OP, OLD, NEW); RETURN coalesce(NEW, OLD); END';
+CREATE FUNCTION note_all() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit SELECT TG_NAME, NULL, n::text FROM new_rows n; RETURN NULL; END';
+GRANT ALL ON t, audit TO alice;
+CREATE POLICY reads ON t FOR SELECT USING (true);
+CREATE POLICY inserts ON t FOR INSERT WITH CHECK (id < 100);
+CREATE POLICY updates ON t FOR UPDATE USING (true) WITH CHECK (id < 1000);
+-- after
+INSERT INTO t SELECT g, 'new' FROM generate_series(1, 8) g ON CONFLICT (id) DO UPDATE SET id = t.id + 100
+INSERT INTO t SELECT g, 'new' FROM generate_series(5, 14) g ON CONFLICT (id) DO UPDATE SET id = t.id + 100, v = excluded.v RETURNING *
+INSERT INTO t VALUES (15, 'taken') ON CONFLICT (id) DO UPDATE SET id = 16
+INSERT INTO t VALUES (17, 'taken') ON CONFLICT (id) DO UPDATE SET id = 20
+INSERT INTO t VALUES (18, 'once'), (118, 'twice') ON CONFLICT (id) DO UPDATE SET id = t.id + 100
+CREATE TABLE notes (id int REFERENCES t ON UPDATE CASCADE ON DELETE CASCADE); INSERT INTO notes SELECT id FROM t
+CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note()
+CREATE TRIGGER inserted AFTER INSERT ON t REFERENCING NEW TABLE new_rows EXECUTE FUNCTION note_all()
+CREATE TRIGGER updated AFTER UPDATE ON t REFERENCING NEW TABLE new_rows EXECUTE FUNCTION note_all()
+INSERT INTO t SELECT g, 'new' FROM generate_series(55, 66) g ON CONFLICT (id) DO UPDATE SET id = t.id + 100 RETURNING *
+CREATE TRIGGER early BEFORE INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note()
+ALTER TABLE t ENABLE ROW LEVEL SECURITY; SET ROLE alice
+INSERT INTO t SELECT g, 'new' FROM generate_series(20, 26) g ON CONFLICT (id) DO UPDATE SET id = t.id + 100
+INSERT INTO t SELECT g, 'new' FROM generate_series(30, 36) g ON CONFLICT (id) DO UPDATE SET id = t.id + 1000
+RESET ROLE
