@@ -18,7 +18,7 @@ void release_space(Session& home) {
 }
 
 void free_kept_wal(Run& run) {
-  for (const NodeId node : run.record().followed_nodes()) {
+  for (const NodeId node : run.nodes()) {
     try {
       Session& session = run.session_on(node);
       if (session.value<std::uint64_t>(sql("SELECT cleave_internal.free_space({})", run.job())) >=

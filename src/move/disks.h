@@ -10,8 +10,8 @@ void set_space_aside(Run& run);
 // Frees the coordinator's.
 void release_space(Session& home);
 
-// After a failure for lack of space, and the clean-up: has the nodes remove the WAL that the slots
-// kept, which they would otherwise do at their next checkpoints.
+// After a failure for lack of space, and the clean-up: has the nodes remove the WAL that the job
+// wrote or kept, which they would otherwise do at their next checkpoints.
 void free_kept_wal(Run& run);
 
 }  // namespace cleave::move

@@ -60,9 +60,12 @@ Sql concerns(std::optional<Oid> table) {
 }
 
 // A batch is gone from here a moment before the workers commit its rows, or until they are back.
-void wait_for_workers_to_commit() {
-  for (const Row& row : catalog_session().query(
-           sql("SELECT node_id, array_agg(gid) FROM cleave_internal.commit_record GROUP BY 1"))) {
+void wait_for_workers_to_commit(const Sql& tables) {
+  for (const Row& row : catalog_session().query(sql(
+           R"(SELECT node_id, array_agg(gid) FROM cleave_internal.commit_record
+              WHERE node_id IN (SELECT node_id FROM cleave_internal.shard WHERE {})
+                 OR EXISTS (SELECT FROM cleave_internal.reference_table WHERE {}) GROUP BY 1)",
+           tables, tables))) {
     NodeSession worker(row.get<NodeId>(0), Access::read);
     while (!worker
                 .query(sql("SELECT FROM pg_prepared_xacts WHERE gid = ANY ({}::text[])",
@@ -97,10 +100,10 @@ CLEAVE_FUNCTION(cleave_flush) {
     throw Error(sqlstate::kActiveTransaction, "cannot flush rows that this transaction has queued")
         .with_hint("Commit first.");
   }
-  const Sql batches = sql("{} AND {}", batches_so_far(),
-                          concerns(call.is_null(0) ? std::nullopt : std::optional{call.oid(0)}));
+  const Sql tables = concerns(call.is_null(0) ? std::nullopt : std::optional{call.oid(0)});
+  const Sql batches = sql("{} AND {}", batches_so_far(), tables);
   wait_for_senders(batches);
-  wait_for_workers_to_commit();
+  wait_for_workers_to_commit(tables);
   require_none_broken(batches);
   return kVoid;
 }

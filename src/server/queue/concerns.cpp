@@ -50,13 +50,23 @@ class NamedObjects {
         const auto* command = castNode(CreateFunctionStmt, statement);
         return command->replace ? add_functions(command->funcname) : void();
       }
+      case T_AlterFunctionStmt:
+        return add_functions(castNode(AlterFunctionStmt, statement)->func->objname);
+      case T_AlterTSConfigurationStmt:
+        return add(sql("pg_ts_config"), sql("cfgowner"),
+                   sql("cfgname = {}",
+                       last_part_of(castNode(AlterTSConfigurationStmt, statement)->cfgname)));
+      case T_AlterTSDictionaryStmt:
+        return add(sql("pg_ts_dict"), sql("dictowner"),
+                   sql("dictname = {}",
+                       last_part_of(castNode(AlterTSDictionaryStmt, statement)->dictname)));
       case T_GrantStmt:
         return add_revoked(castNode(GrantStmt, statement));
       case T_RenameStmt:
         return add_renamed(castNode(RenameStmt, statement));
       case T_AlterObjectSchemaStmt: {
         const auto* command = castNode(AlterObjectSchemaStmt, statement);
-        return add_with_new_name(command->objectType, command->object);
+        return add_with_new_name(command->objectType, command->object, command->relation);
       }
       case T_DropStmt:
         return add_dropped(castNode(DropStmt, statement));
@@ -105,12 +115,17 @@ class NamedObjects {
 
   void add_renamed(const RenameStmt* command) {
     if (command->renameType == OBJECT_SCHEMA) return add_schema(command->subname);
-    add_with_new_name(command->renameType, command->object);
+    add_with_new_name(command->renameType, command->object, command->relation);
   }
 
   // A batch knows its table and its columns by number, but their types by name.
-  void add_with_new_name(ObjectType kind, Node* name) {
+  void add_with_new_name(ObjectType kind, Node* name, const RangeVar* relation) {
     if (kind == OBJECT_TYPE || kind == OBJECT_DOMAIN) add_type(castNode(List, name));
+    if (kind == OBJECT_EXTENSION) add_extension(strVal(name));
+    if (kind == OBJECT_TABLE || kind == OBJECT_VIEW) {
+      add(sql("pg_type"), sql("typowner"),
+          sql("oid = {}", pg_call(get_rel_type_id, find_relation(relation))));
+    }
   }
 
   void add_dropped(const DropStmt* command) {
@@ -125,12 +140,7 @@ class NamedObjects {
         add(sql("pg_collation"), sql("collowner"),
             sql("oid = {}", pg_call(get_collation_oid, castNode(List, name), true)));
       }
-      if (kind == OBJECT_EXTENSION) {
-        queries_.push_back(
-            sql("SELECT tableoid, oid FROM pg_extension WHERE extname = {} AND extname <> 'cleave'"
-                " AND {}",
-                Text{strVal(name)}, caller_is(sql("extowner"))));
-      }
+      if (kind == OBJECT_EXTENSION) add_extension(strVal(name));
     }
   }
 
@@ -171,15 +181,22 @@ class NamedObjects {
     add(sql("pg_namespace"), sql("nspowner"), sql("nspname = {}", Text{name}));
   }
 
-  // All of that name, since too many do no harm.
+  void add_extension(const char* name) {
+    add(sql("pg_extension"), sql("extowner"),
+        sql("extname = {} AND extname <> 'cleave'", Text{name}));
+  }
+
   void add_functions(const List* name) {
-    add(sql("pg_proc"), sql("proowner"), sql("proname = {}", Text{strVal(llast(name))}));
+    add(sql("pg_proc"), sql("proowner"), sql("proname = {}", last_part_of(name)));
   }
 
   void add(const Sql& catalog, const Sql& owner, const Sql& condition) {
     queries_.push_back(
         sql("SELECT tableoid, oid FROM {} WHERE {} AND {}", catalog, condition, caller_is(owner)));
   }
+
+  // That finds the objects of this name in all schemas, but too many do no harm.
+  static Text last_part_of(const List* name) { return {strVal(llast(name))}; }
 
   static Sql caller_is(const Sql& role) {
     return sql("pg_has_role({}::oid, {}, 'USAGE')", GetUserId(), role);
@@ -191,11 +208,23 @@ class NamedObjects {
 }  // namespace
 
 bool may_concern_queue(const Node* statement) {
-  constexpr std::array kKinds{T_AlterTableStmt, T_IndexStmt,       T_CreateTrigStmt,
-                              T_RuleStmt,       T_TruncateStmt,    T_CreateStmt,
-                              T_AlterEnumStmt,  T_AlterDomainStmt, T_CreateFunctionStmt,
-                              T_GrantStmt,      T_RenameStmt,      T_AlterObjectSchemaStmt,
-                              T_DropStmt,       T_DropOwnedStmt};
+  constexpr std::array kKinds{T_AlterTableStmt,
+                              T_IndexStmt,
+                              T_CreateTrigStmt,
+                              T_RuleStmt,
+                              T_TruncateStmt,
+                              T_CreateStmt,
+                              T_AlterEnumStmt,
+                              T_AlterDomainStmt,
+                              T_CreateFunctionStmt,
+                              T_AlterFunctionStmt,
+                              T_AlterTSConfigurationStmt,
+                              T_AlterTSDictionaryStmt,
+                              T_GrantStmt,
+                              T_RenameStmt,
+                              T_AlterObjectSchemaStmt,
+                              T_DropStmt,
+                              T_DropOwnedStmt};
   return std::ranges::count(kKinds, nodeTag(statement)) != 0;
 }
 

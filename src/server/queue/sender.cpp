@@ -26,6 +26,8 @@ constexpr Milliseconds kLongTurn{500};
 constexpr std::chrono::seconds kRetryLane{1};
 constexpr std::chrono::seconds kLongLocked{2};
 constexpr std::chrono::seconds kLinger{2};
+// DROP DATABASE waits five seconds for other processes to leave.
+constexpr std::chrono::seconds kLongestInVain{3};
 constexpr std::int64_t kLongestBackOffSeconds = 5;
 constexpr int kMostSendersPerNode = 16;
 
@@ -70,6 +72,7 @@ class Sender {
 
   // Empty when it is no longer needed, and otherwise how soon another process should go on.
   std::optional<Duration> run() {
+    Deadline in_vain_at = after(kLongestInVain);
     for (Deadline idle_at = after(kLinger); is_needed(idle_at);) {
       const Pass pass = serve_lanes();
       pg_call(pgstat_report_stat, false);
@@ -77,6 +80,9 @@ class Sender {
       if (pass.lanes > 0 && pass.disconnected == pass.lanes && is_node_down())
         return std::chrono::seconds{std::min(pass.failures, kLongestBackOffSeconds)};
       if (pass.lanes > 0) idle_at = after(kLinger);
+      if (pass.lanes == 0 || pass.best != Courier::Outcome::nothing)
+        in_vain_at = after(kLongestInVain);
+      if (Clock::now() >= in_vain_at) return Duration{};
       if (pass.best == Courier::Outcome::nothing) {
         latch_waiter().wait({}, pass.lanes > 0 || post_.rank > 0 ? after(kLookAgain) : idle_at);
       }

@@ -21,6 +21,7 @@ constexpr const char* kTypes = R"(
     CREATE TYPE pair AS (x int, y int); CREATE TYPE mood AS ENUM ('up', 'down'); CREATE DOMAIN size AS int;
     CREATE TYPE nest AS (moods mood[], size size); CREATE TABLE parent (id int PRIMARY KEY);
     CREATE FUNCTION twice(int) RETURNS int LANGUAGE sql IMMUTABLE RETURN 2 * $1;
+    CREATE TEXT SEARCH CONFIGURATION words (COPY = english);
     CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END')";
 
 constexpr const char* kSwapLabels =
@@ -35,6 +36,8 @@ constexpr std::array kChangesOfValues{
               "ALTER TYPE pair DROP ATTRIBUTE x; ALTER TYPE pair ADD ATTRIBUTE z int"},
     Interlude{"pair", "ROW(1, 2)",
               "ALTER TYPE pair RENAME TO couple; CREATE TYPE pair AS (x text)"},
+    Interlude{"parent", "ROW(1)",
+              "ALTER TABLE parent RENAME TO former; CREATE TABLE parent (x text)"},
     Interlude{"mood", "'up'", kSwapLabels},
     Interlude{"nest[]", "ARRAY[ROW('{up,down}', 1)::nest]", kSwapLabels},
     Interlude{"nest", "ROW('{up}', 1)", "DROP TYPE mood CASCADE"},
@@ -55,6 +58,8 @@ constexpr std::array kOtherChanges{
     Interlude{"size", "5", "ALTER DOMAIN size ADD CHECK (VALUE < 0)"},
     Interlude{"int, w int GENERATED ALWAYS AS (twice(v)) STORED", "5",
               "CREATE OR REPLACE FUNCTION twice(int) RETURNS int LANGUAGE sql IMMUTABLE RETURN 0"},
+    Interlude{"text, w tsvector GENERATED ALWAYS AS (to_tsvector('words', v)) STORED", "'cats'",
+              "ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH simple"},
     Interlude{"int", "5", "TRUNCATE q; INSERT INTO q VALUES (9, 9)"},
     Interlude{"int", "5", "DROP TABLE q; CREATE TABLE q (id int)"},
 };
