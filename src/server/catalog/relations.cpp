@@ -1,6 +1,8 @@
 #include "server/catalog/relations.h"
 
+#include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/spi.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 
@@ -48,6 +50,17 @@ bool holds_shards(Oid relation) {
 
 std::vector<Oid> lock_shards(Oid table, LOCKMODE lock) {
   return oids_of(pg_call(find_inheritance_children, table, lock));
+}
+
+std::vector<Oid> relations_altered_with(Oid relation) {
+  std::vector<Oid> tree = oids_of(pg_call(find_all_inheritors, relation, NoLock, nullptr));
+  const FormData_pg_class form = describe(relation);
+  if (form.relkind != RELKIND_COMPOSITE_TYPE) return tree;
+  for (const Oid typed : catalog_session().values<Oid>(
+           sql("SELECT oid FROM pg_class WHERE reloftype = {}", form.reltype))) {
+    std::ranges::copy(relations_altered_with(typed), std::back_inserter(tree));
+  }
+  return tree;
 }
 
 Oid clustered_index_of(Oid table) {

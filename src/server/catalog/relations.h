@@ -26,6 +26,8 @@ Oid table_of(Oid relation);
 bool holds_shards(Oid relation);
 // In the order in which the server locks partitions.
 std::vector<Oid> lock_shards(Oid table, LOCKMODE lock);
+// Itself and its partitions or, for a composite type, the tables of that type and theirs.
+std::vector<Oid> relations_altered_with(Oid relation);
 // InvalidOid if there is none.
 Oid clustered_index_of(Oid table);
 // The shard's part of an index of its table; InvalidOid while it has none.

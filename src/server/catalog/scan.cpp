@@ -138,7 +138,8 @@ void scan(CatalogTable which, std::optional<OidColumnIs> filter, LOCKMODE lock,
     const auto column = static_cast<AttrNumber>(filter->column + 1);
     pg_call(ScanKeyInit, &key, column, BTEqualStrategyNumber, F_OIDEQ,
             ObjectIdGetDatum(filter->value));
-    index = index_starting_with(table.get(), column);
+    // An index that was rebuilt concurrently lacks the old rows that a decoder must find.
+    if (!HistoricSnapshotActive()) index = index_starting_with(table.get(), column);
   }
   SysScanDesc rows = pg_call(systable_beginscan, table.get(), index, index != InvalidOid, snapshot,
                              filter ? 1 : 0, &key);

@@ -53,8 +53,10 @@ Error version_mismatch(const std::string& extension) {
   return std::move(error).with_hint("Run ALTER EXTENSION cleave UPDATE in this database.");
 }
 
+bool has_coordinator() { return *coordinators_version != '\0'; }
+
 void require_coordinators_version() {
-  if (*coordinators_version == '\0' || coordinators_version == version()) return;
+  if (!has_coordinator() || coordinators_version == version()) return;
   throw Error(sqlstate::kOtherVersion, "the coordinator runs cleave {}, but this worker runs {}",
               coordinators_version, version())
       .with_hint(

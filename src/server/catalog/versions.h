@@ -18,6 +18,8 @@ void announce_extension_version();
 // Names both versions, and the way out.
 Error version_mismatch(const std::string& extension);
 
+// Whether the session was opened with a coordinator's version, which no statement can set.
+bool has_coordinator();
 // Throws unless this session's coordinator, if it has one, runs the same version.
 void require_coordinators_version();
 

@@ -8,16 +8,18 @@
 #include "server/catalog/lookup.h"
 #include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
-#include "server/catalog/statement_source.h"
 #include "server/ddl/early_refusal.h"
+#include "server/ddl/event_triggers.h"
 #include "server/ddl/index_constraint.h"
+#include "server/ddl/index_roles.h"
 #include "server/ddl/layout_guard.h"
+#include "server/ddl/own_names.h"
 #include "server/ddl/partition.h"
+#include "server/ddl/restore.h"
 #include "server/migration/migration.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "catalog/pg_constraint.h"
 #include "commands/tablecmds.h"
 #include "utils/lsyscache.h"
 }
@@ -68,6 +70,16 @@ List* take_actions_for_shards(AlterTableStmt* command) {
   return for_shards;
 }
 
+List* take_identity(AlterTableStmt* command) {
+  List* taken = NIL;
+  for (AlterTableCmd* action : nodes_of<AlterTableCmd>(command->cmds)) {
+    if (action->subtype != AT_ReplicaIdentity) continue;
+    taken = pg_call(lappend, taken, action);
+    command->cmds = pg_call(list_delete_ptr, command->cmds, action);
+  }
+  return taken;
+}
+
 char* name_on_shard(const char* index_name, Oid table, Oid shard) {
   const Oid index = pg_call(get_relname_relid, index_name, pg_call(get_rel_namespace, table));
   const Oid part = index == InvalidOid ? InvalidOid : index_on_shard(index, shard);
@@ -99,12 +111,17 @@ void alter(Oid relation, List* actions) {
 void alter_table_and_shards(Statement& statement, Oid table, LOCKMODE lock) {
   auto* command = statement.edit<AlterTableStmt>();
   command->relation->inh = true;
+  unqualify_expressions(command, table, statement.text);
   const List* actions = take_actions_for_shards(command);
   const std::vector<Constraint*> adoptions = take_index_constraints(command, table);
   const std::vector<Oid> shards = actions == NIL ? std::vector<Oid>{} : lock_shards(table, lock);
+  // An adopted index gets its new name, and its key's columns their NOT NULL, first.
+  List* after_adoptions = adoptions.empty() ? NIL : take_identity(command);
+  if (command->cmds == NIL) report_as_altered(table);
   statement.run();
   pg_call(CommandCounterIncrement);
   for (const Constraint* constraint : adoptions) add_constraint_using_index(table, constraint);
+  if (after_adoptions != NIL) alter(table, after_adoptions);
   for (const Oid shard : shards) alter(shard, translate_for_shard(actions, table, shard));
 }
 
@@ -118,6 +135,7 @@ void copy_index_options(Oid from, Oid to) {
 
 void alter_index_and_parts(Statement& statement, Oid index, LOCKMODE lock) {
   const List* actions = take_actions_for_shards(statement.edit<AlterTableStmt>());
+  if (statement.tree<AlterTableStmt>()->cmds == NIL) report_as_altered(index);
   statement.run();
   if (actions == NIL) return;
   const std::vector<Oid> parts = lock_shards(index, lock);
@@ -125,25 +143,9 @@ void alter_index_and_parts(Statement& statement, Oid index, LOCKMODE lock) {
   if (!parts.empty()) copy_index_options(parts.front(), index);
 }
 
-// What a dump does after it has loaded cleave's catalog, and repeats for each shard.
-bool is_restored_per_shard(const AlterTableCmd* action) {
-  return action->subtype == AT_AddConstraint || action->subtype == AT_ReplicaIdentity ||
-         action->subtype == AT_EnableRowSecurity;
-}
-
-// pg_restore --clean drops a shard's part of a key, which the server refuses, and then the key.
-bool drops_part_of_key(const AlterTableStmt* command, Oid relation) {
-  if (!is_dump_script() || !find_shard(relation) || list_length(command->cmds) != 1) return false;
-  const auto* action = linitial_node(AlterTableCmd, command->cmds);
-  return action->subtype == AT_DropConstraint && pg_call([&] {
-           const Oid key = get_relation_constraint_oid(relation, action->name, true);
-           return get_rel_relispartition(get_constraint_index(key));
-         });
-}
-
 // pg_restore --disable-triggers reaches cleave's catalog too, whose triggers complete the restore.
 bool switches_catalog_triggers(const AlterTableStmt* command, Oid relation) {
-  if (!is_dump_script() || !is_catalog_relation(relation)) return false;
+  if (!is_catalog_relation(relation)) return false;
   return std::ranges::all_of(
       nodes_of<AlterTableCmd>(command->cmds), [](const AlterTableCmd* action) {
         return action->subtype == AT_DisableTrigAll || action->subtype == AT_EnableTrigAll;
@@ -165,18 +167,17 @@ void run_alter_table(Statement& statement) {
   const Oid relation = pg_call(AlterTableLookupRelation, command, lock);
   refuse_alter_table(command, relation);
   refuse(command, relation);
-  if (drops_part_of_key(command, relation) || switches_catalog_triggers(command, relation)) return;
+  if (switches_catalog_triggers(command, relation)) return;
   const CarriedOver carried_over(command, relation);
 
   const Oid table = table_of(relation);
   if (Migration* migration = Migration::current();
       migration != nullptr && table != InvalidOid &&
       statement.context != PROCESS_UTILITY_SUBCOMMAND) {
-    migration->alters(command, table);
+    migration->alters(command, table, statement.text);
   }
-  if (!holds_shards(table) ||
-      (is_being_restored(table) &&
-       std::ranges::all_of(nodes_of<AlterTableCmd>(command->cmds), is_restored_per_shard))) {
+  const IndexRoles roles(command, relation);
+  if (!holds_shards(table) || (relation == table && take_awaited(command, table))) {
     const RangeVar* attached = partition_attached_by(command);
     statement.run();
     if (attached != nullptr) distribute_like_parent(find_relation(attached));
@@ -185,6 +186,7 @@ void run_alter_table(Statement& statement) {
   } else {
     alter_index_and_parts(statement, relation, lock);
   }
+  roles.restore();
 }
 
 }  // namespace cleave::server

@@ -1,9 +1,10 @@
 #include "server/ddl/drop_extension.h"
 
 #include "server/bridge/spi.h"
-#include "server/catalog/statement_source.h"
+#include "server/catalog/lookup.h"
 #include "server/cluster/nodes.h"
 #include "server/cluster/transaction.h"
+#include "server/ddl/restore.h"
 #include "server/locks/outside_queue.h"
 
 extern "C" {
@@ -77,9 +78,10 @@ void require_no_open_commit() {
     throw Error(sqlstate::kActiveTransaction,
                 "cannot drop extension cleave in a transaction that has changed a worker")
         .with_detail("Its commit on the worker is recorded in cleave's catalog.")
-        .with_hint("{}", is_dump_script() ? "Restore without --single-transaction."
-                                          : "Remove the workers in one transaction, and drop the "
-                                            "extension in the next.");
+        .with_hint("{}", has_been_cleaning()
+                             ? "Restore without --single-transaction."
+                             : "Remove the workers in one transaction, and drop the "
+                               "extension in the next.");
   }
 }
 
@@ -90,7 +92,7 @@ void require_unused(std::string_view dropped) {
   require_empty_queue();
   require_no_table();
   // pg_restore --clean replaces the cluster with a single server.
-  if (!is_dump_script()) require_no_node();
+  if (!has_been_cleaning()) require_no_node();
   require_no_open_commit();
 }
 

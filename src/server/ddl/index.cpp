@@ -9,6 +9,7 @@
 #include "server/catalog/statement_source.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/maintenance.h"
+#include "server/ddl/restore.h"
 #include "server/locks/outside_queue.h"
 #include "server/migration/migration.h"
 #include "server/plan/shard_names.h"
@@ -164,7 +165,7 @@ void run_create_index(Statement& statement) {
   refuse_during_job(table);
   if (!holds_shards(table)) return statement.run();
   if (command->concurrent) return create_concurrently(statement, table);
-  if (!is_being_restored(table) && !is_from_coordinator())
+  if (!is_from_coordinator() && !take_awaited(command, table))
     statement.edit<IndexStmt>()->relation->inh = true;
   statement.run();
 }

@@ -4,7 +4,7 @@
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/relations.h"
-#include "server/catalog/statement_source.h"
+#include "server/ddl/restore.h"
 #include "server/random/key.h"
 
 namespace cleave::server {
@@ -27,7 +27,7 @@ void guard_shard(const AlterTableCmd* action, const Shard& shard) {
     case AT_SetAccessMethod:
       refuse_on_shard(shard, "access method");
     case AT_ReplicaIdentity:
-      if (!is_dump_script()) refuse_on_shard(shard, "replica identity");
+      if (!restores_identity(action, shard.relation)) refuse_on_shard(shard, "replica identity");
       return;
     default:
       return;

@@ -47,16 +47,7 @@ void refuse_directly(const RangeVar* name) {
   refuse_behind_coordinator(table_of(find_own_relation(name)));
 }
 
-// pg_restore --clean does this for each key. A stub's constraints are all its table's, so it is
-// either skipped or refused by the server.
-bool is_cleaning_stub(const AlterTableStmt* command) {
-  return is_dump_script() && list_length(command->cmds) == 1 &&
-         linitial_node(AlterTableCmd, command->cmds)->subtype == AT_DropConstraint &&
-         node_of_stub(find_own_relation(command->relation));
-}
-
 void refuse_alter(const AlterTableStmt* command) {
-  if (is_cleaning_stub(command)) return;
   refuse_directly(command->relation);
   const Oid table = find_own_relation(command->relation);
   for (const AlterTableCmd* action : nodes_of<AlterTableCmd>(command->cmds)) {
@@ -100,7 +91,8 @@ void refuse_across_nodes(Statement& statement) {
       // A partitioned table does not take the default, and passes its own on to its partitions.
       const bool has_method = command->partspec == nullptr || command->accessMethod != nullptr;
       if (!has_method || !is_stub_method(command->accessMethod)) return;
-      if (!is_dump_script()) refuse_stub_method(command->accessMethod);
+      // A dump makes it the default for a stub, whose rows it brings.
+      if (command->accessMethod != nullptr) refuse_stub_method(command->accessMethod);
       statement.edit<CreateStmt>()->accessMethod = pg_call(pstrdup, "heap");
       return;
     }

@@ -4,8 +4,12 @@
 #include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
 #include "server/ddl/early_refusal.h"
+#include "server/ddl/event_triggers.h"
 #include "server/ddl/hooks.h"
+#include "server/ddl/lost_parts.h"
 #include "server/ddl/node_guard.h"
+#include "server/ddl/restore.h"
+#include "server/ddl/tools.h"
 #include "server/migration/migration.h"
 #include "server/remote/request.h"
 
@@ -73,18 +77,24 @@ Handler handler_for(Node* tree) {
   }
 }
 
-void handle(Statement& statement, Handler handler) {
-  // A job may have ended since this transaction last took a lock.
-  pg_call(AcceptInvalidationMessages);
-  if (!extension_installed()) return statement.run();
-  refuse_early(statement.planned->utilityStmt);
-  if (!defines(statement.planned->utilityStmt)) return handler(statement);
-  refuse_across_nodes(statement);
+bool skip_if_cleaning(const Node* tree) {
+  return (IsA(tree, DropStmt) && server::skip_if_cleaning(castNode(DropStmt, tree))) ||
+         (IsA(tree, AlterTableStmt) && server::skip_if_cleaning(castNode(AlterTableStmt, tree)));
+}
+
+void run_whole(Statement& statement, Handler handler) {
+  const LostParts lost;
+  handler(statement);
+  lost.require_none();
+}
+
+void define(Statement& statement, Handler handler) {
+  undistribute_before_cascade(statement.planned->utilityStmt);
   const Defining defining;
-  if (statement.context == PROCESS_UTILITY_SUBCOMMAND && Migration::current() != nullptr) {
-    return handler(statement);
+  if ((statement.context == PROCESS_UTILITY_SUBCOMMAND && Migration::current() != nullptr) ||
+      worker_nodes().empty()) {
+    return run_whole(statement, handler);
   }
-  if (worker_nodes().empty()) return handler(statement);
   // The server scribbles on the tree, and a statement that commits frees the transaction's memory.
   const Arena arena;
   const Node* original = [&] {
@@ -95,8 +105,21 @@ void handle(Statement& statement, Handler handler) {
   std::optional<ViewsAreLatest> latest;
   if (!IsA(original, CreateTableAsStmt) && !IsA(original, RefreshMatViewStmt)) latest.emplace();
   Migration migration(original);
-  handler(statement);
+  run_whole(statement, handler);
   migration.send();
+}
+
+void handle(Statement& statement, Handler handler) {
+  // A job may have ended since this transaction last took a lock.
+  pg_call(AcceptInvalidationMessages);
+  if (!extension_installed()) return statement.run();
+  Node* tree = statement.planned->utilityStmt;
+  refuse_early(tree);
+  refuse_to_rebuild(tree);
+  if (!defines(tree)) return handler(statement);
+  if (skip_if_cleaning(tree)) return;
+  refuse_across_nodes(statement);
+  with_event_triggers(statement, [&] { define(statement, handler); });
 }
 
 void process_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
@@ -123,6 +146,9 @@ bool is_changing_definitions() { return running_definitions > 0; }
 void install_utility_hook() {
   next_utility = ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
   ProcessUtility_hook = process_utility;
+  install_event_trigger_hooks();
+  install_lost_parts_hook();
+  install_tool_hook();
 }
 
 }  // namespace cleave::server

@@ -6,86 +6,22 @@
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/migration/backfill.h"
+#include "server/migration/migration.h"
 #include "server/reference/changes.h"
 
 extern "C" {
+#include "catalog/dependency.h"
 #include "catalog/heap.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_collate.h"
-#include "parser/parse_expr.h"
-#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 }
 
 namespace cleave::server {
 namespace {
-
-// The settings on which conversions between built-in types depend.
-constexpr const char* kConversionSettings =
-    "TimeZone,DateStyle,IntervalStyle,extra_float_digits,bytea_output,lc_monetary,lc_numeric,"
-    "lc_time,default_text_search_config";
-
-// Of the stable functions, the built-in ones that convert a value depend only on those settings.
-bool differs_on_workers(Oid function, void* /*unused*/) {
-  const char volatility = func_volatile(function);
-  if (volatility != PROVOLATILE_STABLE) return volatility == PROVOLATILE_VOLATILE;
-  const std::string_view name = get_func_name(function);
-  return function >= FirstNormalObjectId || get_func_nargs(function) == 0 ||
-         name.starts_with("pg_") || name.starts_with("has_") || name.starts_with("current_") ||
-         name.starts_with("reg") || name.starts_with("to_reg") || name == "age";
-}
-
-bool collect(Node* node, void* nodes) {
-  if (node == nullptr) return false;
-  if (!IsA(node, List) && !IsA(node, CaseWhen)) {
-    *static_cast<List**>(nodes) = lappend(*static_cast<List**>(nodes), node);
-  }
-  return expression_tree_walker(node, as_callback(collect), nodes);
-}
-
-Sql using_clause(Oid table, const char* column, const Node* raw, std::vector<Object>& uses) {
-  const OpenRelation relation(table, NoLock);
-  List* nodes = NIL;
-  Node* expression = pg_call([&] {
-    ParseState* state = make_parsestate(nullptr);
-    addNSItemToQuery(
-        state,
-        addRangeTableEntryForRelation(state, relation.get(), AccessShareLock, nullptr, false, true),
-        false, true, true);
-    Node* analyzed = transformExpr(state, static_cast<Node*>(copyObjectImpl(raw)),
-                                   EXPR_KIND_ALTER_COL_TRANSFORM);
-    assign_expr_collations(state, analyzed);
-    collect(analyzed, &nodes);
-    return analyzed;
-  });
-  for (Node* node : nodes_of<Node>(nodes)) {
-    if (IsA(node, SQLValueFunction) ||
-        pg_call(check_functions_in_node, node, differs_on_workers, nullptr)) {
-      throw Error(sqlstate::kNotSupported, R"(cannot convert column "{}" of "{}" in this way)",
-                  column, relation_name(table))
-          .with_detail("Workers evaluate USING, and this one could give other values there.")
-          .with_hint("Use immutable functions, or add a new column and fill it with UPDATE.");
-    }
-    uses.push_back({TypeRelationId, pg_call(exprType, node)});
-    uses.push_back({CollationRelationId, pg_call(exprCollation, node)});
-    if (IsA(node, FuncExpr))
-      uses.push_back({ProcedureRelationId, castNode(FuncExpr, node)->funcid});
-    if (IsA(node, OpExpr)) uses.push_back({OperatorRelationId, castNode(OpExpr, node)->opno});
-  }
-  std::erase_if(uses, [](Object object) { return object.id < FirstNormalObjectId; });
-  const ActAs qualified_names(GetUserId());
-  return sql("USING {}", Sql::verbatim(pg_call([&] {
-               return deparse_expression(expression, deparse_context_for("t", table), false, false);
-             })));
-}
 
 Node* default_in(const ColumnDef* column) {
   for (const Constraint* constraint : nodes_of<Constraint>(column->constraints)) {
@@ -96,7 +32,38 @@ Node* default_in(const ColumnDef* column) {
   return nullptr;
 }
 
+// That of a serial column, or of the column's domain. Runs under pg_call.
+Node* unwritten_default(Oid table, const FormData_pg_attribute& column) {
+  const List* sequences = getOwnedSequences(table);
+  for (int at = 0; at < list_length(sequences); ++at) {
+    Oid owner = InvalidOid;
+    std::int32_t number = 0;
+    if (sequenceIsOwned(list_nth_oid(sequences, at), DEPENDENCY_AUTO, &owner, &number) &&
+        number == column.attnum) {
+      NextValueExpr* next = makeNode(NextValueExpr);
+      next->seqid = list_nth_oid(sequences, at);
+      next->typeId = column.atttypid;
+      return reinterpret_cast<Node*>(next);
+    }
+  }
+  return get_typdefault(column.atttypid);
+}
+
+// The text of such a value names an object, which a worker lacks or numbers differently.
+bool prints_as_name(Oid type) {
+  const Oid base = getBaseType(type);
+  if (const Oid element = get_element_type(base)) return prints_as_name(element);
+  Oid output = InvalidOid;
+  bool is_long = false;
+  getTypeOutputInfo(base, &output, &is_long);
+  return base < FirstNormalObjectId && std::string_view{get_func_name(output)}.starts_with("reg");
+}
+
 Sql describe_column(Oid table, const std::string& column, const char* function) {
+  const ActAs same_role(GetUserId());
+  set_locally("DateStyle", "ISO");
+  set_locally("IntervalStyle", "postgres");
+  set_locally("extra_float_digits", "3");
   return Sql::verbatim(catalog_session().value<std::string>(
       sql("SELECT cleave_internal.{}(a) FROM pg_attribute a WHERE attrelid = {} AND attname = {}",
           Identifier{function}, table, Text{column})));
@@ -111,7 +78,7 @@ Sql describe_column(Oid table, const std::string& column, const char* function) 
 
 }  // namespace
 
-ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table) {
+ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table, const char* source) {
   const auto actions = nodes_of<AlterTableCmd>(command->cmds);
   const auto has = [&](AlterTableType type, std::string_view column) {
     return std::ranges::any_of(actions, [&](const AlterTableCmd* action) {
@@ -120,9 +87,12 @@ ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table) {
   };
   for (const AlterTableCmd* action : actions) {
     if (action->subtype == AT_AlterColumnType) {
-      const Node* raw = castNode(ColumnDef, action->def)->raw_default;
-      retyped_[action->name] =
-          raw == nullptr ? Sql{} : using_clause(table, action->name, raw, uses_);
+      const Conversion conversion(table, action, source);
+      retyped_.insert_or_assign(action->name, conversion);
+      uses_.insert(uses_.end(), conversion.uses.begin(), conversion.uses.end());
+      for (const std::string& column : conversion.columns) {
+        if (has(AT_DropColumn, column)) read_and_dropped_.insert(column);
+      }
     } else if (sets_expression(action)) {
       regenerated_.insert(action->name);
     } else if (action->subtype == AT_AddColumn) {
@@ -133,6 +103,14 @@ ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table) {
       }
     }
   }
+}
+
+std::set<std::string> ColumnChanges::still_needed() const {
+  std::set<std::string> facets;
+  for (const std::string& column : read_and_dropped_) {
+    for (const char* kind : {"column", "generated"}) facets.insert(facet_key(kind, column.c_str()));
+  }
+  return facets;
 }
 
 void ColumnChanges::apply(Oid table, const std::vector<Replica>& copies) const {
@@ -157,15 +135,23 @@ void ColumnChanges::regenerate(Oid table, const std::vector<Replica>& copies) co
 void ColumnChanges::retype(Oid table, const std::vector<Replica>& copies) const {
   const Sql kind = copies.front().is_table() ? sql("COLUMN") : sql("ATTRIBUTE");
   std::vector<Sql> actions;
-  for (const auto& [column, clause] : retyped_) {
+  actions.reserve(read_and_dropped_.size() + retyped_.size());
+  for (const std::string& column : read_and_dropped_) {
+    actions.push_back(sql("DROP {} {} CASCADE", kind, Identifier{column}));
+  }
+  std::set<std::string> names;
+  for (const auto& [column, conversion] : retyped_) {
     actions.push_back(sql("ALTER {} {} TYPE {} {}", kind, Identifier{column},
                           describe_column(table, column, "column_type"),
-                          copies.front().is_table() ? clause : Sql{}));
+                          copies.front().is_table() ? conversion.clause : Sql{}));
+    names.insert(conversion.settings.begin(), conversion.settings.end());
   }
-  const Sql settings = Sql::verbatim(catalog_session().value<std::string>(
-      sql("SELECT string_agg(format('set_config(%L, %L, true)', name, current_setting(name)), ',')"
-          " FROM string_to_table({}, ',') name",
-          Text{kConversionSettings})));
+  std::vector<Sql> settings;
+  settings.reserve(names.size());
+  for (const std::string& name : names) {
+    settings.push_back(sql("set_config({}, {}, true)", Text{name},
+                           Text{pg_call(GetConfigOption, name.c_str(), false, false)}));
+  }
   for (const Replica& copy : copies) {
     copy.run_as_owner({sql("SELECT {}; ALTER {} {}", settings, copy.name().target, actions)});
   }
@@ -187,13 +173,14 @@ void ColumnChanges::add(Oid table, const std::vector<Replica>& copies) const {
     Node* value = pg_call([&]() -> Node* {
       if (column.attgenerated != '\0') return nullptr;
       if (!found->second.default_changes) return build_column_default(relation.get(), at + 1);
-      if (found->second.raw_default == nullptr) return get_typdefault(column.atttypid);
+      if (found->second.raw_default == nullptr) return unwritten_default(table, column);
       return cookDefault(make_parsestate(nullptr), found->second.raw_default, column.atttypid,
                          column.atttypmod, name.c_str(), '\0');
     });
     auto* expression = reinterpret_cast<Expr*>(value);
     const bool varies =
-        value != nullptr && pg_call(contain_volatile_functions_after_planning, expression);
+        value != nullptr && (pg_call(contain_volatile_functions_after_planning, expression) ||
+                             pg_call(prints_as_name, column.atttypid));
     if (varies) per_row[name] = expression;
     const Sql add =
         sql("ALTER {} ADD COLUMN {}", target, describe_column(table, name, "column_definition"));

@@ -2,6 +2,7 @@
 
 // What ALTER TABLE does to the values of existing rows, which the catalog does not tell afterwards.
 
+#include "server/migration/conversion.h"
 #include "server/mirror/replica.h"
 
 struct AlterTableStmt;
@@ -12,11 +13,13 @@ class ColumnChanges {
  public:
   ColumnChanges() = default;
   // Before the statement runs, with the table locked.
-  ColumnChanges(const AlterTableStmt* command, Oid table);
+  ColumnChanges(const AlterTableStmt* command, Oid table, const char* source);
 
   bool empty() const { return retyped_.empty() && added_.empty() && regenerated_.empty(); }
   // The functions, operators and types in USING clauses.
   const std::vector<Object>& uses() const { return uses_; }
+  // The facets of columns that the statement drops and a USING clause reads. apply() drops them.
+  std::set<std::string> still_needed() const;
 
   // After the statement has run here: retypes and adds the columns, and gives them their values.
   void apply(Oid table, const std::vector<Replica>& copies) const;
@@ -32,8 +35,8 @@ class ColumnChanges {
   void add(Oid table, const std::vector<Replica>& copies) const;
   void regenerate(Oid table, const std::vector<Replica>& copies) const;
 
-  // By column, its USING clause or nothing.
-  std::map<std::string, Sql> retyped_;
+  std::map<std::string, Conversion> retyped_;
+  std::set<std::string> read_and_dropped_;
   std::map<std::string, Addition> added_;
   // Generated columns with a new expression.
   std::set<std::string> regenerated_;

@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
 #include "server/publication/copies.h"
 
@@ -11,7 +12,6 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
@@ -112,7 +112,6 @@ void Migration::learn_names() {
 void Migration::note_grants() {
   std::set<Oid> catalogs;
   if (IsA(statement_, DropOwnedStmt)) catalogs = {RelationRelationId, ProcedureRelationId};
-  if (IsA(statement_, GrantRoleStmt)) catalogs = {AuthIdRelationId};
   if (IsA(statement_, GrantStmt)) {
     const auto* grant = castNode(GrantStmt, statement_);
     if (grant->objtype == OBJECT_TABLE && grant->targtype == ACL_TARGET_OBJECT) {
@@ -159,15 +158,15 @@ void Migration::drops(Object object, int column) {
   }
 }
 
-void Migration::alters(const AlterTableStmt* command, Oid table) {
-  const std::vector<Oid> tree = oids_of(pg_call(find_all_inheritors, table, NoLock, nullptr));
+void Migration::alters(const AlterTableStmt* command, Oid table, const char* text) {
+  const std::vector<Oid> tree = relations_altered_with(table);
   const bool copied = std::ranges::any_of(tree, [](Oid member) {
     return node_of_stub(member) || is_reference_table(member) || job_using(member);
   });
   if (!copied && copies_of({TypeRelationId, describe(table).reltype}).empty()) return;
   for (const Oid member : tree) changes({RelationRelationId, member});
   altered_.insert(tree.begin(), tree.end());
-  columns_ = ColumnChanges(command, table);
+  columns_ = ColumnChanges(command, table, text);
   const bool needs_rows = std::ranges::any_of(
       nodes_of<AlterTableCmd>(command->cmds),
       [&](const AlterTableCmd* action) { return is_checked_here(action, table); });
@@ -206,8 +205,7 @@ void Migration::send() {
   for (const Object object : std::exchange(regranted_, {})) {
     if (std::ranges::count(dropped_, object) != 0) continue;
     take_turn_on(object);
-    update(object, object.catalog == AuthIdRelationId ? Replica::Scope::everything
-                                                      : Replica::Scope::grants);
+    update(object, Replica::Scope::grants);
   }
   if (publishable) send_publications(nodes_with_partitions(originals));
   // Before the drops, because a schema cannot go while it has stand-ins.

@@ -24,7 +24,7 @@ class Migration {
   void drops(Object object, int column);
 
   // Before ALTER TABLE runs, with its table locked.
-  void alters(const AlterTableStmt* command, Oid table);
+  void alters(const AlterTableStmt* command, Oid table, const char* text);
   // The query that validates a foreign key must find the new columns on the workers.
   void before_query(const char* text);
 

@@ -89,7 +89,8 @@ void Migration::update(Object original, Replica::Scope scope) const {
   for (const Copy copy : nodes) {
     provide(copy.node, needs);
     copies.emplace_back(copy.node, original)
-        .prune(scope, dropped != dropped_facets_.end() ? dropped->second : std::set<std::string>{});
+        .prune(scope, dropped != dropped_facets_.end() ? dropped->second : std::set<std::string>{},
+               altered_.contains(original.id) ? columns_.still_needed() : std::set<std::string>{});
   }
   const Oid relation = original.catalog == TypeRelationId ? pg_call(get_typ_typrelid, original.id)
                        : is_table                         ? original.id

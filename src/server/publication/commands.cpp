@@ -6,8 +6,10 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
 #include "server/cluster/nodes.h"
+#include "server/decode/dropped_catalog.h"
 #include "server/process/background.h"
 #include "server/publication/hooks.h"
 
@@ -25,7 +27,6 @@ extern "C" {
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -42,11 +43,17 @@ bool is_partitioned(Oid table) {
   return pg_call(get_rel_relkind, table) == RELKIND_PARTITIONED_TABLE;
 }
 
+bool seems_to_hold_shards(Oid table) {
+  const std::vector<Oid> partitions = lock_shards(table, NoLock);
+  return !partitions.empty() &&
+         table_of_apparent_shard(OpenRelation::briefly(partitions.front(), AccessShareLock).get());
+}
+
 // A parallel restore does not know that a publication depends on the rows of cleave's catalog. It
 // does start on those first.
 void await_restored_catalog(Oid table) {
   constexpr std::chrono::seconds kPatience{5};
-  if (std::string_view{application_name} != "pg_restore" || !is_partitioned(table)) return;
+  if (this_node() != kCoordinator || horizon_of(table) || !seems_to_hold_shards(table)) return;
   for (const Deadline limit = after(kPatience);
        (!find_distributed_table(table) || shards_of(table).empty()) && Clock::now() < limit;
        pg_call(AcceptInvalidationMessages)) {

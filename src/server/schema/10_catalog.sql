@@ -16,7 +16,9 @@ CREATE TABLE cleave_internal.distributed_table (
     distribution_column name,
     colocation_id int NOT NULL,
     -- Whether colocate_with => 'default' may choose this table's group.
-    default_group boolean NOT NULL
+    default_group boolean NOT NULL,
+    -- On a restored table: the indexes and the like that the dump's script has yet to bring.
+    awaited text[]
 ) WITH (user_catalog_table = true);
 
 CREATE TABLE cleave_internal.shard (
@@ -217,7 +219,6 @@ ALTER TABLE cleave_internal.membership REPLICA IDENTITY FULL;
 ALTER TABLE cleave_internal.job_difference REPLICA IDENTITY FULL;
 ALTER TABLE cleave_internal.commit_record REPLICA IDENTITY FULL;
 
-SELECT pg_catalog.pg_extension_config_dump('cleave_internal.distributed_table', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.reference_table', '');
 SELECT pg_catalog.pg_extension_config_dump('cleave_internal.shard_id_seq', '');

@@ -91,7 +91,10 @@ AS $$ BEGIN RETURN QUERY
         ((SELECT option_value::boolean FROM pg_options_to_table(c.reloptions)
           WHERE option_name = 'user_catalog_table'),
          format('"%s" is a user_catalog_table, which decoders read directly.', c.relname),
-         format('Run ALTER TABLE %s RESET (user_catalog_table) first.', c.oid::regclass))
+         format('Run ALTER TABLE %s RESET (user_catalog_table) first.', c.oid::regclass)),
+        (EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'repack_trigger'),
+         format('pg_repack is rebuilding "%s", and would replace its files.', c.relname),
+         'Wait for pg_repack, or drop the trigger "repack_trigger" if it has failed.')
     ) AS finding(applies, problem, remedy)
     WHERE c.oid = ANY (tree) AND applies
   UNION ALL

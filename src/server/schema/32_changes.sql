@@ -1,24 +1,5 @@
 -- What behaves differently once a table is distributed, or while its job runs.
 
--- Whether a value of the type holds an OID that a restore assigns anew, such as an enum label's.
--- pg_dump allows for a plain enum by itself.
-CREATE FUNCTION cleave_internal.hashes_by_oid(outermost oid) RETURNS boolean
-    LANGUAGE plpgsql STABLE
-AS $$ BEGIN RETURN EXISTS (
-    WITH RECURSIVE part(id, nested) AS (
-        SELECT outermost, false
-      UNION
-        SELECT inside.id, nested OR typtype <> 'd'
-        FROM part JOIN pg_type t ON t.oid = part.id, LATERAL (
-            SELECT unnest(ARRAY[typbasetype, typelem])
-            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
-            UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
-        ) AS inside(id))
-    SELECT FROM part JOIN pg_type t ON t.oid = id
-    WHERE (typtype = 'e' AND nested)
-       OR (typname LIKE 'reg%' AND typnamespace = 'pg_catalog'::regnamespace));
-END $$;
-
 CREATE FUNCTION cleave_internal.table_changes(root oid, tree oid[], key text)
     RETURNS TABLE (problem text, remedy text) LANGUAGE plpgsql STABLE
 AS $$
@@ -70,9 +51,6 @@ BEGIN
                 'a DELETE and an INSERT, and a concurrent writer of the row gets SQLSTATE 40001.', key),
          'Distribute by a column that does not change, or retry on 40001.'),
         (true,
-         format('INSERT ... ON CONFLICT DO UPDATE cannot change "%s".', key),
-         format('Leave "%s" out of the SET list, or set it to the same value.', key)),
-        (true,
          format('A unique index or primary key added later must include "%s", and exclusion '
                 'constraints cannot be added.', key),
          'Distribute by a column that every unique key will have.'),
@@ -82,8 +60,8 @@ BEGIN
         (EXISTS (SELECT FROM pg_attribute
                  WHERE attrelid = root AND attname = key
                    AND greatest(atttypid, attcollation) >= 16384),
-         format('DROP ... CASCADE of the type or collation of "%s" drops the whole table, not only '
-                'the column.', key),
+         format('DROP ... CASCADE of the type or collation of "%s" first undistributes the table.',
+                key),
          'Drop such objects without CASCADE first, to see what depends on them.'),
         (was_plain,
          'NO INHERIT checks, row triggers with transition tables and child tables cannot be added '
@@ -92,9 +70,6 @@ BEGIN
         (was_plain,
          format('CLUSTER and REINDEX of "%s" cannot run inside a transaction block.', title),
          'Run each as a statement of its own.'),
-        (was_plain,
-         format('pg_dump --table dumps no rows for "%s" unless its shards are named too.', title),
-         'Dump the whole database, or use COPY.'),
         (old_key IS NULL,
          format('Errors about a row name the shard, as in "%s_<shard id>", and the shard''s index '
                 'in place of a unique constraint.', title),
@@ -110,12 +85,7 @@ BEGIN
         (was_plain,
          format('pg_relation_size() and pg_stat_user_tables count each shard, and nothing under '
                 '"%s".', title),
-         'Read sizes from cleave.tables and cleave.shards.'),
-        (EXISTS (SELECT FROM pg_attribute
-                 WHERE attrelid = root AND attname = key AND cleave_internal.hashes_by_oid(atttypid)),
-         format('The hash of "%s" depends on OIDs, so a restored row may belong in another shard.',
-                key),
-         'Run pg_dump with --load-via-partition-root.')
+         'Read sizes from cleave.tables and cleave.shards.')
     ) AS finding(applies, problem, remedy)
     WHERE applies;
 END

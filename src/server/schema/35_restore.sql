@@ -14,7 +14,7 @@ END
 $$;
 
 CREATE TRIGGER restored BEFORE INSERT ON cleave_internal.shard FOR EACH ROW
-    WHEN (NEW.node_id <> 0 AND NOT pg_catalog.current_setting('check_function_bodies')::boolean)
+    WHEN (NEW.node_id <> 0 AND NOT cleave_internal.is_own_work())
     EXECUTE FUNCTION cleave_internal.restore_shard_here();
 ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restored;
 
@@ -40,11 +40,11 @@ END
 $$;
 
 CREATE TRIGGER restoring BEFORE INSERT ON cleave_internal.distributed_table
-    WHEN (pg_catalog.current_query() ~ '^\s*(COPY|INSERT INTO) "?cleave_internal')
+    WHEN (NOT cleave_internal.is_own_work())
     EXECUTE FUNCTION cleave_internal.restore_into_empty_catalog();
 ALTER TABLE cleave_internal.distributed_table ENABLE ALWAYS TRIGGER restoring;
 CREATE TRIGGER restoring BEFORE INSERT ON cleave_internal.shard
-    WHEN (pg_catalog.current_query() ~ '^\s*(COPY|INSERT INTO) "?cleave_internal')
+    WHEN (NOT cleave_internal.is_own_work())
     EXECUTE FUNCTION cleave_internal.restore_into_empty_catalog();
 ALTER TABLE cleave_internal.shard ENABLE ALWAYS TRIGGER restoring;
 

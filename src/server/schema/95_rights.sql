@@ -5,7 +5,7 @@ DECLARE
     for_everyone name[] := ARRAY[
         -- cleave.check() calls these.
         'assigns_column', 'column_obstacles', 'columns_enforcing', 'constraint_obstacles',
-        'hash_equality', 'hashes_by_oid', 'identity_obstacles', 'index_obstacles',
+        'hash_equality', 'identity_obstacles', 'index_obstacles',
         'random_obstacles', 'server_findings', 'shard_obstacles', 'storage_obstacles',
         'table_changes', 'table_findings', 'trigger_obstacles',
         -- The views call these.
@@ -13,7 +13,8 @@ DECLARE
         -- pg_dump calls this. It gives the batches of the tables that the caller may read.
         'batches_to_dump',
         -- Partition keys, indexes and plans call these.
-        'drawn_key', 'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in', 'places_in',
+        'drawn_key', 'dropped_objects',
+        'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in', 'places_in',
         'publication_tables', 'readable_up_to', 'row_id', 'tables_of_publications'];
     internal regprocedure;
 BEGIN

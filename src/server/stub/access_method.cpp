@@ -15,8 +15,10 @@ extern "C" {
 #include "access/multixact.h"
 #include "catalog/pg_am.h"
 #include "catalog/storage.h"
+#include "commands/vacuum.h"
 #include "optimizer/plancat.h"
 #include "pgstat.h"
+#include "storage/procarray.h"
 #include "storage/smgr.h"
 #include "utils/snapmgr.h"
 }
@@ -145,12 +147,24 @@ void truncate(Relation stub) {
   });
 }
 
-// The stub's own file stays empty, and has no transaction ids to freeze.
+// A rewrite gives any table a relfrozenxid, which holds the database's back until VACUUM moves it.
+void vacuum(Relation stub, VacuumParams* /*options*/, BufferAccessStrategy /*buffers*/) {
+  const FormData_pg_class& form = *stub->rd_rel;
+  vac_update_relstats(stub, form.relpages, form.reltuples, form.relallvisible,
+#if PG_VERSION_NUM >= 180000
+                      form.relallfrozen,
+#endif
+                      form.relhasindex, GetOldestNonRemovableTransactionId(stub),
+                      GetOldestMultiXactId(), nullptr, nullptr, /*in_outer_xact=*/false);
+  report_vacuum(stub->rd_id, static_cast<PgStat_Counter>(std::max(stub->rd_rel->reltuples, 0.0F)));
+}
+
+// The stub's own file stays empty. It ages as an empty heap does.
 void add_storage(TableAmRoutine& routine) {
   routine.*kSetNewFiles = [](Relation stub, const FileLocator* file, char persistence,
                              TransactionId* frozen, MultiXactId* oldest_multi) {
-    *frozen = InvalidTransactionId;
-    *oldest_multi = InvalidMultiXactId;
+    *frozen = RecentXmin;
+    *oldest_multi = GetOldestMultiXactId();
     smgrclose(RelationCreateStorage(*file, persistence, true));
     truncate(stub);
   };
@@ -160,16 +174,9 @@ void add_storage(TableAmRoutine& routine) {
     RelationDropStorage(stub);
   };
   routine.relation_copy_for_cluster = [](Relation old_stub, Relation, Relation, bool, TransactionId,
-                                         TransactionId* frozen, MultiXactId* oldest_multi,
-                                         double* rows, double*, double*) {
-    *frozen = InvalidTransactionId;
-    *oldest_multi = InvalidMultiXactId;
-    *rows = old_stub->rd_rel->reltuples;
-  };
-  routine.relation_vacuum = [](Relation stub, VacuumParams*, BufferAccessStrategy) {
-    report_vacuum(stub->rd_id,
-                  static_cast<PgStat_Counter>(std::max(stub->rd_rel->reltuples, 0.0F)));
-  };
+                                         TransactionId*, MultiXactId*, double* rows, double*,
+                                         double*) { *rows = old_stub->rd_rel->reltuples; };
+  routine.relation_vacuum = vacuum;
   // It has a TOAST table only to keep that table's options.
   routine.relation_needs_toast_table = GetHeapamTableAmRoutine()->relation_needs_toast_table;
   routine.relation_toast_am = [](Relation) -> Oid { return HEAP_TABLE_AM_OID; };
