@@ -32,6 +32,13 @@ inline void require_wal2json(Session& server) {
   if (!std::filesystem::exists(libraries / "wal2json.so")) skip_test("wal2json is not installed");
 }
 
+inline void require_extension(Session& server, const std::string& name) {
+  if (!server.value<bool>(
+          sql("SELECT count(*) > 0 FROM pg_available_extensions WHERE name = {}", Text{name}))) {
+    skip_test(name + " is not installed");
+  }
+}
+
 // conda-forge's PostgreSQL 16 has neither lz4, for which pglz then stands in, nor ICU.
 inline Sql fit_to_build(Session& server, const Sql& statements) {
   std::string text = statements.text();

@@ -11,6 +11,7 @@
 #include "server/ddl/hooks.h"
 #include "server/ddl/job_guard.h"
 #include "server/ddl/node_guard.h"
+#include "server/ddl/site_changes.h"
 #include "server/ddl/version_guard.h"
 #include "server/migration/migration.h"
 
@@ -101,13 +102,17 @@ void guard_on_worker(Oid catalog, Oid id) {
 // What the server drops for its own purposes, as when it retypes a column, a worker does too.
 void tell(Migration& migration, ObjectAccessType event, Object object, int column,
           const void* argument) {
-  if (event != OAT_DROP) return migration.changes(object);
+  if (event != OAT_DROP) {
+    if (!note_site_change(object)) migration.changes(object);
+    return;
+  }
   const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;
   if ((flags & PERFORM_DELETION_INTERNAL) == 0) migration.drops(object, column);
 }
 
 void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
   if (next_hook != nullptr) next_hook(event, catalog, id, column, argument);
+  if (event == OAT_TRUNCATE) pg_entry([&] { note_written_table(id); });
   const bool changes = event == OAT_POST_CREATE || event == OAT_POST_ALTER || event == OAT_DROP;
   if (!changes || is_cleaves_own_work()) return;
   pg_entry([&] {
@@ -133,6 +138,7 @@ void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* ar
 void install_object_hook() {
   next_hook = object_access_hook;
   object_access_hook = on_object;
+  install_site_change_hooks();
 }
 
 }  // namespace cleave::server

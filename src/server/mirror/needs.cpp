@@ -5,11 +5,15 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/mirror/extension.h"
 #include "server/mirror/replica.h"
 #include "server/mirror/stand_ins.h"
 
 extern "C" {
+#include "catalog/pg_extension.h"
+#include "catalog/pg_ts_config.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 }
 
@@ -95,12 +99,19 @@ bool was_given(NodeId node, Object object) {
 
 }  // namespace
 
+void lock_stock_objects(LOCKMODE mode) {
+  // The server's own locks on objects have zero in the third place.
+  pg_call(LockDatabaseObject, TSConfigRelationId, InvalidOid, 0xC1EA, mode);
+}
+
 std::vector<Object> needs_of(Object object, const std::vector<Object>& also) {
+  lock_stock_objects(AccessShareLock);
   return Walk(object).run(also);
 }
 
 void provide(NodeId node, const std::vector<Object>& objects) {
   std::vector<Replica> added;
+  std::vector<Oid> extensions;
   for (const Object object : objects) {
     if (was_given(node, object)) continue;
     // One at a time, because two that took their objects in different orders would deadlock.
@@ -112,9 +123,14 @@ void provide(NodeId node, const std::vector<Object>& objects) {
     const bool missing = !replica.exists();
     if (missing) replica.create();
     record_copy(object, {node, missing});
+    if (object.catalog == ExtensionRelationId) extensions.push_back(object.id);
   }
   // Afterwards, because a domain's check may call a function that takes the domain.
   for (const Replica& replica : added) replica.update();
+  for (const Oid extension : extensions) {
+    align_members(node, extension);
+    align_rows(node, extension);
+  }
 }
 
 }  // namespace cleave::server

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "server/bridge/version.h"
+#include "server/remote/conventions.h"
 #include "server/remote/protocol.h"
 
 namespace cleave::server::remote {
@@ -97,6 +98,7 @@ std::string current_limits() {
     }
     ++number;
   }
+  put_conventions(out);
   return out;
 }
 
@@ -115,6 +117,7 @@ void follow_limits(std::string_view limits) {
     if (wanted && *wanted != limit.value()) limit.set(*wanted);
     if (!wanted && limit.is_from_request()) limit.reset();
   }
+  follow_conventions(in);
 }
 
 Sql statement_for_limits() {
@@ -126,8 +129,8 @@ Sql statement_for_limits() {
   }
   return sql(
       "SELECT set_config(name, value, false) FROM (VALUES {}) AS wanted (name, value, overrides)"
-      " JOIN pg_settings USING (name) WHERE overrides OR source IN ('default', 'client')",
-      rows);
+      " JOIN pg_settings USING (name) WHERE overrides OR source IN ('default', 'client'); {}",
+      rows, statement_for_conventions());
 }
 
 }  // namespace cleave::server::remote

@@ -9,7 +9,7 @@
 
 namespace cleave::server::remote {
 
-// For a request. Empty while all have their built-in defaults.
+// For a request: those that lack their built-in defaults, and then the conventions.
 std::string current_limits();
 // On a worker. Also gives up those of earlier requests.
 void follow_limits(std::string_view limits);

@@ -1,24 +1,37 @@
 #include "server/remote/shipping.h"
 
+#include "server/catalog/lookup.h"
+#include "server/remote/origin.h"
+#include "server/remote/spelling.h"
+
 extern "C" {
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
 }
 
-// Apart from the public members, these functions call the server directly.
 namespace cleave::server {
 namespace {
+
+// The functions up to the end of this namespace may raise a server error.
 
 bool depends_on_row(Node* node, const Bitmapset* rows) {
   if (node == nullptr) return false;
@@ -35,20 +48,6 @@ bool depends_on_row(Node* node, const Bitmapset* rows) {
   return expression_tree_walker(node, as_callback(depends_on_row), const_cast<Bitmapset*>(rows));
 }
 
-// Its text is a name, which means another OID on another server.
-bool is_alias_of_oid(Oid type) {
-  const Oid element = get_element_type(type);
-  const Oid base = element != InvalidOid ? element : type;
-  return base == REGPROCOID || (base >= REGPROCEDUREOID && base <= REGTYPEOID) ||
-         base == REGCONFIGOID || base == REGDICTIONARYOID || base == REGNAMESPACEOID ||
-         base == REGROLEOID || base == REGCOLLATIONOID;
-}
-
-bool is_stock_configuration(const Node* node) {
-  return IsA(node, Const) && castNode(Const, node)->consttype == REGCONFIGOID &&
-         castNode(Const, node)->constvalue < FirstNormalObjectId;
-}
-
 bool is_cast_of_constant(Node* node) {
   if (!IsA(node, FuncExpr)) return false;
   const auto* call = castNode(FuncExpr, node);
@@ -56,16 +55,113 @@ bool is_cast_of_constant(Node* node) {
          IsA(linitial(call->args), Const) && !contain_mutable_functions(node);
 }
 
-// These are marked immutable, yet what an abbreviation such as CST means depends on the session.
-bool may_use_zone_abbreviation(const FuncExpr* call, std::string_view name) {
-  const bool zone_is_last = list_length(call->args) == 3 &&
-                            (name == "date_trunc" || name == "date_add" || name == "date_subtract");
-  if (!zone_is_last && (name != "timezone" || call->args == NIL)) return false;
-  auto* zone = static_cast<Node*>(zone_is_last ? llast(call->args) : linitial(call->args));
-  if (exprType(zone) != TEXTOID) return false;
+// Built-in functions that are marked immutable, yet give another result on a worker.
+bool depends_on_server(Oid function) {
+  switch (function) {
+    // An enum is stored, and hashed, as the OID of its label.
+    case F_HASHENUM:
+    case F_HASHENUMEXTENDED:
+    case F_HASH_ARRAY:
+    case F_HASH_ARRAY_EXTENDED:
+    case F_HASH_RECORD:
+    case F_HASH_RECORD_EXTENDED:
+    case F_HASH_RANGE:
+    case F_HASH_RANGE_EXTENDED:
+    case F_HASH_MULTIRANGE:
+    case F_HASH_MULTIRANGE_EXTENDED:
+    case F_RECORD_IMAGE_LT:
+    case F_RECORD_IMAGE_LE:
+    case F_RECORD_IMAGE_GT:
+    case F_RECORD_IMAGE_GE:
+    case F_BTRECORDIMAGECMP:
+    // These read quote_all_identifiers, and the timeline.
+    case F_QUOTE_IDENT:
+    case F_PG_WALFILE_NAME:
+    case F_PG_WALFILE_NAME_OFFSET:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// What an abbreviation such as CST means depends on the session, and a plan outlasts its settings.
+bool may_use_zone_abbreviation(const FuncExpr* call) {
+  const Node* zone = nullptr;
+  switch (call->funcid) {
+    case F_TIMEZONE_TEXT_TIMESTAMP:
+    case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+      zone = static_cast<Node*>(linitial(call->args));
+      break;
+#ifdef F_DATE_ADD_TIMESTAMPTZ_INTERVAL_TEXT
+    case F_DATE_ADD_TIMESTAMPTZ_INTERVAL_TEXT:
+    case F_DATE_SUBTRACT_TIMESTAMPTZ_INTERVAL_TEXT:
+#endif
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+      zone = static_cast<Node*>(llast(call->args));
+      break;
+    default:
+      return false;
+  }
   if (!IsA(zone, Const) || castNode(Const, zone)->constisnull) return true;
   const char* written = TextDatumGetCString(castNode(Const, zone)->constvalue);
   return strchr(written, '/') == nullptr && pg_strcasecmp(written, "UTC") != 0;
+}
+
+// The text search configuration that a call names by a constant, if it does.
+Oid configuration_of(const Node* node) {
+  if (!IsA(node, FuncExpr) || castNode(FuncExpr, node)->args == NIL) return InvalidOid;
+  const void* first = linitial(castNode(FuncExpr, node)->args);
+  if (castNode(FuncExpr, node)->funcid >= FirstGenbkiObjectId || !IsA(first, Const))
+    return InvalidOid;
+  const auto* name = static_cast<const Const*>(first);
+  return name->consttype == REGCONFIGOID && !name->constisnull ? DatumGetObjectId(name->constvalue)
+                                                               : InvalidOid;
+}
+
+HeapTuple copy_of_row(int cache, Oid object) {
+  HeapTuple row = SearchSysCacheCopy1(cache, ObjectIdGetDatum(object));
+  if (row == nullptr) elog(ERROR, "cache lookup failed for object %u", object);
+  return row;
+}
+
+const FormData_pg_proc* function_form(Oid function) {
+  return reinterpret_cast<Form_pg_proc>(GETSTRUCT(copy_of_row(PROCOID, function)));
+}
+
+bool has_grants(Oid function) {
+  return !heap_attisnull(copy_of_row(PROCOID, function), Anum_pg_proc_proacl, nullptr);
+}
+
+bool list_parts(Node* node, List** parts) {
+  if (node == nullptr) return false;
+  *parts = lappend(*parts, node);
+  return expression_tree_walker(node, as_callback(list_parts), parts);
+}
+
+List* functions_called_by(Node* node) {
+  List* functions = NIL;
+  check_functions_in_node(
+      node,
+      [](Oid function, void* found) {
+        *static_cast<List**>(found) = lappend_oid(*static_cast<List**>(found), function);
+        return false;
+      },
+      static_cast<void*>(&functions));
+  return functions;
+}
+
+// Those by which the type compares its values, in turn.
+List* types_within(Oid type) {
+  if (get_element_type(type) != InvalidOid) return lappend_oid(NIL, get_element_type(type));
+  if (getBaseType(type) != type) return lappend_oid(NIL, getBaseType(type));
+  List* fields = NIL;
+  if (get_typtype(type) != TYPTYPE_COMPOSITE) return fields;
+  TupleDesc columns = lookup_rowtype_tupdesc_copy(type, -1);
+  for (int at = 0; at < columns->natts; ++at) {
+    const FormData_pg_attribute* field = TupleDescAttr(columns, at);
+    if (!field->attisdropped) fields = lappend_oid(fields, field->atttypid);
+  }
+  return fields;
 }
 
 struct CollationSearch {
@@ -94,19 +190,36 @@ bool derives_collation(Node* node, Oid collation, const Bitmapset* rows) {
 }  // namespace
 
 void Shipping::allow_types_of(Relation table) {
+  tables_.push_back(table->rd_id);
   for (int at = 0; at < table->rd_att->natts; ++at) {
     const Oid own = TupleDescAttr(table->rd_att, at)->atttypid;
     if (own < FirstGenbkiObjectId) continue;
     const Oid base = pg_call(getBaseType, own);
-    types_.insert({own, base, pg_call(get_array_type, base), pg_call(get_element_type, base)});
-    extensions_.insert(pg_call(getExtensionOfObject, TypeRelationId, base));
+    const Oid element = pg_call(get_element_type, base);
+    types_.insert({own, base, pg_call(get_array_type, base), element});
+    extensions_.insert(
+        pg_call(getExtensionOfObject, TypeRelationId, element != InvalidOid ? element : base));
   }
   extensions_.erase(InvalidOid);
 }
 
 bool Shipping::allows_type(Oid type) const {
-  if (type >= FirstGenbkiObjectId) return types_.contains(type);
-  return pg_call(get_typtype, type) != TYPTYPE_PSEUDO;
+  const bool exists = type >= FirstGenbkiObjectId ? types_.contains(type)
+                                                  : pg_call(get_typtype, type) != TYPTYPE_PSEUDO;
+  return exists && compares_alike(type);
+}
+
+// No text names the operators by which ORDER BY, GROUP BY, DISTINCT, GREATEST and the functions of
+// arrays compare. They are those of the type's default operator classes.
+bool Shipping::compares_alike(Oid type) const {
+  // It holds the OIDs of roles, and travels by their names.
+  if (type == ACLITEMOID) return false;
+  const TypeCacheEntry* entry =
+      pg_call(lookup_type_cache, type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
+  return allows_object(OperatorFamilyRelationId, entry->btree_opf) &&
+         allows_object(OperatorFamilyRelationId, entry->hash_opf) &&
+         std::ranges::all_of(oids_of(pg_call(types_within, type)),
+                             [&](Oid inner) { return compares_alike(inner); });
 }
 
 Node* Shipping::ship(Node* expression, const Bitmapset* rows) {
@@ -116,10 +229,22 @@ Node* Shipping::ship(Node* expression, const Bitmapset* rows) {
   Node* shipped = pg_call([&] {
     Node* rewritten = rewrite(expression, this);
     if (hoists_constants_ && IsA(rewritten, Const)) rewritten = hoist(rewritten);
-    return refused_ || contain_mutable_functions(rewritten) ? nullptr : rewritten;
+    return refused_ ? nullptr : rewritten;
   });
   if (shipped == nullptr) parameters_ = list_truncate(parameters_, kept);
-  return shipped;
+  return spelled_out(shipped);
+}
+
+// The worker has been given all that the definition uses, so only what that does is in question.
+bool Shipping::is_same_everywhere(Node* definition, Relation table) {
+  Shipping shipping;
+  shipping.allow_types_of(table);
+  List* parts = NIL;
+  pg_call(list_parts, definition, &parts);
+  return std::ranges::all_of(nodes_of<Node>(parts), [&](Node* part) {
+    return !IsA(part, SQLValueFunction) && !IsA(part, CoerceToDomain) && !IsA(part, XmlExpr) &&
+           shipping.allows_calls_of(part);
+  });
 }
 
 bool Shipping::keeps_collation(Node* expression, const Bitmapset* rows) {
@@ -131,6 +256,7 @@ int Shipping::add_parameter(Node* expression) {
   return list_length(parameters_);
 }
 
+// This and the next two run below the server's frames, so they enter C++ anew where it may throw.
 Node* Shipping::rewrite(Node* node, Shipping* self) {
   if (node == nullptr || self->refused_) return node;
   if (IsA(node, List) || IsA(node, CaseWhen) || IsA(node, TargetEntry) ||
@@ -139,8 +265,17 @@ Node* Shipping::rewrite(Node* node, Shipping* self) {
   }
   if (is_cast_of_constant(node)) node = eval_const_expressions(nullptr, node);
   if (self->is_hoisted(node)) return self->hoist(node);
-  self->refused_ = !self->allows(node);
+  self->refused_ = !pg_entry([&] { return self->allows(node); });
   if (self->refused_) return node;
+  if (configuration_of(node) != InvalidOid) {
+    // The constant stays, and is written as the name by which the worker finds its own.
+    auto* call = static_cast<FuncExpr*>(copyObjectImpl(node));
+    for (int at = 1; at < list_length(call->args); ++at) {
+      void*& argument = list_nth_cell(call->args, at)->ptr_value;
+      argument = rewrite(static_cast<Node*>(argument), self);
+    }
+    return reinterpret_cast<Node*>(call);
+  }
   const bool outer = self->is_conditional_;
   self->is_conditional_ = outer || IsA(node, CaseExpr) || IsA(node, CoalesceExpr);
   Node* copy = expression_tree_mutator(node, as_callback(rewrite), self);
@@ -161,14 +296,15 @@ Node* Shipping::rewrite(Node* node, Shipping* self) {
 
 // Equal parts share a parameter, so that a worker recognises what is grouped by.
 Node* Shipping::hoist(Node* node) {
-  refused_ |= !allows_type(exprType(node)) || exprType(node) == REGCONFIGOID;
+  const Oid type = exprType(node);
+  refused_ |= !pg_entry([&] { return allows_type(type); });
   int at = 0;
   while (at < list_length(parameters_) && !equal(list_nth(parameters_, at), node)) ++at;
   if (at == list_length(parameters_)) parameters_ = lappend(parameters_, node);
   Param* parameter = makeNode(Param);
   parameter->paramkind = PARAM_EXTERN;
   parameter->paramid = at + 1;
-  parameter->paramtype = exprType(node);
+  parameter->paramtype = type;
   parameter->paramtypmod = -1;
   return reinterpret_cast<Node*>(parameter);
 }
@@ -177,7 +313,8 @@ Node* Shipping::hoist(Node* node) {
 bool Shipping::is_hoisted(Node* node) const {
   if (IsA(node, Const)) {
     const Oid type = castNode(Const, node)->consttype;
-    return type >= FirstGenbkiObjectId || (is_alias_of_oid(type) && !is_stock_configuration(node));
+    // Workers store the coordinator's OIDs, which a name in the text would not stand for.
+    return type >= FirstGenbkiObjectId || pg_entry([&] { return holds_object_ids(type); });
   }
   // What a CASE may skip must not be evaluated beforehand.
   if (is_conditional_ && !IsA(node, Param) && !IsA(node, Var)) return false;
@@ -186,30 +323,100 @@ bool Shipping::is_hoisted(Node* node) const {
 }
 
 bool Shipping::allows_object(Oid catalog, Oid object) const {
-  return object < FirstGenbkiObjectId ||
-         extensions_.contains(getExtensionOfObject(catalog, object));
+  return object < FirstNormalObjectId ||
+         (!extensions_.empty() &&
+          extensions_.contains(pg_call(getExtensionOfObject, catalog, object)));
+}
+
+bool Shipping::allows_function(Oid function) const {
+  const FormData_pg_proc* form = pg_call(function_form, function);
+  // Workers do not know who may call it.
+  if (form->provolatile != PROVOLATILE_IMMUTABLE || form->proretset ||
+      pg_call(has_grants, function)) {
+    return false;
+  }
+  if (function < FirstGenbkiObjectId) {
+    return is_untouched_stock(ProcedureRelationId, function) && !depends_on_server(function);
+  }
+  // A body in another language can call anything, and a function of any type can print a value
+  // under the session's settings.
+  return (form->prolang == ClanguageId || form->prolang == INTERNALlanguageId) &&
+         std::none_of(form->proargtypes.values, form->proargtypes.values + form->pronargs,
+                      [](Oid type) { return pg_call(get_typtype, type) == TYPTYPE_PSEUDO; }) &&
+         allows_object(ProcedureRelationId, function) && !was_copied(ProcedureRelationId, function);
+}
+
+bool Shipping::allows_configuration(Oid configuration) const {
+  return is_untouched_stock(TSConfigRelationId, configuration) ||
+         std::ranges::any_of(tables_, [&](Oid table) {
+           const std::optional<Shard> shard = find_shard(table);
+           return was_copied_with(shard ? shard->table : table, TSConfigRelationId, configuration);
+         });
+}
+
+bool Shipping::allows_calls_of(Node* node) const {
+  if (!std::ranges::all_of(oids_of(pg_call(functions_called_by, node)),
+                           [&](Oid function) { return allows_function(function); })) {
+    return false;
+  }
+  if (!IsA(node, FuncExpr)) return true;
+  if (const Oid configuration = configuration_of(node)) return allows_configuration(configuration);
+  // Operators only compare OIDs. A function would look one up in the worker's catalog.
+  const auto* call = castNode(FuncExpr, node);
+  const FormData_pg_proc* form = pg_call(function_form, call->funcid);
+  return !pg_call(may_use_zone_abbreviation, call) &&
+         (call->funcid == F_INT8_OID ||
+          std::none_of(form->proargtypes.values, form->proargtypes.values + form->pronargs,
+                       holds_object_ids));
+}
+
+bool Shipping::allows_collation(Node* node, Oid collation) const {
+  return pg_call(derives_collation, node, collation, rows_);
 }
 
 bool Shipping::allows_aggregate(const Aggref* aggregate) const {
-  // Some of these are marked immutable, yet write times in the session's zone.
-  const std::string_view name = get_func_name(aggregate->aggfnoid);
   if (aggregate->agglevelsup != 0 || aggregate->aggkind != AGGKIND_NORMAL ||
-      aggregate->aggfnoid >= FirstGenbkiObjectId || name.starts_with("json") ||
-      name.starts_with("xml")) {
+      aggregate->aggfnoid >= FirstGenbkiObjectId) {
     return false;
   }
-  for (int at = 0; at < list_length(aggregate->aggorder); ++at) {
-    const Oid order = list_nth_node(SortGroupClause, aggregate->aggorder, at)->sortop;
-    if (!allows_object(OperatorRelationId, order)) return false;
+  // An aggregate can be marked immutable although its steps are not.
+  const auto* steps = reinterpret_cast<Form_pg_aggregate>(
+      GETSTRUCT(pg_call(copy_of_row, AGGFNOID, aggregate->aggfnoid)));
+  if (!allows_function(steps->aggtransfn) ||
+      (steps->aggfinalfn != InvalidOid && !allows_function(steps->aggfinalfn))) {
+    return false;
   }
-  for (int at = 0; at < list_length(aggregate->args); ++at) {
-    auto* value = reinterpret_cast<Node*>(list_nth_node(TargetEntry, aggregate->args, at)->expr);
-    if (!derives_collation(value, exprCollation(value), rows_)) return false;
+  return std::ranges::all_of(nodes_of<SortGroupClause>(aggregate->aggorder),
+                             [&](const SortGroupClause* order) {
+                               return allows_object(OperatorRelationId, order->sortop);
+                             }) &&
+         std::ranges::all_of(nodes_of<TargetEntry>(aggregate->args), [&](TargetEntry* argument) {
+           return keeps_collation(reinterpret_cast<Node*>(argument->expr), rows_);
+         });
+}
+
+bool Shipping::allows_rows(const RowCompareExpr* comparison) const {
+  for (int at = 0; at < list_length(comparison->opnos); ++at) {
+    if (!allows_object(OperatorRelationId, list_nth_oid(comparison->opnos, at)) ||
+        !allows_collation(static_cast<Node*>(list_nth(comparison->largs, at)),
+                          list_nth_oid(comparison->inputcollids, at))) {
+      return false;
+    }
   }
   return true;
 }
 
-bool Shipping::allows(Node* node) const {
+// A site may have declared two types interchangeable.
+bool Shipping::allows_relabeling(const RelabelType* relabeling) const {
+  return allows_object(CastRelationId, pg_call([&] {
+                         const Oid from = exprType(reinterpret_cast<Node*>(relabeling->arg));
+                         return GetSysCacheOid2(CASTSOURCETARGET, Anum_pg_cast_oid,
+                                                ObjectIdGetDatum(getBaseType(from)),
+                                                ObjectIdGetDatum(relabeling->resulttype));
+                       }));
+}
+
+bool Shipping::allows_kind(Node* node) const {
   switch (nodeTag(node)) {
     case T_Var:
       return castNode(Var, node)->varattno > 0 ||
@@ -217,56 +424,39 @@ bool Shipping::allows(Node* node) const {
     case T_OpExpr:
     case T_DistinctExpr:
     case T_NullIfExpr:
-      if (!allows_object(OperatorRelationId, reinterpret_cast<OpExpr*>(node)->opno)) return false;
-      break;
+      return allows_object(OperatorRelationId, reinterpret_cast<OpExpr*>(node)->opno);
     case T_ScalarArrayOpExpr:
-      if (!allows_object(OperatorRelationId, castNode(ScalarArrayOpExpr, node)->opno)) return false;
-      break;
-    case T_RowCompareExpr: {
-      const auto* comparison = castNode(RowCompareExpr, node);
-      for (int at = 0; at < list_length(comparison->opnos); ++at) {
-        if (!allows_object(OperatorRelationId, list_nth_oid(comparison->opnos, at)) ||
-            !derives_collation(static_cast<Node*>(list_nth(comparison->largs, at)),
-                               list_nth_oid(comparison->inputcollids, at), rows_)) {
-          return false;
-        }
-      }
-      return true;
-    }
-    case T_FuncExpr: {
-      const auto* call = castNode(FuncExpr, node);
-      const std::string_view name = get_func_name(call->funcid);
-      // The hash of an enum is that of its OID.
-      if (!allows_object(ProcedureRelationId, call->funcid) || call->funcretset ||
-          name.find("hash") != std::string_view::npos || may_use_zone_abbreviation(call, name) ||
-          (call->args != NIL &&
-           exprType(static_cast<Node*>(linitial(call->args))) == REGCONFIGOID &&
-           !is_stock_configuration(static_cast<Node*>(linitial(call->args))))) {
-        return false;
-      }
-      break;
-    }
+      return allows_object(OperatorRelationId, castNode(ScalarArrayOpExpr, node)->opno);
+    case T_RowCompareExpr:
+      return allows_rows(castNode(RowCompareExpr, node));
     case T_Aggref:
-      if (!allows_aggregate(castNode(Aggref, node))) return false;
-      break;
+      return allows_aggregate(castNode(Aggref, node));
     case T_SubscriptingRef:
-      if (castNode(SubscriptingRef, node)->refassgnexpr != nullptr) return false;
-      break;
+      return castNode(SubscriptingRef, node)->refassgnexpr == nullptr;
+    case T_RelabelType:
+      return allows_relabeling(castNode(RelabelType, node));
+    case T_FuncExpr:
     case T_Const:
     case T_BoolExpr:
     case T_NullTest:
     case T_BooleanTest:
-    case T_RelabelType:
     case T_CoalesceExpr:
     case T_MinMaxExpr:
     case T_CaseExpr:
     case T_CaseTestExpr:
     case T_ArrayExpr:
-      break;
+      return true;
     default:
       return false;
   }
-  return allows_type(exprType(node)) && derives_collation(node, exprInputCollation(node), rows_);
+}
+
+bool Shipping::allows(Node* node) const {
+  if (!allows_kind(node)) return false;
+  // The worker has the type of any column.
+  if (IsA(node, Var)) return compares_alike(castNode(Var, node)->vartype);
+  return allows_calls_of(node) && allows_type(pg_call(exprType, node)) &&
+         allows_collation(node, pg_call(exprInputCollation, node));
 }
 
 }  // namespace cleave::server

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "server/remote/shipping.h"
+
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
@@ -81,12 +83,13 @@ bool has_deferrable_key(Relation table) {
   return false;
 }
 
+// This one guards its own calls.
 bool completes_rows_alike(Relation table) {
   const TupleConstr* rules = table->rd_att->constr;
   if (rules == nullptr) return true;
   for (int at = 0; at < rules->num_check; ++at) {
-    auto* check = static_cast<Node*>(stringToNode(rules->check[at].ccbin));
-    if (contain_mutable_functions(check)) return false;
+    auto* check = static_cast<Node*>(pg_call(stringToNode, rules->check[at].ccbin));
+    if (!Shipping::is_same_everywhere(check, table)) return false;
   }
   return !rules->has_generated_stored;
 }
@@ -100,20 +103,20 @@ bool worker_can_write(const Query* query, Relation table, const Tables& tables) 
                                                              : NIL;
   // A foreign key's action must also fail on rows that its snapshot does not show.
   if (table->rd_rules != nullptr || query->withCheckOptions != NIL || InNoForceRLSOperation() ||
-      sets(assignments, key)) {
+      sets(assignments, key) ||
+      (query->commandType != CMD_DELETE && !completes_rows_alike(table))) {
     return false;
   }
   return pg_call([&] {
     if (fires_triggers(table, query->commandType, assignments)) return false;
     // A worker's error about the new row could show columns that the role may not read.
-    if (assignments != NIL &&
+    if ((assignments != NIL || query->commandType == CMD_INSERT) &&
         pg_class_aclcheck(table->rd_id, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
       return false;
     }
     // The bound of a partition is only on the coordinator.
     return query->commandType == CMD_DELETE ||
-           (!table->rd_rel->relispartition && completes_rows_alike(table) &&
-            !has_deferrable_key(table) &&
+           (!table->rd_rel->relispartition && !has_deferrable_key(table) &&
             (key == InvalidAttrNumber ||
              hashes_alike_everywhere(TupleDescAttr(table->rd_att, key - 1)->atttypid)));
   });

@@ -67,7 +67,11 @@ DECLARE
     relation oid := CASE own_class WHEN 'pg_class'::regclass THEN own
                     WHEN 'pg_type'::regclass THEN (SELECT typrelid FROM pg_type WHERE oid = own) END;
     is_table boolean := own_class = 'pg_class'::regclass;
-    body text := (SELECT prosrc FROM pg_proc WHERE own_class = 'pg_proc'::regclass AND oid = own);
+    routine pg_proc := (SELECT p FROM pg_proc p WHERE own_class = 'pg_proc'::regclass AND oid = own);
+    body text := routine.prosrc;
+    -- The name of a configuration can be computed, or be the session's default.
+    searches boolean := coalesce(pg_get_function_sqlbody(routine.oid), body)
+                        ~* 'regconfig|to_tsvector|to_tsquery|ts_headline';
 BEGIN
     RETURN QUERY
     WITH part(class, object, first) AS (
@@ -90,8 +94,21 @@ BEGIN
         FROM part p JOIN pg_depend ON (classid, objid) = (p.class, p.object)
         WHERE deptype IN ('n', 'i', 'a') AND refclassid <> 'pg_constraint'::regclass
           AND NOT (refclassid = 'pg_class'::regclass AND (refobjid = relation OR deptype <> 'n'))
-          -- A domain's default stays on the coordinator.
-          AND NOT (classid = 'pg_type'::regclass AND refclassid = 'pg_class'::regclass)
+          -- A domain's default stays on the coordinator, and a regclass may go as a number.
+          AND NOT (classid <> 'pg_proc'::regclass AND refclassid = 'pg_class'::regclass)
+        UNION ALL
+        -- pg_depend leaves out what is built in, and casts.
+        SELECT o.class, o.object, p.first
+        FROM part p, LATERAL (
+            SELECT conbin FROM pg_constraint WHERE (tableoid, oid) = (p.class, p.object)
+            UNION ALL SELECT adbin FROM pg_attrdef WHERE (tableoid, oid) = (p.class, p.object)
+            UNION ALL SELECT prosqlbody FROM pg_proc WHERE (tableoid, oid) = (p.class, p.object)
+            UNION ALL SELECT v.* FROM pg_index, LATERAL (VALUES (indexprs), (indpred)) v
+                      WHERE p.class = 'pg_class'::regclass AND indexrelid = p.object) t (tree),
+             cleave_internal.objects_in(tree) o
+        UNION ALL
+        SELECT 'pg_ts_dict'::regclass, mapdict, true FROM pg_ts_config_map
+        WHERE own_class = 'pg_ts_config'::regclass AND mapcfg = own
         UNION ALL
         SELECT v.* FROM pg_attribute,
              LATERAL (VALUES ('pg_type'::regclass::oid, atttypid, true),
@@ -117,11 +134,27 @@ BEGIN
         UNION ALL
         SELECT t.tableoid, t.oid, false FROM word JOIN pg_type t ON typname = name
         WHERE typrelid = 0 OR (SELECT relkind FROM pg_class WHERE oid = typrelid) = 'c'
+        UNION ALL
+        SELECT d.tableoid, d.oid, false FROM word JOIN pg_ts_dict d ON dictname = name
+        WHERE NOT starts_with(dictnamespace::regnamespace::text, 'pg_temp_')
+        UNION ALL
+        SELECT tableoid, oid, false FROM pg_ts_config
+        WHERE searches AND NOT starts_with(cfgnamespace::regnamespace::text, 'pg_temp_')
+        UNION ALL
+        -- Without one of these, the body could fall back on a built-in operator.
+        SELECT o.tableoid, o.oid, false
+        FROM pg_operator o, LATERAL (VALUES (oprleft), (oprright)) operand (type)
+        WHERE o.oid >= 16384 AND oprcode <> 0 AND strpos(body, oprname) > 0
+          AND NOT starts_with(oprnamespace::regnamespace::text, 'pg_temp_')
+        GROUP BY 1, 2 HAVING bool_and(type < 16384 OR type = ANY (routine.proargtypes))
+           AND NOT EXISTS (SELECT FROM pg_depend
+                           WHERE (classid, objid, deptype) = (o.tableoid, o.oid, 'e'))
     )
     SELECT m.class::oid, m.object, bool_or(u.first)
     FROM used u, cleave_internal.maker_of(u.class, u.object) m
     -- Every server has what initdb made, but the first role may have another name.
-    WHERE (u.object >= 16384 OR u.class = 'pg_authid'::regclass AND u.object = 10
+    WHERE (NOT cleave_internal.is_untouched_stock(u.class, u.object)
+           OR u.class = 'pg_authid'::regclass AND u.object = 10
            OR u.class = 'pg_namespace'::regclass AND u.object = 2200)
       AND (m.class, m.object) <> (own_class, own)
     GROUP BY 1, 2 ORDER BY 1, 2;
@@ -136,7 +169,7 @@ $$;
 
 CREATE FUNCTION cleave_internal.column_expression(a pg_attribute) RETURNS text
     LANGUAGE sql STABLE AS $$
-    SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+    SELECT cleave_internal.exact_text(adbin, adrelid) FROM pg_attrdef
     WHERE (adrelid, adnum) = (a.attrelid, a.attnum) AND a.attgenerated <> ''
 $$;
 
@@ -197,8 +230,8 @@ BEGIN
     WHEN 'pg_type' THEN
         RETURN (SELECT cleave_internal.type_blueprint(t) FROM pg_type t WHERE oid = object);
     WHEN 'pg_proc' THEN
-        RETURN (SELECT 'SET LOCAL check_function_bodies = off; ' || pg_get_functiondef(oid)
-                FROM pg_proc WHERE oid = object AND prokind = 'f');
+        RETURN (SELECT cleave_internal.function_text(p) FROM pg_proc p
+                WHERE oid = object AND prokind = 'f');
     WHEN 'pg_collation' THEN
         -- Through JSON, because these columns differ between versions.
         RETURN (SELECT format('CREATE COLLATION %s (deterministic = %s, %s%s)', identity,
@@ -218,7 +251,9 @@ BEGIN
                               ', leftarg = ' || nullif(oprleft, 0)::regtype)
                 FROM pg_operator o JOIN pg_proc p ON p.oid = oprcode WHERE o.oid = object);
     WHEN 'pg_cast' THEN
-        RETURN (SELECT format('CREATE CAST %s WITH FUNCTION %s %s', identity, castfunc::regprocedure,
+        RETURN (SELECT format('CREATE CAST %s %s %s', identity,
+                              CASE castmethod WHEN 'b' THEN 'WITHOUT FUNCTION' WHEN 'i' THEN 'WITH INOUT'
+                                              ELSE 'WITH FUNCTION ' || castfunc::regprocedure END,
                               CASE castcontext WHEN 'a' THEN 'AS ASSIGNMENT'
                                                WHEN 'i' THEN 'AS IMPLICIT' END)
                 FROM pg_cast WHERE oid = object);

@@ -77,9 +77,9 @@ BEGIN
         UNION ALL
         -- A check comes before NOT NULL, for which the server could choose the check's name.
         SELECT CASE contype WHEN 'c' THEN 2005 ELSE 2030 END, format('constraint %I', conname),
-               format('ADD CONSTRAINT %I %s', conname, pg_get_constraintdef(oid)),
+               format('ADD CONSTRAINT %I %s', conname, cleave_internal.constraint_text(k)),
                format('DROP CONSTRAINT IF EXISTS %I', conname)
-        FROM pg_constraint WHERE conrelid = t AND contype IN ('c', 'p', 'u', 'x')
+        FROM pg_constraint k WHERE conrelid = t AND contype IN ('c', 'p', 'u', 'x')
         UNION ALL
         SELECT 2040, format('valid %I', conname), format('VALIDATE CONSTRAINT %I', conname), NULL
         FROM pg_constraint WHERE conrelid = t AND contype = 'c' AND convalidated
@@ -114,14 +114,30 @@ BEGIN
     -- An index that is not valid is only declared. REINDEX CONCURRENTLY then builds it.
     RETURN QUERY
     SELECT 2050, format('index %I', relname),
-           CASE WHEN indisvalid THEN replace(definition, format(' ON ONLY %s USING ', t),
-                                             format(' ON %s USING ', t))
-                WHEN relkind = 'I' THEN definition ELSE '' END,
+           CASE WHEN indisvalid OR relkind = 'I'
+                THEN format('CREATE %sINDEX %I ON %s%s %s', CASE WHEN indisunique THEN 'UNIQUE ' END,
+                            relname, CASE WHEN NOT indisvalid THEN 'ONLY ' END, t,
+                            cleave_internal.index_text(i, NULL))
+                ELSE '' END,
            format('DROP INDEX IF EXISTS %s', indexrelid::regclass), true
-    FROM pg_index JOIN pg_class c ON c.oid = indexrelid, pg_get_indexdef(indexrelid) definition
+    FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
     WHERE indrelid = t
       AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = t AND conindid = indexrelid
                                                   AND contype IN ('p', 'u', 'x'));
+    -- An index or a check that compares in another way is dropped, and so made anew.
+    RETURN QUERY
+    SELECT 2055, format('operators of index %I: %s', relname,
+                        cleave_internal.operators_in(indexprs, indpred, indisunique)), '',
+           coalesce((SELECT format('%sDROP CONSTRAINT IF EXISTS %I', alter_table, conname)
+                     FROM pg_constraint WHERE (conrelid, conindid, contype) = (t, indexrelid, 'x')),
+                    format('DROP INDEX IF EXISTS %s', indexrelid::regclass)), false
+    FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+    WHERE indrelid = t AND (indexprs IS NOT NULL OR indpred IS NOT NULL)
+    UNION ALL
+    SELECT 2055, format('operators of check %I: %s', conname,
+                        cleave_internal.operators_in(conbin, NULL, false)), '',
+           format('%sDROP CONSTRAINT IF EXISTS %I', alter_table, conname), false
+    FROM pg_constraint WHERE conrelid = t AND contype = 'c';
     RETURN QUERY
     SELECT 2070, format('index option %I %s', relname, option),
            format('ALTER INDEX %s SET (%I = %L)', c.oid::regclass, option_name, option_value),
@@ -150,8 +166,14 @@ CREATE FUNCTION cleave_internal.type_facets(t regtype) RETURNS SETOF cleave_inte
     FROM pg_type WHERE oid = t AND typnotnull
     UNION ALL
     SELECT 2030, format('constraint %I', conname),
-           format('ALTER DOMAIN %s ADD CONSTRAINT %I %s', t, conname, pg_get_constraintdef(oid)),
+           format('ALTER DOMAIN %s ADD CONSTRAINT %I %s', t, conname,
+                  cleave_internal.constraint_text(k)),
            format('ALTER DOMAIN %s DROP CONSTRAINT IF EXISTS %I', t, conname), true
+    FROM pg_constraint k WHERE contypid = t AND contype = 'c'
+    UNION ALL
+    SELECT 2035, format('operators of check %I: %s', conname,
+                        cleave_internal.operators_in(conbin, NULL, false)), '',
+           format('ALTER DOMAIN %s DROP CONSTRAINT IF EXISTS %I', t, conname), false
     FROM pg_constraint WHERE contypid = t AND contype = 'c'
     UNION ALL
     SELECT 2040, format('valid %I', conname),
@@ -166,8 +188,10 @@ DECLARE
     named record := pg_identify_object(class, object, 0);
     target text := format('%s %s', upper(named.type), named.identity);
     owner regrole := cleave_internal.owner_of(class, object);
+    -- What initdb made keeps the worker's owner and grants.
+    is_stock boolean := object < 16384 AND class <> 'pg_namespace'::regclass;
 BEGIN
-    IF owner IS NOT NULL THEN
+    IF owner IS NOT NULL AND NOT is_stock THEN
         RETURN NEXT (0, 'owner ' || owner, format('ALTER %s OWNER TO %s', target, owner),
                      NULL::text, false);
     END IF;
@@ -178,7 +202,8 @@ BEGIN
            CASE WHEN class <> 'pg_namespace'::regclass
                 THEN format('REVOKE %s ON %s FROM %s CASCADE', privilege, target, role) END, false
     FROM cleave_internal.grants_on(class, object),
-         coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC') role;
+         coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC') role
+    WHERE NOT is_stock;
 
     CASE class::text
     WHEN 'pg_class' THEN
@@ -194,7 +219,7 @@ BEGIN
         RETURN NEXT (4000, cleave_internal.blueprint(class, object), NULL::text, NULL::text, false);
     WHEN 'pg_proc' THEN
         RETURN QUERY
-        SELECT 100, md5(definition), definition, NULL, lanpltrusted
+        SELECT 100, md5(definition), definition, NULL, lanpltrusted AND NOT is_stock
         FROM cleave_internal.blueprint(class, object) definition,
              pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid = object;
     WHEN 'pg_extension' THEN
@@ -215,7 +240,14 @@ BEGIN
               WHERE member = object AND cleave_internal.is_plain_group(roleid)
               GROUP BY roleid) membership(roleid, options);
     WHEN 'pg_ts_dict' THEN
-        RETURN NEXT (4000, cleave_internal.blueprint(class, object), NULL::text, NULL::text, false);
+        RETURN QUERY
+        SELECT v.*, NULL, false FROM pg_ts_dict, LATERAL (VALUES
+            (100, concat('options ', dictinitoption),
+             format('SELECT cleave_internal.set_dictionary_options(%L, %L)', named.identity,
+                    dictinitoption)),
+            (4000, 'template ' || (pg_identify_object('pg_ts_template'::regclass, dicttemplate, 0)).identity,
+             NULL)) v
+        WHERE oid = object;
     WHEN 'pg_ts_config' THEN
         RETURN QUERY
         SELECT 100, format('%s %s', alias, list),

@@ -20,7 +20,15 @@ namespace {
 
 constexpr std::size_t kMostPlans = 2000;
 
-using Key = std::pair<std::string, std::vector<Oid>>;
+struct Key {
+  std::string text;
+  std::vector<Oid> parameter_types;
+  // The planner inlines and folds functions under these.
+  std::string role;
+  std::string search_path;
+
+  auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr)
+};
 
 std::map<Key, std::shared_ptr<ServedPlan>>& plans() {
   static auto& all = *new std::map<Key, std::shared_ptr<ServedPlan>>;
@@ -74,7 +82,9 @@ bool calls_users_code(const PlannedStmt* plan) {
     return column.atttypid >= FirstNormalObjectId;
   };
   return plan->invalItems != NIL ||
-         std::ranges::any_of(oids_of(plan->relationOids), [&](Oid table) {
+         std::ranges::any_of(nodes_of<RangeTblEntry>(plan->rtable), [&](const auto* entry) {
+           if (entry->rtekind != RTE_RELATION) return false;
+           const Oid table = entry->relid;
            const OpenRelation relation(table, NoLock);
            return std::ranges::any_of(
                       std::span(TupleDescAttr(relation->rd_att, 0), relation->rd_att->natts),
@@ -84,13 +94,14 @@ bool calls_users_code(const PlannedStmt* plan) {
 }
 
 std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange) {
-  const char* text = key.first.c_str();
+  const char* text = key.text.c_str();
   auto served = std::make_shared<ServedPlan>();
   const Arena scratch;
   const AllocateIn in_scratch(scratch);
   Query* query = pg_call([&] {
     Query* parsed = parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text)), text,
-                                              key.second.data(), std::ssize(key.second), nullptr);
+                                              key.parameter_types.data(),
+                                              std::ssize(key.parameter_types), nullptr);
     if (parsed->commandType == CMD_UTILITY) elog(ERROR, "a remote query must not be a utility");
     waive_checks(reinterpret_cast<Node*>(parsed), nullptr);
     return linitial_node(Query, pg_rewrite_query(parsed));
@@ -121,11 +132,12 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
   static bool listening = false;
   if (!std::exchange(listening, true)) {
     listen_to_relation_changes(on_relation_change);
-    for (const int cache : {PROCOID, NAMESPACEOID, OPEROID}) {
+    for (const int cache : {PROCOID, NAMESPACEOID, OPEROID, TSCONFIGOID, AUTHOID, AUTHMEMROLEMEM}) {
       pg_call(CacheRegisterSyscacheCallback, cache, on_object_change, Datum{0});
     }
   }
-  const Key key{text, std::move(parameter_types)};
+  const Key key{std::string{text}, std::move(parameter_types), exchange.header.role,
+                exchange.header.search_path};
   if (const auto found = plans().find(key); found != plans().end()) {
     const std::shared_ptr<ServedPlan> served = found->second;
     if (served->valid) lock_relations(served->plan);

@@ -1,0 +1,22 @@
+#pragma once
+
+// The settings that say how times, numbers and words are read and written.
+//
+// No query that goes to a worker depends on them. But a worker must evaluate the expressions of
+// indexes and validate checks, and sites mark functions such as one of `moment::date` immutable in
+// order to index them. Those get the results that the session would get.
+
+#include "base/bytes.h"
+#include "base/sql.h"
+
+namespace cleave::server::remote {
+
+// For a request. Each is written after a byte above 127.
+void put_conventions(std::string& out);
+// On a worker, with all that is left of the reader. Also gives up those of earlier requests.
+void follow_conventions(ByteReader& in);
+
+// The same for a new connection that sends no requests.
+Sql statement_for_conventions();
+
+}  // namespace cleave::server::remote

@@ -1,0 +1,2 @@
+-- After the functions and views.
+REVOKE EXECUTE ON FUNCTION cleave.refresh_workers FROM PUBLIC;

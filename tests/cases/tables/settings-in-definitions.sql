@@ -1,0 +1,33 @@
+-- Functions that are marked immutable read the session's settings, or a table.
+-- setup
+CREATE TABLE banned (word text);
+INSERT INTO banned VALUES ('spam');
+CREATE FUNCTION day_of(timestamptz) RETURNS date IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1::date; END';
+CREATE FUNCTION as_date(text) RETURNS date IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1::date; END';
+CREATE FUNCTION stems(text) RETURNS tsvector IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN to_tsvector($1); END';
+CREATE FUNCTION is_allowed(text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+  AS 'BEGIN RETURN $1 IS NULL OR $1 NOT IN (SELECT word FROM public.banned); END';
+CREATE TABLE t (id int, at timestamptz, written text, body text, word text);
+CREATE UNIQUE INDEX ON t (id, day_of(at));
+CREATE UNIQUE INDEX ON t (id, as_date(written));
+CREATE UNIQUE INDEX ON t (id, stems(body));
+INSERT INTO t (id) SELECT generate_series(1, 20);
+ALTER TABLE t ADD CHECK (is_allowed(word));
+-- after
+SET TimeZone = 'Asia/Tokyo'
+SET DateStyle = 'ISO, DMY'
+SET default_text_search_config = german
+INSERT INTO t (id, at) VALUES (1, '2020-01-02 08:00'), (1, '2020-01-02 10:00')
+INSERT INTO t (id, at) VALUES (2, '2020-01-01 23:00')
+INSERT INTO t (id, at) VALUES (2, '2020-01-02 01:00')
+INSERT INTO t (id, written) VALUES (3, '01/02/2020'), (3, '2020-02-01')
+INSERT INTO t (id, body) VALUES (4, 'Katzen'), (4, 'Katze')
+INSERT INTO t (id, word) VALUES (5, 'spam')
+INSERT INTO t (id, word) VALUES (5, 'ham')
+REINDEX TABLE t
+INSERT INTO t (id, at) VALUES (2, '2020-01-02 20:00')
+ALTER TABLE t ADD CHECK (at::date < '2020-01-02')
+SET quote_all_identifiers = on
+SELECT count(*) FROM t WHERE quote_ident(word) = 'ham'
+RESET ALL
+INSERT INTO t (id, at) VALUES (6, '2020-01-02 08:00+09'), (6, '2020-01-02 10:00+09')
