@@ -66,9 +66,26 @@ bool is_permitted(DatabaseId database, const Sql& condition) {
           condition, database, GetUserId()));
 }
 
+// False then. Whatever needs the database later says why it cannot be reached.
+bool unless_unreachable(const std::function<bool()>& question) {
+  try {
+    return question();
+  } catch (const Error& error) {
+    if (error.state() != sqlstate::kCannotConnect || error.detail().ends_with("timed out")) throw;
+    return false;
+  }
+}
+
+bool is_there(const WorkerDatabase& worker) {
+  return unless_unreachable([&] {
+    worker.connect();
+    return true;
+  });
+}
+
 bool workers_have_open_commits(DatabaseId database) {
   return std::ranges::any_of(listed_workers(database), [](const ListedNode& worker) {
-    return has_open_commits(database_on(worker));
+    return unless_unreachable([&] { return has_open_commits(database_on(worker)); });
   });
 }
 
@@ -271,6 +288,9 @@ void run_rename_database(Statement& statement) {
   former_names().try_emplace(*database, from);
   for (const ListedNode& listed : listed_workers(*database)) {
     const WorkerDatabase worker = database_on(listed);
+    // It may have been renamed there first.
+    if (worker.name == from && !is_there(worker) && is_there({worker.node, to, worker.cluster}))
+      continue;
     const Oid id = vacate(worker);
     run_at_commit({worker, worker.connect().value<std::string>(server_id_query()),
                    renaming(from, id, to), from});

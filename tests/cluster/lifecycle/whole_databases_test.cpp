@@ -120,8 +120,9 @@ TEST_F(WholeDatabases, NothingUsesRenamesOrDropsAnotherClustersDatabase) {
   wait_for_errands();
   EXPECT_EQ(held_by(1), "aside shop");
   EXPECT_EQ(held_by(2), "next");
-  on_worker_alone(1, sql("ALTER DATABASE shop RENAME TO next"));
-  EXPECT_EQ(contents_of("next"), "shop|20");
+  // That worker has the new name already.
+  admin.execute(sql("ALTER DATABASE next RENAME TO shop"));
+  EXPECT_EQ(contents_of("shop"), "shop|20");
 }
 
 TEST_F(WholeDatabases, ANameThatAWorkerUsesOrAWorkerThatIsDownChangesNothing) {
