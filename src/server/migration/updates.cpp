@@ -77,7 +77,6 @@ std::set<Object> Migration::changed_originals() {
 }
 
 void Migration::update(Object original, Replica::Scope scope) const {
-  if (original.catalog == AuthIdRelationId) return;
   const bool is_table = original.catalog == RelationRelationId;
   // A job admits only changes of access, and may have set the replica identity aside.
   if (is_table && job_using(original.id)) scope = Replica::Scope::grants;
