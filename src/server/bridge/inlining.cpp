@@ -7,8 +7,10 @@
 extern "C" {
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
@@ -21,7 +23,7 @@ needs_fmgr_hook_type next_call_watcher = nullptr;
 // A function whose calls someone wants to see is never inlined.
 bool watches_calls(Oid function) {
   if (next_call_watcher != nullptr && next_call_watcher(function)) return true;
-  if (function < FirstNormalObjectId) return false;
+  if (!inlining_stopped || function < FirstNormalObjectId) return false;
   HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (row == nullptr) return false;
   const bool is_sql = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang == SQLlanguageId;
@@ -31,9 +33,26 @@ bool watches_calls(Oid function) {
 
 }  // namespace
 
-void stop_inlining() {
-  if (std::exchange(inlining_stopped, true)) return;
-  next_call_watcher = std::exchange(needs_fmgr_hook, watches_calls);
+void allow_inlining(bool allowed) {
+  if (std::exchange(inlining_stopped, !allowed) == !allowed) return;
+  // Only now, so that other sessions' calls cost nothing more.
+  static bool watching = false;
+  if (!std::exchange(watching, true)) {
+    next_call_watcher = std::exchange(needs_fmgr_hook, watches_calls);
+  }
+  if (IsTransactionState()) pg_call(InvalidateSystemCaches);
+}
+
+void without_inlining(const std::function<void()>& work) {
+  const bool was_stopped = inlining_stopped;
+  try {
+    allow_inlining(false);
+    work();
+  } catch (...) {
+    inlining_stopped = was_stopped;
+    throw;
+  }
+  allow_inlining(!was_stopped);
 }
 
 bool has_stopped_inlining() { return inlining_stopped; }

@@ -4,10 +4,15 @@
 // and keeps the result for the session. Where one session works for many roles, the first could so
 // have a function of its own run by the next.
 
+#include <functional>
+
 namespace cleave::server {
 
-// For the rest of the process. Built-in functions are still inlined.
-void stop_inlining();
+// A change forgets what has been inlined so far. Built-in functions are always inlined.
+void allow_inlining(bool allowed);
 bool has_stopped_inlining();
+
+// For work that is done as other roles in a user's session.
+void without_inlining(const std::function<void()>& work);
 
 }  // namespace cleave::server

@@ -1,5 +1,6 @@
 #include "server/ddl/rights_guard.h"
 
+#include "server/bridge/inlining.h"
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
@@ -92,6 +93,17 @@ void guard_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
       !is_served_command(text) && GetCommandLogLevel(planned->utilityStmt) <= LOGSTMT_MOD) {
     const char* command = CreateCommandName(planned->utilityStmt);
     pg_entry([&] { refuse_function_on_worker(fmt::format("execute {}", command)); });
+  }
+  // Nor in a user's session that delivers other roles' queued rows: a temporary type would hide a
+  // real one from that user.
+  if (has_stopped_inlining() && !is_background_worker() && !superuser() &&
+      context != PROCESS_UTILITY_SUBCOMMAND && !is_served_command(text) &&
+      GetCommandLogLevel(planned->utilityStmt) == LOGSTMT_DDL) {
+    const char* command = CreateCommandName(planned->utilityStmt);
+    pg_entry([&] {
+      throw Error(sqlstate::kNotSupported, "a function cannot execute {} for a queued row", command)
+          .with_hint("Insert the row with cleave.async_insert off.");
+    });
   }
   utility_after_guard(planned, text, read_only_tree, context, parameters, environment, destination,
                       completion);

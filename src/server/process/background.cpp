@@ -74,7 +74,7 @@ void connect_worker(std::optional<DatabaseId> database) {
     BackgroundWorkerInitializeConnectionByOid(database ? database->value() : InvalidOid, InvalidOid,
                                               BGWORKER_BYPASS_ALLOWCONN);
   });
-  stop_inlining();
+  allow_inlining(false);
   in_transaction(configure_internal_session);
 }
 

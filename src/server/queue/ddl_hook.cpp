@@ -1,5 +1,6 @@
 #include "server/queue/ddl_hook.h"
 
+#include "server/bridge/inlining.h"
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/bridge/statement.h"
@@ -120,7 +121,7 @@ void run_after_delivery(const Statement& statement, const std::set<Oid>& tables)
   const Delivering delivering;
   close_gates(tables);
   const std::vector<Lane> lanes = lanes_to_deliver(tables, tree);
-  std::ranges::for_each(lanes, deliver_whole);
+  if (!lanes.empty()) without_inlining([&] { std::ranges::for_each(lanes, deliver_whole); });
   BrokenRows broken(may_change_values(tree) ? lanes : std::vector<Lane>{}, tree);
   statement.run();
   pg_call(CommandCounterIncrement);

@@ -69,7 +69,7 @@ void serve(Exchange& exchange) {
   if (operation != remote::Operation::open && operation != remote::Operation::fetch) {
     require_same_versions();
   }
-  if (exchange.header.shared) stop_inlining();
+  allow_inlining(!exchange.header.shared);
   follow_settings(exchange.header);
   for (const remote::Handle handle : exchange.header.released) {
     close_cursor(handle);

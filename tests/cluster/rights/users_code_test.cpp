@@ -199,5 +199,38 @@ TEST_F(PlantedCode, DoesNotRunForTheNextRoleOfASender) {
   expect_only_the_owners_rights("the second delivery");
 }
 
+// No sender gets rows that are not committed, so it is the DDL that delivers them.
+TEST_F(PlantedCode, StaysOutOfASessionWhoseDdlDeliversItsRows) {
+  db.execute(sql(R"(
+      BEGIN; SET LOCAL ROLE alice; SET LOCAL search_path = own, pg_catalog, public;
+      SET LOCAL cleave.async_insert = on; INSERT INTO t SELECT g, 'a' FROM generate_series(1, 20) g;
+      RESET ROLE; RESET search_path; RESET cleave.async_insert)"));
+  db.execute(sql("ALTER TABLE t ADD n int"));
+  db.execute(sql("INSERT INTO t SELECT g, 'b' FROM generate_series(1, 20) g; COMMIT"));
+  const std::string log = cluster.node(1).log();
+  EXPECT_THAT(log, HasSubstr("watched code ran as alice"));
+  EXPECT_THAT(log, testing::Not(HasSubstr("LOG:  watched code ran as postgres")));
+}
+
+TEST_F(UsersCode, LeavesNoTemporaryObjectInASessionWhoseDdlDeliversItsRows) {
+  alice->execute(sql(R"(
+      CREATE FUNCTION plant() RETURNS boolean LANGUAGE plpgsql AS $$
+      BEGIN
+          IF current_setting('cleave.async_insert') = 'off' THEN CREATE DOMAIN pg_temp.text AS int; END IF;
+          RETURN true;
+      END $$;
+      CREATE FUNCTION disguise(int) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+          AS 'BEGIN RETURN public.plant(); END';
+      CREATE TABLE t (id int CHECK (disguise(id)));
+      BEGIN; SELECT create_distributed_table('t', 'id', shard_count => 2); COMMIT)"));
+  db.execute(
+      sql("BEGIN; SET LOCAL ROLE alice; SET LOCAL cleave.async_insert = on;"
+          " INSERT INTO t VALUES (1); RESET ROLE"));
+  db.execute(sql("ALTER TABLE t ADD n int; COMMIT"));
+  EXPECT_EQ(text_of(db, sql("SELECT to_regtype('pg_temp.text')")), "NULL");
+  EXPECT_THAT(text_of(db, sql("SELECT error FROM cleave.broken_batches")),
+              HasSubstr("cannot execute CREATE DOMAIN"));
+}
+
 }  // namespace
 }  // namespace cleave::test
