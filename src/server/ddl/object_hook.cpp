@@ -12,6 +12,7 @@
 #include "server/ddl/job_guard.h"
 #include "server/ddl/node_guard.h"
 #include "server/ddl/site_changes.h"
+#include "server/ddl/validation.h"
 #include "server/ddl/version_guard.h"
 #include "server/migration/migration.h"
 
@@ -103,6 +104,7 @@ void guard_on_worker(Oid catalog, Oid id) {
 void tell(Migration& migration, ObjectAccessType event, Object object, int column,
           const void* argument) {
   if (event != OAT_DROP) {
+    if (object.catalog == ConstraintRelationId) note_changed_constraint(object.id);
     if (!note_site_change(object)) migration.changes(object);
     return;
   }
@@ -139,6 +141,7 @@ void install_object_hook() {
   next_hook = object_access_hook;
   object_access_hook = on_object;
   install_site_change_hooks();
+  install_validation_hook();
 }
 
 }  // namespace cleave::server

@@ -29,11 +29,13 @@ namespace {
 struct Unsent {
   // Whether an object that workers have may now need another.
   bool needs = false;
+  // Whether a system catalog was edited, which names no object.
+  bool everything = false;
   // Extensions.
   std::set<Oid> members;
   std::set<Oid> rows;
 
-  bool any() const { return needs || !members.empty() || !rows.empty(); }
+  bool any() const { return needs || everything || !members.empty() || !rows.empty(); }
 };
 
 Unsent& unsent() {
@@ -69,6 +71,7 @@ void send_unsent() {
   const Unsent changes = std::exchange(unsent(), {});
   if (!extension_installed() || worker_nodes().empty()) return;
   next_command();
+  if (changes.everything) return refresh_copies();
   const auto align = [](const std::set<Oid>& extensions, void (*on_node)(NodeId, Oid)) {
     for (const Oid extension : extensions) {
       take_turn_on({ExtensionRelationId, extension});
@@ -131,6 +134,7 @@ bool note_site_change(Object object) {
 }
 
 void note_written_table(Oid table) {
+  unsent().everything |= table == ProcedureRelationId || table == TSDictionaryRelationId;
   if (const Oid extension = extension_configured_by(table)) unsent().rows.insert(extension);
 }
 

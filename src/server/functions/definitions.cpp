@@ -31,6 +31,8 @@ CLEAVE_FUNCTION(cleave_exact_body) {
   return body ? text_datum(body->text()) : call.return_null();
 }
 
+CLEAVE_FUNCTION(cleave_needs_coordinator) { return BoolGetDatum(needs_coordinator(tree_of(call))); }
+
 CLEAVE_FUNCTION(cleave_objects_in) {
   Rows rows;
   for (const Object object : objects_in(tree_of(call))) {

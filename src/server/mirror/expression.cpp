@@ -8,12 +8,15 @@
 #include "server/tuple/codec.h"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parser.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -23,7 +26,14 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-// These two may raise a server error.
+// These three may raise a server error.
+bool has_body(Oid function) {
+  HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+  if (row == nullptr) elog(ERROR, "cache lookup failed for function %u", function);
+  const Oid language = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang;
+  return language != ClanguageId && language != INTERNALlanguageId;
+}
+
 bool list_written_parts(Node* node, List** parts) {
   if (node == nullptr) return false;
   *parts = lappend(*parts, node);
@@ -131,6 +141,13 @@ std::vector<Object> objects_in(Node* expression) {
     }
   }
   return {objects.begin(), objects.end()};
+}
+
+bool needs_coordinator(Node* check) {
+  return pg_call(contain_mutable_functions, check) ||
+         std::ranges::any_of(objects_in(check), [](Object object) {
+           return object.catalog == ProcedureRelationId && pg_call(has_body, object.id);
+         });
 }
 
 std::optional<Sql> exact_body(Node* body) {

@@ -111,7 +111,6 @@ std::vector<Object> needs_of(Object object, const std::vector<Object>& also) {
 
 void provide(NodeId node, const std::vector<Object>& objects) {
   std::vector<Replica> added;
-  std::vector<Oid> extensions;
   for (const Object object : objects) {
     if (was_given(node, object)) continue;
     // One at a time, because two that took their objects in different orders would deadlock.
@@ -123,14 +122,15 @@ void provide(NodeId node, const std::vector<Object>& objects) {
     const bool missing = !replica.exists();
     if (missing) replica.create();
     record_copy(object, {node, missing});
-    if (object.catalog == ExtensionRelationId) extensions.push_back(object.id);
+    if (object.catalog != ExtensionRelationId) continue;
+    // At once, because even the definition of a type can read the extension's tables.
+    replica.update();
+    added.pop_back();
+    align_members(node, object.id);
+    align_rows(node, object.id);
   }
   // Afterwards, because a domain's check may call a function that takes the domain.
   for (const Replica& replica : added) replica.update();
-  for (const Oid extension : extensions) {
-    align_members(node, extension);
-    align_rows(node, extension);
-  }
 }
 
 }  // namespace cleave::server

@@ -59,6 +59,13 @@ void send(NodeId node, const State& state) {
     objects.push_back(schema);
     provide(node, objects);
   }
+  for (const Row& row : catalog_session().query(sql(
+           "SELECT DISTINCT o.* FROM pg_publication_rel, cleave_internal.objects_in(prqual) o"))) {
+    const Object in_filter{row.get<Oid>(0), row.get<Oid>(1)};
+    std::vector<Object> objects = needs_of(in_filter);
+    objects.push_back(in_filter);
+    provide(node, objects);
+  }
   NodeSession(node).execute(sql("SELECT cleave_internal.follow_publications({}, {})", state.json,
                                 Text{find_node(node).title()}));
   catalog_session().execute(

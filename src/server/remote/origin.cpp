@@ -4,7 +4,9 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_ts_config.h"
@@ -93,6 +95,18 @@ bool is_untouched_stock(Oid catalog, Oid object) {
     default:
       return object < FirstNormalObjectId;
   }
+}
+
+bool is_sites_cast(Oid from, Oid to) {
+  HeapTuple row = pg_call([&] {
+    return SearchSysCacheCopy2(CASTSOURCETARGET, ObjectIdGetDatum(getBaseType(from)),
+                               ObjectIdGetDatum(to));
+  });
+  if (row == nullptr) return false;
+  const Oid cast = reinterpret_cast<Form_pg_cast>(GETSTRUCT(row))->oid;
+  return cast < FirstNormalObjectId
+             ? !is_from_initdb(writer_of(row))
+             : pg_call(getExtensionOfObject, CastRelationId, cast) == InvalidOid;
 }
 
 bool was_copied(Oid catalog, Oid object) { return !nodes_given(catalog, object).empty(); }

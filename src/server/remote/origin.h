@@ -10,6 +10,9 @@ namespace cleave::server {
 // changed it since. For a configuration that includes its dictionaries.
 bool is_untouched_stock(Oid catalog, Oid object);
 
+// Whether the site has made the cast between the types, or changed the one that is built in.
+bool is_sites_cast(Oid from, Oid to);
+
 // Whether any worker was given this object by itself. For a member of an extension that means
 // that the site has changed it.
 bool was_copied(Oid catalog, Oid object);

@@ -10,7 +10,6 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
@@ -297,7 +296,10 @@ Node* Shipping::rewrite(Node* node, Shipping* self) {
 // Equal parts share a parameter, so that a worker recognises what is grouped by.
 Node* Shipping::hoist(Node* node) {
   const Oid type = exprType(node);
-  refused_ |= !pg_entry([&] { return allows_type(type); });
+  // A parameter has the collation of its type, and only the default one yields to a column's.
+  const Oid collation = get_typcollation(type);
+  refused_ |= !pg_entry([&] { return allows_type(type); }) ||
+              (collation != DEFAULT_COLLATION_OID && collation != exprCollation(node));
   int at = 0;
   while (at < list_length(parameters_) && !equal(list_nth(parameters_, at), node)) ++at;
   if (at == list_length(parameters_)) parameters_ = lappend(parameters_, node);
@@ -406,14 +408,13 @@ bool Shipping::allows_rows(const RowCompareExpr* comparison) const {
   return true;
 }
 
-// A site may have declared two types interchangeable.
+// It may be what the planner has left of COLLATE, or a cast that the site has declared.
 bool Shipping::allows_relabeling(const RelabelType* relabeling) const {
-  return allows_object(CastRelationId, pg_call([&] {
-                         const Oid from = exprType(reinterpret_cast<Node*>(relabeling->arg));
-                         return GetSysCacheOid2(CASTSOURCETARGET, Anum_pg_cast_oid,
-                                                ObjectIdGetDatum(getBaseType(from)),
-                                                ObjectIdGetDatum(relabeling->resulttype));
-                       }));
+  auto* value = reinterpret_cast<Node*>(relabeling->arg);
+  const Oid collation = pg_call(exprCollation, value);
+  return (collation == relabeling->resultcollid || collation == InvalidOid ||
+          relabeling->resultcollid == InvalidOid) &&
+         !is_sites_cast(pg_call(exprType, value), relabeling->resulttype);
 }
 
 bool Shipping::allows_kind(Node* node) const {

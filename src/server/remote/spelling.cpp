@@ -1,18 +1,15 @@
 #include "server/remote/spelling.h"
 
 #include "server/bridge/scope.h"
+#include "server/remote/origin.h"
 
 extern "C" {
 #include "access/stratnum.h"
 #include "access/transam.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_cast.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 }
 
 // Apart from spelled_out(), these functions call the server directly.
@@ -165,11 +162,8 @@ Node* spell_rows(const RowCompareExpr* rows, int from) {
 
 void spell_cast(FuncExpr* call) {
   if (call->funcformat != COERCE_EXPLICIT_CAST && call->funcformat != COERCE_IMPLICIT_CAST) return;
-  const Oid cast =
-      GetSysCacheOid2(CASTSOURCETARGET, Anum_pg_cast_oid,
-                      ObjectIdGetDatum(getBaseType(exprType(as_node(linitial(call->args))))),
-                      ObjectIdGetDatum(call->funcresulttype));
-  if (cast >= FirstNormalObjectId && getExtensionOfObject(CastRelationId, cast) == InvalidOid) {
+  const Oid from = exprType(as_node(linitial(call->args)));
+  if (pg_entry([&] { return is_sites_cast(from, call->funcresulttype); })) {
     call->funcformat = COERCE_EXPLICIT_CALL;
   }
 }

@@ -11,6 +11,9 @@ CREATE FUNCTION cleave_internal.exact_body(body pg_node_tree) RETURNS text
 CREATE FUNCTION cleave_internal.objects_in(tree pg_node_tree) RETURNS TABLE (class oid, object oid)
     LANGUAGE c STABLE STRICT ROWS 2 AS 'MODULE_PATHNAME', 'cleave_objects_in';
 
+CREATE FUNCTION cleave_internal.needs_coordinator(tree pg_node_tree) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'cleave_needs_coordinator';
+
 CREATE FUNCTION cleave_internal.is_untouched_stock(class oid, object oid) RETURNS boolean
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'cleave_is_untouched_stock';
 
@@ -55,6 +58,10 @@ DECLARE
     -- NOT VALID, DEFERRABLE and their like.
     ending text := substring(printed FROM '[^)]*$');
 BEGIN
+    -- See src/server/ddl/validation.h.
+    IF k.convalidated AND k.conrelid <> 0 AND cleave_internal.needs_coordinator(k.conbin) THEN
+        ending := ending || ' NOT VALID';
+    END IF;
     RETURN CASE k.contype
     WHEN 'c' THEN format('CHECK (%s)%s', cleave_internal.exact_text(k.conbin, k.conrelid), ending)
     WHEN 'x' THEN (SELECT 'EXCLUDE ' || cleave_internal.index_text(i, k.conexclop) || ending
@@ -90,14 +97,14 @@ BEGIN
 END
 $$;
 
--- The operators of a definition that are not built in. A new type for a column can change them, as
--- the server reads the definition anew. With `configurations`, also the site's for text search.
+-- The operators and functions of a definition that are not built in. A column's new type can change
+-- them, as the server reads the definition anew. With `configurations`, also those for text search.
 CREATE FUNCTION cleave_internal.operators_in(trees pg_node_tree, more pg_node_tree,
                                              configurations boolean) RETURNS text
     LANGUAGE sql STABLE AS $$
     SELECT coalesce(string_agg(DISTINCT identity COLLATE "C", ', ' ORDER BY identity COLLATE "C"), '')
     FROM (VALUES (trees), (more)) v (tree), cleave_internal.objects_in(tree),
          pg_identify_object(class, object, 0)
-    WHERE object >= 16384 AND (class = 'pg_operator'::regclass
+    WHERE object >= 16384 AND (class IN ('pg_operator'::regclass, 'pg_proc'::regclass)
                                OR configurations AND class = 'pg_ts_config'::regclass)
 $$;

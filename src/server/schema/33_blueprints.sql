@@ -107,6 +107,9 @@ BEGIN
                       WHERE p.class = 'pg_class'::regclass AND indexrelid = p.object) t (tree),
              cleave_internal.objects_in(tree) o
         UNION ALL
+        SELECT o.*, false FROM pg_publication_rel, cleave_internal.objects_in(prqual) o
+        WHERE is_table AND (prrelid = own OR prrelid IN (SELECT pg_partition_ancestors(own)))
+        UNION ALL
         SELECT 'pg_ts_dict'::regclass, mapdict, true FROM pg_ts_config_map
         WHERE own_class = 'pg_ts_config'::regclass AND mapcfg = own
         UNION ALL

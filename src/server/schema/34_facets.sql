@@ -83,6 +83,7 @@ BEGIN
         UNION ALL
         SELECT 2040, format('valid %I', conname), format('VALIDATE CONSTRAINT %I', conname), NULL
         FROM pg_constraint WHERE conrelid = t AND contype = 'c' AND convalidated
+                             AND NOT cleave_internal.needs_coordinator(conbin)
         UNION ALL
         SELECT 2060, 'replica identity ' || identity, 'REPLICA IDENTITY ' || identity, NULL
         FROM pg_class, LATERAL (SELECT CASE relreplident WHEN 'd' THEN 'DEFAULT' WHEN 'f' THEN 'FULL'

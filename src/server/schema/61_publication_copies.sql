@@ -49,7 +49,7 @@ CREATE FUNCTION cleave_internal.filter_text(filter pg_node_tree, relation oid) R
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp SET DateStyle = ISO
     SET IntervalStyle = postgres SET TimeZone = UTC SET extra_float_digits = 3
     SET lc_monetary = 'C' SET bytea_output = hex
-    RETURN pg_get_expr(filter, relation);
+    RETURN cleave_internal.exact_text(filter, relation);
 
 CREATE FUNCTION cleave_internal.stand_in_definition(root oid) RETURNS text[] LANGUAGE sql STABLE
 AS $$

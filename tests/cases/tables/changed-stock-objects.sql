@@ -47,3 +47,5 @@ INSERT INTO t (id, tags) VALUES (33, 'late=>1'), (33, 'late=>2')
 SELECT count(*) FROM t WHERE defined(tags, 'KEY')
 ALTER FUNCTION unaccent(text) RENAME TO plain_letters
 CREATE INDEX ON t (plain_letters(remark))
+UPDATE pg_proc SET provolatile = 'i' WHERE proname IN ('unaccent', 'array_to_string')
+CREATE INDEX ON t (unaccent('unaccent', array_to_string(ARRAY[name, remark], ' ')))

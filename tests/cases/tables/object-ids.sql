@@ -33,3 +33,5 @@ ALTER TABLE t ADD CHECK (lang <> 'own'::regconfig)
 ALTER TABLE t ADD words tsvector GENERATED ALWAYS AS (to_tsvector(lang, body)) STORED
 UPDATE t SET lang = 'later' WHERE id = 4 RETURNING lang, words
 DELETE FROM t USING (VALUES (1), (2)) v (n) WHERE id = n AND attachment = 900001
+ALTER TABLE t ADD usual regconfig DEFAULT 'own', ADD others regtype[] DEFAULT '{mood}'
+ALTER TABLE t ADD CHECK (kind::text IN ('mood', 'integer'))

@@ -25,3 +25,8 @@ SELECT count(*) FROM t WHERE day::int > 15
 SELECT id FROM t ORDER BY doc LIMIT 2
 SELECT count(*) FROM t WHERE greatest(doc, '1234') IS NOT NULL AND ARRAY[doc] = ARRAY['12'::json]
 SELECT count(*) FROM t GROUP BY doc
+ALTER TABLE t ADD flag boolean
+UPDATE pg_cast SET castcontext = 'a' WHERE (castsource, casttarget) = ('int'::regtype, 'bool'::regtype)
+UPDATE t SET flag = n WHERE id = 3
+ALTER TABLE t ADD code text COLLATE "C" DEFAULT 'x'
+SELECT count(*) FROM t WHERE chr(65 + length(code)) COLLATE "C" < 'a' AND code COLLATE "default" > 'Y'

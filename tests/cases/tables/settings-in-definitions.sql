@@ -31,3 +31,15 @@ SET quote_all_identifiers = on
 SELECT count(*) FROM t WHERE quote_ident(word) = 'ham'
 RESET ALL
 INSERT INTO t (id, at) VALUES (6, '2020-01-02 08:00+09'), (6, '2020-01-02 10:00+09')
+DELETE FROM t WHERE at IS NOT NULL
+ALTER TABLE t ADD CONSTRAINT again CHECK (is_allowed(word))
+ALTER TABLE t ADD CHECK (is_allowed(replace(word, 'h', 'sp')))
+ALTER TABLE t ADD CONSTRAINT later CHECK (is_allowed(replace(word, 'h', 'sp'))) NOT VALID
+ALTER TABLE t VALIDATE CONSTRAINT later
+ALTER TABLE t DROP CONSTRAINT later, ALTER word TYPE varchar(9)
+ALTER TABLE t ALTER word TYPE text USING replace(word, 'h', 'sp')
+ALTER TABLE t ADD other text DEFAULT 'spam' CHECK (is_allowed(other))
+SET shop.banned = 'ham'
+ALTER TABLE t ADD CHECK (word <> current_setting('shop.banned', true))
+INSERT INTO banned VALUES ('ham')
+ALTER TABLE t RENAME CONSTRAINT again TO renamed

@@ -52,6 +52,17 @@ class WorkerPublications : public ClusterTest {
   }
 };
 
+TEST_F(WorkerPublications, AFilterMeansTheSameOnWorkers) {
+  expect_stock_changes(
+      sql("CREATE TABLE t (id int PRIMARY KEY, kind regclass, body text); CREATE TABLE other ();"
+          "ALTER TEXT SEARCH DICTIONARY english_stem (StopWords)"),
+      sql("SELECT create_distributed_table('t', 'id', shard_count => 2)"),
+      sql("CREATE PUBLICATION feed FOR TABLE t (id) WHERE (kind = 'other'::regclass"
+          " OR to_tsvector('english', body) @@ 'who'::tsquery) WITH (publish = 'insert')"),
+      sql("INSERT INTO t (id, kind) VALUES (1, 't'), (2, 'other');"
+          "INSERT INTO t (id, body) VALUES (3, 'the who'), (4, 'the doors')"));
+}
+
 TEST_F(WorkerPublications, ListATableWhereverItsRowsAre) {
   db.execute(sql(R"(CREATE SCHEMA "a b"; CREATE TABLE "a b"."T'" (id int PRIMARY KEY);
                     CREATE PUBLICATION "fe""ed" FOR TABLE "a b"."T'")"));

@@ -26,7 +26,8 @@ Sql shape_of(const Sql& relation) {
                        attgenerated, attstorage, attcompression, attstattarget, attacl)
       FROM t JOIN pg_attribute ON attrelid = t.oid WHERE attnum > 0 AND NOT attisdropped
       UNION ALL
-      SELECT concat_ws(' ', conname, contype, convalidated, condeferred)
+      SELECT concat_ws(' ', conname, contype, condeferred,
+                       convalidated OR cleave_internal.needs_coordinator(conbin) IS TRUE)
       FROM t JOIN pg_constraint ON conrelid = t.oid WHERE contype NOT IN ('f', 'n')
       UNION ALL
       SELECT concat_ws(' ', i.relname, indisunique, indisvalid, indisreplident, indnatts)

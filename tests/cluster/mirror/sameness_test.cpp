@@ -70,12 +70,11 @@ TEST_F(Sameness, AChangedMemberFollowsItsExtension) {
   EXPECT_EQ(text_of(there, functions), text_of(db, functions));
 }
 
-// As an earlier release left them, or an UPDATE of the catalog.
+// The index is as release 0.1 made it.
 TEST_F(Sameness, RefreshMendsWhatWorkersHaveMissed) {
   db.execute(sql(R"(
-    CREATE EXTENSION citext; CREATE EXTENSION unaccent;
-    CREATE TABLE t (id int, state citext, name text);
-    CREATE INDEX ON t (ts_lexize('unaccent', name));
+    CREATE EXTENSION citext;
+    CREATE TABLE t (id int, state citext);
     CREATE UNIQUE INDEX one_open ON t (id) WHERE state IS NOT DISTINCT FROM 'open';
     INSERT INTO t VALUES (1, 'OPEN'))"));
   distribute_t();
@@ -85,15 +84,12 @@ TEST_F(Sameness, RefreshMendsWhatWorkersHaveMissed) {
     CREATE INDEX ON public.lost (id) WHERE state IS NOT DISTINCT FROM 'open';
     UPDATE pg_index SET indpred = (SELECT indpred FROM pg_index WHERE indrelid = 'public.lost'::regclass)
     WHERE indisunique AND indpred IS NOT NULL AND indexrelid::regclass::text LIKE '%one_open%')"));
-  db.execute(sql("UPDATE pg_proc SET provolatile = 'i' WHERE proname = 'unaccent'"));
 
   db.execute(sql("SELECT cleave.refresh_workers()"));
   EXPECT_EQ(error_of(db, sql("INSERT INTO t VALUES (1, 'Open')")).state(), SqlState{"23505"});
   db.execute(
       sql("INSERT INTO t VALUES (2, 'Open') ON CONFLICT (id)"
           " WHERE state IS NOT DISTINCT FROM 'open' DO NOTHING"));
-  EXPECT_EQ(text_of(there, sql("SELECT provolatile FROM pg_proc WHERE proname = 'unaccent'")),
-            "i\ni");
 }
 
 TEST_F(Sameness, WorkersFollowTheSitesSpatialReferenceSystems) {

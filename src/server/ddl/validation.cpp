@@ -1,0 +1,104 @@
+#include "server/ddl/validation.h"
+
+#include "server/bridge/statement.h"
+#include "server/bridge/system_row.h"
+#include "server/catalog/lookup.h"
+#include "server/mirror/expression.h"
+#include "server/remote/request.h"
+
+extern "C" {
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+ProcessUtility_hook_type utility_before_validation = nullptr;
+// Those of the innermost ALTER TABLE, while it runs.
+std::set<Oid>* changed_constraints = nullptr;
+
+// May raise a server error, as it does when a row fails.
+void check_rows(Relation stub, const char* name, Node* condition) {
+#if PG_VERSION_NUM >= 180000
+  condition = expand_generated_columns_in_expr(condition, stub, 1);
+#endif
+  EState* state = CreateExecutorState();
+  MemoryContext outer = MemoryContextSwitchTo(state->es_query_cxt);
+  PushActiveSnapshot(GetLatestSnapshot());
+  ExprState* check = ExecPrepareExpr(reinterpret_cast<Expr*>(condition), state);
+  ExprContext* context = GetPerTupleExprContext(state);
+  context->ecxt_scantuple = table_slot_create(stub, nullptr);
+  TableScanDesc rows = table_beginscan(stub, GetActiveSnapshot(), 0, nullptr);
+  while (table_scan_getnextslot(rows, ForwardScanDirection, context->ecxt_scantuple)) {
+    if (!ExecCheck(check, context)) {
+      ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+              errmsg(R"(check constraint "%s" of relation "%s" is violated by some row)", name,
+                     RelationGetRelationName(stub)),
+              errtableconstraint(stub, name));
+    }
+    ResetExprContext(context);
+    CHECK_FOR_INTERRUPTS();
+  }
+  table_endscan(rows);
+  ExecDropSingleTupleTableSlot(context->ecxt_scantuple);
+  PopActiveSnapshot();
+  MemoryContextSwitchTo(outer);
+  FreeExecutorState(state);
+}
+
+void validate(Oid constraint) {
+  const FormData_pg_constraint* form = find_constraint(constraint);
+  if (form == nullptr || form->contype != CONSTRAINT_CHECK || !form->convalidated ||
+      form->conrelid == InvalidOid || !node_of_stub(form->conrelid)) {
+    return;
+  }
+  const Datum stored = constraint_row(constraint).get(Anum_pg_constraint_conbin).value();
+  auto* condition =
+      static_cast<Node*>(pg_call([&] { return stringToNode(TextDatumGetCString(stored)); }));
+  if (!needs_coordinator(condition)) return;
+  const ViewsAreLatest latest;
+  pg_call(check_rows, OpenRelation(form->conrelid, NoLock).get(), NameStr(form->conname),
+          condition);
+}
+
+void alter_and_validate(PlannedStmt* planned, const char* text, bool read_only_tree,
+                        ProcessUtilityContext context, ParamListInfo parameters,
+                        QueryEnvironment* environment, DestReceiver* destination,
+                        QueryCompletion* completion) {
+  const auto run = [&] {
+    utility_before_validation(planned, text, read_only_tree, context, parameters, environment,
+                              destination, completion);
+  };
+  if (!IsA(planned->utilityStmt, AlterTableStmt) ||
+      (context == PROCESS_UTILITY_SUBCOMMAND && changed_constraints != nullptr)) {
+    return run();
+  }
+  pg_entry([&] {
+    std::set<Oid> changed;
+    std::set<Oid>* const outer = std::exchange(changed_constraints, &changed);
+    try {
+      pg_call(run);
+    } catch (...) {
+      changed_constraints = outer;
+      throw;
+    }
+    changed_constraints = outer;
+    for (const Oid constraint : changed) validate(constraint);
+  });
+}
+
+}  // namespace
+
+void note_changed_constraint(Oid constraint) {
+  if (changed_constraints != nullptr) changed_constraints->insert(constraint);
+}
+
+void install_validation_hook() {
+  utility_before_validation = std::exchange(ProcessUtility_hook, alter_and_validate);
+}
+
+}  // namespace cleave::server
