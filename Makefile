@@ -95,8 +95,8 @@ endif
 export PG_CONFIG
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test test-all demo bench bench-growth soak
-test test-all demo bench bench-growth soak:
+.PHONY: test test-all demo bench bench-growth soak differential
+test test-all demo bench bench-growth soak differential:
 	@scripts/install-packages
 	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@
 

@@ -43,8 +43,8 @@ $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(COR
 	$(LINK_PROGRAM) -lrdkafka
 
 .PHONY: install-for-tests run-test run-test-all test-servers test-main test-pg-upgrade test-unit \
-	test-cluster test-regress test-isolation run-demo run-bench run-bench-growth run-soak record-release \
-	server-start server-stop
+	test-cluster test-regress test-isolation run-demo run-bench run-bench-growth run-soak run-differential \
+	record-release server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
@@ -56,6 +56,7 @@ NEWEST = $(lastword $(sort $(VERSIONS)))
 FROM ?= 15
 SEED ?= $(shell date +%s)
 FAULTS ?= 200
+MINUTES ?= 60
 RUNS ?= 5
 ROWS ?= 1000000
 WRITES_PER_SECOND ?= 1000
@@ -107,6 +108,11 @@ test-packaging: all
 run-soak: all $(CLUSTER_TESTS)
 	+CLEAVE_SOAK_SEED=$(SEED) CLEAVE_SOAK_FAULTS=$(FAULTS) CLEAVE_EVERY_FAULT=1 CLEAVE_TEST_TIMEOUT=0 \
 		scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='Soak.*:*/FaultPoints.*'
+
+run-differential: all $(CLUSTER_TESTS)
+	+CLEAVE_DIFFERENTIAL_SEED=$(SEED) CLEAVE_DIFFERENTIAL_MINUTES=$(MINUTES) CLEAVE_TEST_TIMEOUT=0 \
+		CLEAVE_DIFFERENTIAL_SCRIPTS='$(BUILD)/differential' scripts/in-sandbox $(CLUSTER_TESTS) \
+		--gtest_also_run_disabled_tests --gtest_filter=Differential.DISABLED_ForMinutes
 
 run-demo: all $(DEMO)
 	+scripts/in-sandbox $(DEMO)
