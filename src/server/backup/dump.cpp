@@ -75,7 +75,9 @@ void on_dump_utility(PlannedStmt* planned, const char* text, bool read_only_tree
                      QueryCompletion* completion) {
   Node* tree = planned->utilityStmt;
   if (dump_stage == DumpStage::reading && (IsA(tree, CopyStmt) || IsA(tree, DeclareCursorStmt))) {
-    pg_entry([&] { require_no_rows_left_out(tree); });
+    const DumpStatement complete = pg_entry([&] { return with_queued_rows({planned, text}); });
+    planned = complete.planned;
+    text = complete.text;
   }
   const bool sets = context == PROCESS_UTILITY_TOPLEVEL && IsA(tree, VariableSetStmt);
   const bool had_snapshot = FirstSnapshotSet;

@@ -11,8 +11,9 @@
 extern "C" {
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/partition.h"
 #include "nodes/parsenodes.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
 #include "storage/lock.h"
 #include "utils/snapmgr.h"
 }
@@ -21,11 +22,9 @@ namespace cleave::server {
 namespace {
 
 struct QueueOfDump {
-  // With batches that were committed before the dump began, and that it has waited for in vain.
-  std::vector<Oid> undelivered{};
   // Stands for the dump in all of its sessions.
   std::optional<std::uint32_t> key{};
-  bool leaves_them_out = false;
+  bool lacks_batches = false;
 };
 
 std::optional<QueueOfDump> queue_of_dump;
@@ -35,20 +34,19 @@ std::uint32_t key_of_snapshot(std::string_view name) {
   return std::hash<std::string_view>{}(name.substr(0, name.rfind('-')));
 }
 
-// By holding this, the dump's first session tells the others that the table's rows are not all in
-// the dump.
-LOCKTAG incomplete_mark(Oid table) {
+// By holding this, the dump's first session tells the others that the dump has no batches.
+LOCKTAG mark_of_dump(std::uint32_t key) {
   // The server's own advisory locks are of kinds 1 and 2.
   constexpr std::uint16_t kKind = 0xC1E3;
   LOCKTAG tag;
-  SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, queue_of_dump->key.value(), table, kKind);
+  SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, key, 0, kKind);
   return tag;
 }
 
-bool is_incomplete(Oid table) {
-  if (queue_of_dump->leaves_them_out)
-    return std::ranges::count(queue_of_dump->undelivered, table) != 0;
-  const LOCKTAG mark = incomplete_mark(table);
+bool dump_lacks_batches() {
+  if (!queue_of_dump || !queue_of_dump->key) return false;
+  if (queue_of_dump->lacks_batches) return true;
+  const LOCKTAG mark = mark_of_dump(*queue_of_dump->key);
   int holders = 0;
   pg_call(GetLockConflicts, &mark, AccessExclusiveLock, &holders);
   return holders > 0;
@@ -61,23 +59,35 @@ bool lists_relation(std::string_view query, Oid relation) {
   return fmt::format(",{},", list).find(fmt::format(",{},", relation)) != std::string::npos;
 }
 
-// With --inserts, pg_dump reads a table through a cursor, and otherwise names it in COPY.
-Oid relation_read_by(const Node* statement) {
-  if (IsA(statement, CopyStmt)) return find_relation(castNode(CopyStmt, statement)->relation);
-  const List* tables = castNode(Query, castNode(DeclareCursorStmt, statement)->query)->rtable;
-  return tables == NIL ? InvalidOid : linitial_node(RangeTblEntry, tables)->relid;
+struct TableRead {
+  Oid relation = InvalidOid;
+  std::vector<Sql> columns{};
+};
+
+TableRead read_by(const CopyStmt* copy) {
+  TableRead read{find_relation(copy->relation)};
+  for (const String* name : nodes_of<String>(copy->attlist))
+    read.columns.push_back(to_sql(Identifier{name->sval}));
+  return read;
+}
+
+// As with --inserts. A generated column is read as NULL.
+TableRead read_by(const DeclareCursorStmt* cursor) {
+  const auto* query = castNode(Query, cursor->query);
+  if (query->rtable == NIL) return {};
+  TableRead read{linitial_node(RangeTblEntry, query->rtable)->relid};
+  for (const TargetEntry* column : nodes_of<TargetEntry>(query->targetList))
+    read.columns.push_back(IsA(column->expr, Var) ? to_sql(Identifier{column->resname})
+                                                  : sql("NULL"));
+  return read;
 }
 
 }  // namespace
 
 void let_queue_drain() {
-  Sql old_enough = sql("true");
-  if (!pg_call(RecoveryInProgress)) {
-    old_enough = batches_so_far();
-    if (!versions_differ()) wait_while_senders_advance(old_enough);
-  }
-  queue_of_dump = {catalog_session().values<Oid>(
-      sql("SELECT DISTINCT table_name::oid FROM cleave_internal.batch WHERE {}", old_enough))};
+  if (!pg_call(RecoveryInProgress) && !versions_differ())
+    wait_while_senders_advance(batches_so_far());
+  queue_of_dump = QueueOfDump{};
 }
 
 void note_imported_snapshot(const std::string& name) {
@@ -86,38 +96,47 @@ void note_imported_snapshot(const std::string& name) {
 
 // The query for columns lists every table that is dumped.
 void follow_dump_query(std::string_view text) {
-  if (!queue_of_dump || queue_of_dump->undelivered.empty() ||
-      text.find("AS src(tbloid)") == std::string_view::npos ||
+  if (!queue_of_dump || text.find("AS src(tbloid)") == std::string_view::npos ||
       text.find("attisdropped") == std::string_view::npos ||
       (dump_may_hold_batches() && lists_relation(text, table_of_dumped_batches())))
     return;
-  queue_of_dump->leaves_them_out = true;
-  if (!queue_of_dump->key) {
-    queue_of_dump->key =
-        key_of_snapshot(pg_call([] { return ExportSnapshot(GetTransactionSnapshot()); }));
-  }
-  for (const Oid table : queue_of_dump->undelivered) {
-    const LOCKTAG mark = incomplete_mark(table);
-    pg_call(LockAcquire, &mark, AccessShareLock, /*sessionLock=*/false, /*dontWait=*/false);
-  }
+  queue_of_dump->lacks_batches = true;
+  const std::uint32_t key = queue_of_dump->key ? *queue_of_dump->key : key_of_snapshot(pg_call([] {
+    return ExportSnapshot(GetTransactionSnapshot());
+  }));
+  queue_of_dump->key = key;
+  const LOCKTAG mark = mark_of_dump(key);
+  pg_call(LockAcquire, &mark, AccessShareLock, /*sessionLock=*/false, /*dontWait=*/false);
 }
 
-void require_no_rows_left_out(const Node* statement) {
-  if (!queue_of_dump || !queue_of_dump->key) return;
-  const Oid relation = relation_read_by(statement);
-  if (relation == InvalidOid) return;
-  std::vector<Oid> tables = oids_of(pg_call(get_partition_ancestors, relation));
-  tables.push_back(relation);
-  for (const Oid table : tables) {
-    if (!is_incomplete(table)) continue;
-    throw Error(sqlstate::kWrongState,
-                "the dump would lack rows that are in the insert queue of \"{}\"",
-                relation_name(table))
-        .with_detail("They are broken or held up, and this dump leaves out cleave's catalog.")
-        .with_hint(
-            "Dump the whole database, or try again when cleave.flush() succeeds. To leave the rows "
-            "out, run pg_dump with PGOPTIONS='-c cleave.exact_dump=off'.");
-  }
+DumpStatement with_queued_rows(DumpStatement statement) {
+  if (!dump_lacks_batches()) return statement;
+  const Node* tree = statement.planned->utilityStmt;
+  const bool copies = IsA(tree, CopyStmt);
+  const TableRead read =
+      copies ? read_by(castNode(CopyStmt, tree)) : read_by(castNode(DeclareCursorStmt, tree));
+  if (read.relation == InvalidOid || lanes_into(read.relation).empty()) return statement;
+  if (!dump_may_hold_batches() || versions_differ()) throw rows_left_out(read.relation);
+
+  const QualifiedName name = qualified_name(read.relation);
+  const Sql rows =
+      sql("SELECT {} FROM ONLY {} UNION ALL SELECT {} FROM cleave_internal.rows_to_dump(NULL::{})",
+          read.columns, name, read.columns, name);
+  const Sql replacement =
+      copies ? sql("COPY ({}) TO stdout", rows)
+             : sql("DECLARE {} CURSOR FOR {}",
+                   Identifier{castNode(DeclareCursorStmt, tree)->portalname}, rows);
+  return pg_call([&] {
+    const char* text = pstrdup(replacement.text().c_str());
+    PlannedStmt* planned = makeNode(PlannedStmt);
+    planned->commandType = CMD_UTILITY;
+    planned->canSetTag = true;
+    planned->utilityStmt =
+        parse_analyze_fixedparams(linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT)), text,
+                                  nullptr, 0, nullptr)
+            ->utilityStmt;
+    return DumpStatement{planned, text};
+  });
 }
 
 // A serializable transaction takes no snapshot of the workers.

@@ -1,12 +1,12 @@
 #pragma once
 
 // What a session of pg_dump does about the insert queue. A dump that has cleave's catalog holds the
-// batches that are left, as of its snapshot. Any other fails on a table that has some.
+// batches of its snapshot. Any other reads their rows with those of the shards.
 
 #include "server/bridge/guard.h"
 
 extern "C" {
-#include "nodes/nodes.h"
+#include "nodes/plannodes.h"
 }
 
 namespace cleave::server {
@@ -17,8 +17,15 @@ void let_queue_drain();
 void note_imported_snapshot(const std::string& name);
 // For each query that the dump plans.
 void follow_dump_query(std::string_view text);
-// For a COPY, or a cursor's declaration.
-void require_no_rows_left_out(const Node* statement);
+
+struct DumpStatement {
+  PlannedStmt* planned;
+  const char* text;
+};
+
+// A COPY or a cursor's declaration, or one that also reads the queued rows that the dump would
+// otherwise lack. Throws if that cannot be done.
+DumpStatement with_queued_rows(DumpStatement statement);
 
 // False unless the dump reads all nodes as of one moment. It could otherwise have a batch, and then
 // find its rows delivered.

@@ -19,6 +19,7 @@
 extern "C" {
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 }
 
@@ -144,6 +145,18 @@ CLEAVE_FUNCTION(cleave_batches_to_dump) {
   }
   std::erase_if(tables, [](Oid table) { return !relation_exists(table) || !may_read(table); });
   return return_dumped_batches(call, tables);
+}
+
+CLEAVE_FUNCTION(cleave_rows_to_dump) {
+  const Oid relation =
+      pg_call([&] { return get_typ_typrelid(get_fn_expr_argtype(call.info()->flinfo, 0)); });
+  if (!relation_exists(relation) || describe(relation).relkind != RELKIND_RELATION)
+    throw Error(sqlstate::kWrongObjectType, "the argument is not a row of a shard or plain table");
+  if (!may_read(relation)) {
+    throw Error(sqlstate::kInsufficientPrivilege, "permission denied for table {}",
+                relation_name(relation));
+  }
+  return return_queued_rows(call, relation);
 }
 
 CLEAVE_FUNCTION(cleave_hold_restored_batches) {

@@ -87,13 +87,13 @@ class KeptPlan {
     });
   }
 
-  std::vector<QueuedBatch> run(std::vector<Datum> values) const {
+  std::vector<QueuedBatch> run(std::vector<Datum> values, Snapshot snapshot = nullptr) const {
     const ActAs superuser = ActAs::superuser();
     pg_call([&] {
       SPI_connect();
-      PushActiveSnapshot(GetLatestSnapshot());
+      PushActiveSnapshot(snapshot != nullptr ? snapshot : GetLatestSnapshot());
       SPI_execute_snapshot(plan_, values.data(), nullptr, GetActiveSnapshot(), InvalidSnapshot,
-                           false, true, 0);
+                           /*read_only=*/snapshot != nullptr, true, 0);
     });
     std::vector<QueuedBatch> batches;
     for (std::uint64_t row = 0; SPI_tuptable != nullptr && row < SPI_tuptable->numvals; ++row) {
@@ -155,6 +155,22 @@ QueuedBatch read_batch(Lane lane, BatchId batch) {
                              {INT4OID, OIDOID, INT8OID});
   return read.run({Int32GetDatum(lane.node.value()), lane.table, Int64GetDatum(batch.value())})
       .at(0);
+}
+
+void visit_batches_in_snapshot(Lane lane, const std::function<void(const QueuedBatch&)>& visit) {
+  static const KeptPlan read(
+      sql("SELECT {} FROM cleave_internal.batch WHERE (node_id, table_name) = ($1, $2)"
+          " AND batch_id > $3 ORDER BY batch_id LIMIT 16",
+          batch_columns()),
+      {INT4OID, OIDOID, INT8OID});
+  for (BatchId last;;) {
+    const std::vector<QueuedBatch> batches =
+        read.run({Int32GetDatum(lane.node.value()), lane.table, Int64GetDatum(last.value())},
+                 GetActiveSnapshot());
+    if (batches.empty()) return;
+    std::ranges::for_each(batches, visit);
+    last = batches.back().id;
+  }
 }
 
 void set_batch_error(Lane lane, BatchId batch, const std::optional<Text>& error) {

@@ -10,6 +10,8 @@ namespace cleave::server {
 std::vector<QueuedBatch> take_batches(Lane lane, int most);
 std::optional<BatchId> oldest_batch(Lane lane);
 QueuedBatch read_batch(Lane lane, BatchId batch);
+// Everything else here sees all that is committed.
+void visit_batches_in_snapshot(Lane lane, const std::function<void(const QueuedBatch&)>& visit);
 
 // Marks a batch as broken, or with no error as sound.
 void set_batch_error(Lane lane, BatchId batch, const std::optional<Text>& error);

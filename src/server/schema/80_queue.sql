@@ -111,6 +111,10 @@ SELECT pg_catalog.pg_extension_config_dump('cleave_internal.dumped_batch',
 CREATE FUNCTION cleave_internal.batches_to_dump() RETURNS SETOF cleave_internal.dumped_batch
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'cleave_batches_to_dump';
 
+-- For a dump that leaves that table out: the queued rows that belong in the table of this row type.
+CREATE FUNCTION cleave_internal.rows_to_dump(shard anyelement) RETURNS SETOF anyelement
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'cleave_rows_to_dump';
+
 CREATE FUNCTION cleave_internal.hold_restored_batches() RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_hold_restored_batches';
 

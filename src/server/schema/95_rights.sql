@@ -10,8 +10,8 @@ DECLARE
         'table_changes', 'table_findings', 'trigger_obstacles',
         -- The views call these.
         'insert_statistics', 'may_control', 'may_read', 'remote_size', 'size_of', 'size_of_leaves',
-        -- pg_dump calls this. It gives the batches of the tables that the caller may read.
-        'batches_to_dump',
+        -- pg_dump calls these. They give what is queued for the tables that the caller may read.
+        'batches_to_dump', 'rows_to_dump',
         -- Partition keys, indexes and plans call these.
         'drawn_key', 'dropped_objects',
         'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in', 'places_in',

@@ -103,6 +103,48 @@ TEST_F(QueueLanes, ADumpRestoresWaitingAndBrokenBatchesAsWhatTheyWere) {
   }
 }
 
+TEST_F(QueueLanes, ADumpOfSomeTablesHasWaitingRowsAsRows) {
+  db.execute(
+      sql(R"(BEGIN; CREATE TABLE wide (id int, n int, twice int GENERATED ALWAYS AS (2 * n) STORED);
+                    CREATE TABLE spread (id int);
+                    SELECT create_distributed_table('wide', 'id', colocate_with => 'none', shard_count => 3);
+                    SELECT create_distributed_table('spread', NULL, 'random', shard_count => 2); COMMIT;
+                    BEGIN; INSERT INTO wide SELECT g, g FROM generate_series(1, 30) g;
+                    INSERT INTO spread VALUES (1), (2); INSERT INTO q VALUES (2, '{up}'))"));
+  holder.send(sql("BEGIN; LOCK q, wide, spread IN SHARE MODE"));
+  wait_until_blocked(db, holder.backend());
+  db.execute(sql("COMMIT"));
+  holder.finish();
+  // A sender may have got to a table before its lock did.
+  EXPECT_NE(text_of(db, sql("TABLE cleave.distribution_queue")), "");
+  const std::string archive = new_folder() / "archive";
+  const std::string script = new_folder() / "script";
+  Program in_parallel(
+      {"pg_dump", "-n", "public", "-Fd", "-j2", "-f", archive, database.conninfo()});
+  output_of({"pg_dump", "-n", "public", "--inserts", "-f", script, database.conninfo()});
+  EXPECT_EQ(in_parallel.finish().errors, "");
+
+  const std::array<Database, 2> copies;
+  for (const Database& copy : copies)
+    copy.connect().execute(sql("CREATE EXTENSION cleave; DROP SCHEMA public"));
+  output_of({"psql", "-X", "--set=ON_ERROR_STOP=1", "--file", script, copies[0].conninfo()});
+  output_of({"pg_restore", "--dbname", copies[1].conninfo(), archive});
+  for (const Database& restored : copies) {
+    pq::Connection copy = restored.connect();
+    EXPECT_EQ(text_of(copy, sql("TABLE q ORDER BY id")), "1|NULL\n2|{up}");
+    EXPECT_EQ(
+        text_of(copy, sql("SELECT count(*), sum(twice), (SELECT sum(id) FROM spread) FROM wide")),
+        "30|930|3");
+  }
+  EXPECT_EQ(
+      error_of(db,
+               sql("CREATE ROLE lane_outsider; SET ROLE lane_outsider;"
+                   " SELECT cleave_internal.rows_to_dump(NULL::{})",
+                   Identifier{text_of(db, sql("SELECT min(shard_name::text) FROM cleave.shards"))}))
+          .state(),
+      sqlstate::kInsufficientPrivilege);
+}
+
 TEST_F(QueueLanes, ADumpOfSomeTablesFailsOnlyIfItWouldLackTheirRows) {
   break_batch();
   output_of({"pg_dump", "--table=other*", database.conninfo()});

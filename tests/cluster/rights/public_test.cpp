@@ -77,6 +77,7 @@ TEST_F(Everyone, MayCallTheseInternalFunctions) {
                                                    "readable_up_to",
                                                    "remote_size",
                                                    "row_id",
+                                                   "rows_to_dump",
                                                    "server_findings",
                                                    "shard_obstacles",
                                                    "size_of",
