@@ -12,6 +12,7 @@
 #include "server/decode/origin_policy.h"
 #include "server/handoff/order.h"
 #include "server/identity/hooks.h"
+#include "server/membership/shared_objects.h"
 #include "server/process/fault_points.h"
 #include "server/process/registry.h"
 #include "server/publication/hooks.h"
@@ -69,6 +70,7 @@ void load() {
   define_version_settings();
   install_version_guard();
   install_search_hook();
+  install_shared_object_hooks();
   watch_for_dumps();
   if (IsBinaryUpgrade) watch_for_end_of_upgrade();
   pg_call(MarkGUCPrefixReserved, "cleave");

@@ -6,7 +6,6 @@
 #include "server/catalog/versions.h"
 #include "server/cluster/directory.h"
 #include "server/membership/databases.h"
-#include "server/membership/shared_objects.h"
 #include "server/process/registry.h"
 
 extern "C" {
@@ -100,7 +99,6 @@ void search_at_commit(XactEvent event, void* /*unused*/) {
 void install_search_hook() {
   utility_after_search = std::exchange(ProcessUtility_hook, note_database_to_search);
   pg_call(RegisterXactCallback, search_at_commit, nullptr);
-  install_shared_object_hooks();
 }
 
 }  // namespace cleave::server

@@ -192,7 +192,8 @@ using VersionOfScripts = DatabaseTest;
 
 TEST_F(VersionOfScripts, MustBeThatOfTheLoadedLibrary) {
   const std::filesystem::path updates = new_folder();
-  write_file(updates / fmt::format("{}.sql", version()), "");
+  std::filesystem::create_directory(updates / version());
+  write_file(updates / version() / "step.sql", "");
   install_script(db, fmt::format("{}--98.0", version()),
                  update_script(updates, std::string{version()}));
   install_script(db, "98.0",
