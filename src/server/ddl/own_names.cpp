@@ -1,6 +1,7 @@
 #include "server/ddl/own_names.h"
 
 #include "server/bridge/names.h"
+#include "server/bridge/spi.h"
 #include "server/bridge/version.h"
 #include "server/migration/conversion.h"
 
@@ -79,6 +80,12 @@ class OwnNames {
 
   bool unqualify(ColumnRef* name) const {
     Node* last = static_cast<Node*>(llast(name->fields));
+    if (IsA(last, String) && strcmp(strVal(last), "tableoid") == 0) {
+      throw Error(sqlstate::kNotSupported,
+                  "cannot use tableoid in a check or generated column of \"{}\"", path_.back())
+          .with_detail("It is the OID of a row's shard, which changes when the row moves.")
+          .with_hint("Use a constant in its place.");
+    }
     if (!starts_with_table(name)) {
       return list_length(name->fields) == 1 && IsA(last, String) && strVal(last) == path_.back() &&
              !is_column(strVal(last));
@@ -86,8 +93,13 @@ class OwnNames {
     if (!IsA(last, String)) return true;
     if (is_column(strVal(last)) || pg_call(get_attnum, table_, strVal(last)) < 0) {
       name->fields = pg_call(lappend, NIL, last);
+      return false;
     }
-    return false;
+    // As in t.f, which stands for f(t).
+    return catalog_session().value<bool>(
+        sql("SELECT EXISTS (SELECT FROM pg_proc WHERE proname = {} AND pronargs - pronargdefaults "
+            "<= 1)",
+            Text{strVal(last)}));
   }
 
   void expand_stars(RowExpr* row, std::set<const Node*>& expanded) const {

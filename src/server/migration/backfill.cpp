@@ -9,6 +9,7 @@ extern "C" {
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 }
@@ -30,11 +31,11 @@ void fill_rows(Relation stub, const std::vector<Filler>& fillers, EState* state)
     ResetPerTupleExprContext(state);
     std::copy_n(old_row->tts_values, stub->rd_att->natts, new_row->tts_values);
     std::copy_n(old_row->tts_isnull, stub->rd_att->natts, new_row->tts_isnull);
+    GetPerTupleExprContext(state)->ecxt_scantuple = ExecStoreVirtualTuple(new_row);
     for (const auto& [column, expression] : fillers) {
       new_row->tts_values[column - 1] = ExecEvalExprSwitchContext(
           expression, GetPerTupleExprContext(state), &new_row->tts_isnull[column - 1]);
     }
-    ExecStoreVirtualTuple(new_row);
     // What the default's functions write is the application's; only this is cleave's own.
     pg_entry([&] {
       const InternalWrites internal;
@@ -51,32 +52,18 @@ void fill_rows(Relation stub, const std::vector<Filler>& fillers, EState* state)
 
 }  // namespace
 
-std::optional<std::string> evaluate_once(Expr* expression) {
-  EState* state = pg_call(CreateExecutorState);
-  bool is_null = false;
-  const Datum value = pg_call([&] {
-    return ExecEvalExprSwitchContext(ExecPrepareExpr(expression, state),
-                                     GetPerTupleExprContext(state), &is_null);
+Node* evaluate_once(Expr* expression) {
+  return pg_call([&] {
+    const auto* node = reinterpret_cast<Node*>(expression);
+    std::int32_t modifier = exprTypmod(node);
+    const Oid type = getBaseTypeAndTypmod(exprType(node), &modifier);
+    return reinterpret_cast<Node*>(
+        evaluate_expr(expression_planner(expression), type, modifier, get_typcollation(type)));
   });
-  std::optional<std::string> text;
-  if (!is_null) {
-    const ActAs same_role(GetUserId());
-    set_locally("DateStyle", "ISO");
-    set_locally("IntervalStyle", "postgres");
-    set_locally("extra_float_digits", "3");
-    set_locally("lc_monetary", "C");
-    text = pg_call([&] {
-      Oid output = InvalidOid;
-      bool is_long = false;
-      getTypeOutputInfo(exprType(reinterpret_cast<Node*>(expression)), &output, &is_long);
-      return OidOutputFunctionCall(output, value);
-    });
-  }
-  pg_call(FreeExecutorState, state);
-  return text;
 }
 
-void backfill(Oid table, const std::map<std::string, Expr*>& columns) {
+void backfill(Oid table, const std::map<std::string, Expr*>& columns,
+              const std::vector<std::string>& generated) {
   for (const Shard& shard : shards_of(table)) {
     if (!node_of_stub(shard.relation)) continue;
     const OpenRelation stub(shard.relation, AccessExclusiveLock);
@@ -86,6 +73,14 @@ void backfill(Oid table, const std::map<std::string, Expr*>& columns) {
     for (const auto& [name, expression] : columns) {
       fillers.emplace_back(pg_call(get_attnum, shard.relation, name.c_str()),
                            pg_call(ExecPrepareExpr, expression, state));
+    }
+    for (const std::string& name : generated) {
+      const AttrNumber number = pg_call(get_attnum, shard.relation, name.c_str());
+      fillers.emplace_back(number, pg_call([&] {
+                             return ExecPrepareExpr(
+                                 reinterpret_cast<Expr*>(build_column_default(stub.get(), number)),
+                                 state);
+                           }));
     }
     pg_call(fill_rows, stub.get(), fillers, state);
     pg_call(FreeExecutorState, state);

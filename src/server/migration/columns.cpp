@@ -6,8 +6,12 @@
 #include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/migration/backfill.h"
+#include "server/migration/computed.h"
 #include "server/migration/migration.h"
+#include "server/mirror/expression.h"
 #include "server/reference/changes.h"
+#include "server/remote/command.h"
+#include "server/remote/origin.h"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -16,7 +20,6 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 }
 
@@ -50,45 +53,57 @@ Node* unwritten_default(Oid table, const FormData_pg_attribute& column) {
 }
 
 // The text of such a value names an object, which a worker lacks or numbers differently.
-bool prints_as_name(Oid type) {
-  const Oid base = getBaseType(type);
-  if (const Oid element = get_element_type(base)) return prints_as_name(element);
-  Oid output = InvalidOid;
-  bool is_long = false;
-  getTypeOutputInfo(base, &output, &is_long);
-  return base < FirstNormalObjectId && std::string_view{get_func_name(output)}.starts_with("reg");
+bool has_field_with_object_id(Oid type) {
+  const Oid base = pg_call(getBaseType, type);
+  if (const Oid element = pg_call(get_element_type, base)) return has_field_with_object_id(element);
+  const Oid row = pg_call(get_typ_typrelid, base);
+  if (row == InvalidOid) return false;
+  const OpenRelation fields(row, AccessShareLock);
+  for (int at = 0; at < fields->rd_att->natts; ++at) {
+    const Oid field = TupleDescAttr(fields->rd_att, at)->atttypid;
+    if (field != InvalidOid && (holds_object_ids(field) || has_field_with_object_id(field)))
+      return true;
+  }
+  return false;
 }
 
 Sql describe_column(Oid table, const std::string& column, const char* function) {
-  const ActAs same_role(GetUserId());
-  set_locally("DateStyle", "ISO");
-  set_locally("IntervalStyle", "postgres");
-  set_locally("extra_float_digits", "3");
   return Sql::verbatim(catalog_session().value<std::string>(
       sql("SELECT cleave_internal.{}(a) FROM pg_attribute a WHERE attrelid = {} AND attname = {}",
           Identifier{function}, table, Text{column})));
 }
 
-[[noreturn]] void refuse_volatile_default(Oid table, std::string_view reason) {
-  throw Error(sqlstate::kNotSupported, "cannot add a column with a volatile default to \"{}\"",
-              relation_name(table))
-      .with_detail("{}", reason)
-      .with_hint("Add the column without a default, set the default, and fill it with UPDATE.");
-}
-
 }  // namespace
 
-ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table, const char* source) {
+ColumnChanges::ColumnChanges(const AlterTableStmt* command, Oid table,
+                             const std::vector<Oid>& relations, const char* source) {
   const auto actions = nodes_of<AlterTableCmd>(command->cmds);
   const auto has = [&](AlterTableType type, std::string_view column) {
     return std::ranges::any_of(actions, [&](const AlterTableCmd* action) {
       return action->subtype == type && action->name == column;
     });
   };
+  const auto is_superseded = [&](const AlterTableCmd* action) {
+    return std::any_of(
+        std::ranges::find(actions, action) + 1, actions.end(), [&](const AlterTableCmd* later) {
+          return later->subtype == action->subtype && strcmp(later->name, action->name) == 0;
+        });
+  };
   for (const AlterTableCmd* action : actions) {
     if (action->subtype == AT_AlterColumnType) {
-      const Conversion conversion(table, action, source);
-      retyped_.insert_or_assign(action->name, conversion);
+      if (is_superseded(action)) continue;
+      const Conversion& conversion =
+          retyped_.try_emplace(action->name, table, relations, action, source).first->second;
+      if (conversion.reads_whole_row &&
+          std::ranges::count(actions, AT_DropColumn, &AlterTableCmd::subtype) != 0 &&
+          !is_reference_table(table)) {
+        throw Error(sqlstate::kNotSupported,
+                    "cannot drop a column of \"{}\" while USING reads the whole row",
+                    relation_name(table))
+            .with_detail(
+                "The rows on workers would still have the column, and those here would not.")
+            .with_hint("Drop the column in a statement of its own.");
+      }
       uses_.insert(uses_.end(), conversion.uses.begin(), conversion.uses.end());
       for (const std::string& column : conversion.columns) {
         if (has(AT_DropColumn, column)) read_and_dropped_.insert(column);
@@ -114,9 +129,21 @@ std::set<std::string> ColumnChanges::still_needed() const {
 }
 
 void ColumnChanges::apply(Oid table, const std::vector<Replica>& copies) const {
+  const bool has_computed = std::ranges::any_of(
+      retyped_, [](const auto& column) { return column.second.is_computed_here; });
+  // The copies of a reference table have their rows in other places, so they get them all anew.
+  const bool refills = has_computed && is_reference_table(table);
+  for (const Replica& copy : copies) {
+    const InternalWrites internal;
+    if (refills) NodeSession(copy.node()).execute(sql("TRUNCATE ONLY {}", qualified_name(table)));
+  }
   if (!retyped_.empty()) retype(table, copies);
   if (!added_.empty()) add(table, copies);
   if (!regenerated_.empty()) regenerate(table, copies);
+  if (refills) refill_copies(table);
+  for (const Replica& copy : copies) {
+    if (has_computed && copy.is_table()) discard_computed_values(copy.node(), table);
+  }
 }
 
 void ColumnChanges::regenerate(Oid table, const std::vector<Replica>& copies) const {
@@ -139,21 +166,13 @@ void ColumnChanges::retype(Oid table, const std::vector<Replica>& copies) const 
   for (const std::string& column : read_and_dropped_) {
     actions.push_back(sql("DROP {} {} CASCADE", kind, Identifier{column}));
   }
-  std::set<std::string> names;
   for (const auto& [column, conversion] : retyped_) {
     actions.push_back(sql("ALTER {} {} TYPE {} {}", kind, Identifier{column},
                           describe_column(table, column, "column_type"),
                           copies.front().is_table() ? conversion.clause : Sql{}));
-    names.insert(conversion.settings.begin(), conversion.settings.end());
-  }
-  std::vector<Sql> settings;
-  settings.reserve(names.size());
-  for (const std::string& name : names) {
-    settings.push_back(sql("set_config({}, {}, true)", Text{name},
-                           Text{pg_call(GetConfigOption, name.c_str(), false, false)}));
   }
   for (const Replica& copy : copies) {
-    copy.run_as_owner({sql("SELECT {}; ALTER {} {}", settings, copy.name().target, actions)});
+    copy.run_as_owner({sql("ALTER {} {}", copy.name().target, actions)});
   }
 }
 
@@ -163,13 +182,13 @@ void ColumnChanges::add(Oid table, const std::vector<Replica>& copies) const {
   const Sql& target = copies.front().name().target;
   std::vector<Sql> statements;
   std::map<std::string, Expr*> per_row;
-  bool generates = false;
+  std::vector<std::string> generated;
   for (int at = 0; at < relation->rd_att->natts; ++at) {
     const FormData_pg_attribute column = *TupleDescAttr(relation->rd_att, at);
     const std::string name = NameStr(column.attname);
     const auto found = added_.find(name);
     if (found == added_.end()) continue;
-    generates |= column.attgenerated != '\0';
+    if (column.attgenerated == ATTRIBUTE_GENERATED_STORED) generated.push_back(name);
     Node* value = pg_call([&]() -> Node* {
       if (column.attgenerated != '\0') return nullptr;
       if (!found->second.default_changes) return build_column_default(relation.get(), at + 1);
@@ -180,7 +199,7 @@ void ColumnChanges::add(Oid table, const std::vector<Replica>& copies) const {
     auto* expression = reinterpret_cast<Expr*>(value);
     const bool varies =
         value != nullptr && (pg_call(contain_volatile_functions_after_planning, expression) ||
-                             pg_call(prints_as_name, column.atttypid));
+                             has_field_with_object_id(column.atttypid));
     if (varies) per_row[name] = expression;
     const Sql add =
         sql("ALTER {} ADD COLUMN {}", target, describe_column(table, name, "column_definition"));
@@ -189,15 +208,13 @@ void ColumnChanges::add(Oid table, const std::vector<Replica>& copies) const {
       statements.push_back(add);
       continue;
     }
-    const std::optional<std::string> text = evaluate_once(expression);
     statements.push_back(sql("{} DEFAULT {}; ALTER {} ALTER {} DROP DEFAULT", add,
-                             text ? to_sql(Text{*text}) : sql("NULL"), target, Identifier{name}));
-  }
-  if (!per_row.empty() && generates && !is_reference_table(table)) {
-    refuse_volatile_default(table, "The statement's generated column would be computed too early.");
+                             exact_text(evaluate_once(expression), InvalidOid), target,
+                             Identifier{name}));
   }
   for (const Replica& copy : copies) copy.run_as_owner(statements);
-  if (!per_row.empty()) is_reference_table(table) ? refill_copies(table) : backfill(table, per_row);
+  if (!per_row.empty())
+    is_reference_table(table) ? refill_copies(table) : backfill(table, per_row, generated);
 }
 
 }  // namespace cleave::server

@@ -12,8 +12,9 @@ namespace cleave::server {
 class ColumnChanges {
  public:
   ColumnChanges() = default;
-  // Before the statement runs, with the table locked.
-  ColumnChanges(const AlterTableStmt* command, Oid table, const char* source);
+  // Before the statement runs, with the table locked. It also changes the other `relations`.
+  ColumnChanges(const AlterTableStmt* command, Oid table, const std::vector<Oid>& relations,
+                const char* source);
 
   bool empty() const { return retyped_.empty() && added_.empty() && regenerated_.empty(); }
   // The functions, operators and types in USING clauses.

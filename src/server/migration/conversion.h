@@ -12,17 +12,19 @@ namespace cleave::server {
 // row of its columns, and tableoid a constant. `text` is the statement's, for errors.
 Node* analyze_using(Oid table, const Node* raw, const char* text);
 
-// What a worker needs in order to compute the same values.
+// Workers evaluate the conversion if it gives the same values there, and the coordinator otherwise.
 struct Conversion {
-  // Before the statement runs. Throws if a worker could compute others.
-  Conversion(Oid table, const AlterTableCmd* action, const char* source);
+  // Before the statement runs. Sends the values that it computes for the stubs among `relations`.
+  Conversion(Oid table, const std::vector<Oid>& relations, const AlterTableCmd* action,
+             const char* source);
 
-  // The USING clause, or nothing.
+  // The USING clause for a worker's shards, or nothing.
   Sql clause;
+  bool is_computed_here = false;
+  bool reads_whole_row = false;
+  // What that clause needs there.
   std::vector<Object> uses;
   std::set<std::string> columns;
-  // The session's settings on which the values may depend.
-  std::set<std::string> settings;
 };
 
 }  // namespace cleave::server

@@ -166,7 +166,7 @@ void Migration::alters(const AlterTableStmt* command, Oid table, const char* tex
   if (!copied && copies_of({TypeRelationId, describe(table).reltype}).empty()) return;
   for (const Oid member : tree) changes({RelationRelationId, member});
   altered_.insert(tree.begin(), tree.end());
-  columns_ = ColumnChanges(command, table, text);
+  columns_ = ColumnChanges(command, table, tree, text);
   const bool needs_rows = std::ranges::any_of(
       nodes_of<AlterTableCmd>(command->cmds),
       [&](const AlterTableCmd* action) { return is_checked_here(action, table); });

@@ -12,6 +12,18 @@ CREATE FUNCTION cleave_internal.dropped_objects(
     RETURNS SETOF record LANGUAGE c STABLE PARALLEL RESTRICTED
     AS 'MODULE_PATHNAME', 'cleave_dropped_objects';
 
+-- On a worker, within one ALTER TABLE: the coordinator's new values for a column.
+CREATE UNLOGGED TABLE cleave_internal.computed (
+    shard oid,
+    number int,
+    place tid,
+    value bytea NOT NULL,
+    PRIMARY KEY (shard, number, place)
+);
+
+CREATE FUNCTION cleave_internal.computed_value(shard oid, number int, place tid, sample anyelement)
+    RETURNS anyelement LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_computed_value';
+
 -- The type of each distribution column, and all the types inside it.
 CREATE FUNCTION cleave_internal.key_types() RETURNS TABLE (table_name regclass, type oid)
     LANGUAGE sql STABLE AS $$

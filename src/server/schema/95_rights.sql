@@ -13,7 +13,7 @@ DECLARE
         -- pg_dump calls these. They give what is queued for the tables that the caller may read.
         'batches_to_dump', 'rows_to_dump',
         -- Partition keys, indexes and plans call these.
-        'drawn_key', 'dropped_objects',
+        'computed_value', 'drawn_key', 'dropped_objects',
         'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in', 'places_in',
         'publication_tables', 'readable_up_to', 'row_id', 'tables_of_publications'];
     internal regprocedure;

@@ -85,7 +85,10 @@ TEST_P(AlterTable, ExpressionsMayNameTheTable) {
       "ALTER TABLE t ALTER b TYPE int USING (tableoid = 't'::regclass::oid)::int",
       "CREATE INDEX ON t ((t.a + 1)) WHERE public.t.b > 0",
   });
-  EXPECT_EQ(refusal_of("ALTER TABLE t ADD CHECK (t IS NOT NULL)"), sqlstate::kNotSupported);
+  for (const char* statement : {"ALTER TABLE t ADD CHECK (t IS NOT NULL)",
+                                "ALTER TABLE t ADD g oid GENERATED ALWAYS AS (tableoid) STORED"}) {
+    EXPECT_EQ(refusal_of(statement), sqlstate::kNotSupported);
+  }
 }
 
 TEST_P(AlterTable, ActionsRunInTheServersOrder) {
@@ -134,13 +137,45 @@ TEST_P(AlterTable, ValuesFollowTheSessionsSettingsAndObjects) {
       "ALTER TABLE t ALTER note TYPE tsvector USING to_tsvector(note)",
       R"(ALTER TABLE t ALTER note TYPE text USING replace(note, E'\\', '/'))",
       "ALTER TABLE t ALTER at TYPE text",
+      "SET LOCAL bytea_output = escape; ALTER TABLE t ALTER note TYPE text USING 'a'::bytea || "
+      "int4send(a)",
+      "ALTER TABLE t ALTER b TYPE text USING b / 7::float8",
       "ALTER TABLE t ALTER at TYPE date",
+      "CREATE TYPE holder AS (r regclass); ALTER TABLE t ADD h holder DEFAULT ROW('other')",
       "ALTER TABLE t ALTER at TYPE timestamptz USING least(at, '2024-03-02') + '-1 2:00'",
       "ALTER TABLE t ALTER b TYPE numeric USING (0.1234567890123456::float8 * b)::numeric",
       "ALTER TABLE t ADD g timestamptz GENERATED ALWAYS AS (least(at, '2024-03-02')) STORED",
       "ALTER TABLE t ADD d date DEFAULT '3/2/2001', ADD i interval DEFAULT '-1 2:00'",
-      "ALTER TABLE t ADD r regclass DEFAULT 'other'",
+      "ALTER TABLE t ADD r regclass DEFAULT 'other', ADD c regconfig[] DEFAULT '{mine}'",
   });
+}
+
+TEST_P(AlterTable, ValuesMayComeFromWhatOnlyTheCoordinatorHas) {
+  create_t();
+  both(R"(CREATE TABLE rate AS SELECT 3 AS factor; CREATE DOMAIN code AS varchar(4) NOT NULL;
+          CREATE FUNCTION priced(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN $1 * (SELECT factor FROM rate); END';
+          CREATE TABLE shared AS TABLE t; SET my.suffix = '!')");
+  db.execute(sql("SELECT create_reference_table('shared')"));
+  each({
+      "ALTER TABLE t ALTER a TYPE bigint USING priced(b), DROP b",
+      "ALTER TABLE t ALTER a TYPE int USING priced(a) - 3 -- fails",
+      "ALTER TABLE t ALTER note TYPE code USING id || current_setting('my.suffix'),"
+      " ALTER b TYPE int[] USING CASE WHEN id > 4 AND random() < 2 THEN ARRAY[b] END, DROP doc",
+      "ALTER TABLE t ALTER note TYPE code USING note || current_setting('my.suffix') -- fails",
+      "ALTER TABLE t ALTER note TYPE text USING repeat(md5(priced(a)::text), 9000)",
+      "ALTER TABLE t ADD r regclass DEFAULT 'rate'; ALTER TABLE t ALTER r TYPE text",
+      "ALTER TABLE t ADD c int DEFAULT 1 + 0 * random(), ADD g int GENERATED ALWAYS AS (a + c) "
+      "STORED",
+  });
+  both("ALTER TABLE t ALTER b TYPE bigint USING priced(b)");
+  both("ALTER TABLE shared ALTER b TYPE bigint USING priced(b), ADD c int DEFAULT 1");
+  for (int node = 0; node <= GetParam(); ++node) {
+    pq::Connection copy = worker(node);
+    EXPECT_EQ(text_of(copy, sql("SELECT sum(b), sum(c), (SELECT count(*) FROM"
+                                " cleave_internal.computed) FROM shared")),
+              "1080|8|0");
+  }
 }
 
 TEST_P(AlterTable, ChangesOfATypeCascade) {

@@ -139,8 +139,6 @@ TEST_F(Migrations, ColumnsAndConstraintsReachEveryShard) {
                             " count(DISTINCT at) FROM t")),
             "12|12|12|1");
   expect_workers_to_agree();
-  EXPECT_THAT(error_of(db, sql("ALTER TABLE t ALTER n TYPE float USING random()")).detail(),
-              HasSubstr("Workers evaluate USING"));
 }
 
 TEST_F(Migrations, IndexesStorageAndNamesReachEveryShard) {
@@ -341,6 +339,7 @@ TEST_F(Migrations, AConcurrentIndexBuildLetsWritersThrough) {
 }
 
 TEST_F(Migrations, EveryCopyOfAReferenceTableFollows) {
+  plain.execute(sql("CREATE EXTENSION cleave"));
   both("CREATE TABLE t AS SELECT g AS id, g AS n FROM generate_series(1, 5) g");
   both("ALTER TABLE t ADD PRIMARY KEY (id)");
   db.execute(sql("SELECT create_reference_table('t')"));

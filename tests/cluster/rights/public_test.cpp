@@ -57,6 +57,7 @@ TEST_F(Everyone, MayCallTheseInternalFunctions) {
                                                    "batches_to_dump",
                                                    "column_obstacles",
                                                    "columns_enforcing",
+                                                   "computed_value",
                                                    "constraint_obstacles",
                                                    "drawn_key",
                                                    "dropped_objects",

@@ -2,6 +2,14 @@ ALTER TABLE cleave_internal.distributed_table ADD awaited text[];
 UPDATE cleave_internal.distributed_table SET awaited = '{}';
 DROP FUNCTION cleave_internal.hashes_by_oid;
 
+CREATE UNLOGGED TABLE cleave_internal.computed (
+    shard oid,
+    number int,
+    place tid,
+    value bytea NOT NULL,
+    PRIMARY KEY (shard, number, place)
+);
+
 -- Stubs and their TOAST tables are empty, so any transaction id is right for them. A rewrite left
 -- some with one that no VACUUM moved, and the others had none.
 UPDATE pg_catalog.pg_class c
