@@ -162,6 +162,18 @@ TEST_F(Tools, RestoredRowsFindTheirShardsWhenTheKeyHoldsOids) {
       27);
 }
 
+TEST_F(Tools, ADumpOfTheFirstReleaseListsNothingAndRestoresAllTheSame) {
+  db.execute(sql("ALTER TABLE t REPLICA IDENTITY USING INDEX t_pkey; CREATE INDEX ON t (n)"));
+  const Database restored;
+  restore({"--section=pre-data", "--section=data"}, restored);
+  pq::Connection copy = restored.connect();
+  copy.execute(sql("UPDATE cleave_internal.distributed_table SET awaited = NULL"));
+  restore({"--section=post-data"}, restored);
+  EXPECT_EQ(text_of(copy, sql("SELECT count(*), bool_and(indisvalid), sum(indisreplident::int)"
+                              " FROM pg_partition_tree('t') JOIN pg_index ON indrelid = relid")),
+            "6|t|3");
+}
+
 TEST_F(Tools, OnlyReachesTheShardsOfARestoredTableOnceItsDumpHasRun) {
   db.execute(sql("ALTER TABLE t REPLICA IDENTITY USING INDEX t_pkey, ENABLE ROW LEVEL SECURITY"));
   const Database restored;

@@ -137,8 +137,8 @@ TEST_P(AlterTable, ValuesFollowTheSessionsSettingsAndObjects) {
       "ALTER TABLE t ALTER note TYPE tsvector USING to_tsvector(note)",
       R"(ALTER TABLE t ALTER note TYPE text USING replace(note, E'\\', '/'))",
       "ALTER TABLE t ALTER at TYPE text",
-      "SET LOCAL bytea_output = escape; ALTER TABLE t ALTER note TYPE text USING 'a'::bytea || "
-      "int4send(a)",
+      ("SET LOCAL bytea_output = escape; ALTER TABLE t ALTER note TYPE text USING 'a'::bytea || "
+       "int4send(a)"),
       "ALTER TABLE t ALTER b TYPE text USING b / 7::float8",
       "ALTER TABLE t ALTER at TYPE date",
       "CREATE TYPE holder AS (r regclass); ALTER TABLE t ADD h holder DEFAULT ROW('other')",
