@@ -93,7 +93,11 @@ void ShardAccess::erase() {
 void ShardAccess::open_indexes(bool speculative) { pg_call(ExecOpenIndices, &info_, speculative); }
 
 Snapshot ShardAccess::read_crosscheck() {
-  return get<bool>(in_) ? pg_call(GetTransactionSnapshot) : InvalidSnapshot;
+  if (!get<bool>(in_)) return InvalidSnapshot;
+  // This server's command id does not advance, so its snapshot lacks the transaction's own rows.
+  crosscheck_ = *pg_call(GetTransactionSnapshot);
+  crosscheck_.curcid = exchange_.writes_as();
+  return &crosscheck_;
 }
 
 void ShardAccess::read_row(TupleTableSlot* slot) {

@@ -55,6 +55,7 @@ class ShardAccess {
   EState* state_;
   TupleTableSlot* slot_;
   ResultRelInfo info_{};
+  SnapshotData crosscheck_{};
 };
 
 }  // namespace cleave::server
