@@ -47,7 +47,7 @@ class Crossings {
       for (ResultRelInfo& shard : std::span(write->resultRelInfo, write->mt_nrels)) watch(shard);
     }
     around_each_row(
-        outerPlanState(write), [this] { end_crossing(); }, watch_its_shard);
+        outerPlanState(write), [this] { end_row(); }, watch_its_shard);
   }
 
  private:
@@ -156,6 +156,12 @@ class Crossings {
     write_->ps.plan = plan_;
     write_->operation = operation_;
     crossing_.reset();
+  }
+
+  void end_row() {
+    end_crossing();
+    // The server would capture the row that a MERGE inserted in place of the next that it updates.
+    if (capture_ != nullptr) capture_->tcs_original_insert_tuple = nullptr;
   }
 
   void arrived(TupleTableSlot* stored) {
