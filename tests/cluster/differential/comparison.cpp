@@ -3,7 +3,7 @@
 #include <libpq-fe.h>
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "cluster/differential/grammar.h"
 
@@ -146,7 +146,7 @@ void Comparison::run_on_shards(const std::string& statement) {
   if (!distributed_) {
     for (Side& side : sides_) side.types = type_names(side.observer);
   }
-  for (Side& side : sides_ | std::views::drop(1)) {
+  for (Side& side : std::span(sides_).subspan(1)) {
     const Answer answer = ask(side.session, statement, side.types);
     if (!answer.failed()) continue;
     record(side, statement, fmt::format("error {} ({})", answer.state, answer.message));
@@ -167,7 +167,7 @@ bool Comparison::observe(const std::string& statement) {
   const Answer expected = ask(sides_.front().observer, statement, {});
   if (expected.failed()) throw std::logic_error(statement + ": " + expected.message);
   const std::size_t known = differences_.size();
-  for (Side& side : sides_ | std::views::drop(1)) {
+  for (Side& side : std::span(sides_).subspan(1)) {
     const std::string found = difference(expected, ask(side.observer, statement, {}), false);
     if (found.empty()) continue;
     const std::size_t last = script_.rfind('\n', script_.size() - 2) + 1;
