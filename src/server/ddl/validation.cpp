@@ -8,17 +8,19 @@
 
 extern "C" {
 #include "access/tableam.h"
+#include "commands/typecmds.h"
 #include "executor/executor.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
+#include "utils/varlena.h"
 }
 
 namespace cleave::server {
 namespace {
 
 ProcessUtility_hook_type utility_before_validation = nullptr;
-// Those of the innermost ALTER TABLE, while it runs.
+// Those of the innermost ALTER TABLE or ALTER DOMAIN, while it runs.
 std::set<Oid>* changed_constraints = nullptr;
 
 // May raise a server error, as it does when a row fails.
@@ -50,10 +52,23 @@ void check_rows(Relation stub, const char* name, Node* condition) {
   FreeExecutorState(state);
 }
 
+// The server has validated it while the stubs looked empty.
+void validate_domain_again(const FormData_pg_constraint& check) {
+  const SystemRow row = constraint_row(check.oid);
+  row.as<FormData_pg_constraint>().convalidated = false;
+  row.update();
+  next_command();
+  pg_call([&] {
+    List* name = textToQualifiedNameList(cstring_to_text(format_type_be_qualified(check.contypid)));
+    AlterDomainValidateConstraint(name, NameStr(check.conname));
+  });
+  next_command();
+}
+
 void validate(Oid constraint) {
   const FormData_pg_constraint* form = find_constraint(constraint);
   if (form == nullptr || form->contype != CONSTRAINT_CHECK || !form->convalidated ||
-      form->conrelid == InvalidOid || !node_of_stub(form->conrelid)) {
+      (form->conrelid != InvalidOid && !node_of_stub(form->conrelid))) {
     return;
   }
   const Datum stored = constraint_row(constraint).get(Anum_pg_constraint_conbin).value();
@@ -61,6 +76,7 @@ void validate(Oid constraint) {
       static_cast<Node*>(pg_call([&] { return stringToNode(TextDatumGetCString(stored)); }));
   if (!needs_coordinator(condition)) return;
   const ViewsAreLatest latest;
+  if (form->conrelid == InvalidOid) return validate_domain_again(*form);
   pg_call(check_rows, OpenRelation(form->conrelid, NoLock).get(), NameStr(form->conname),
           condition);
 }
@@ -73,7 +89,7 @@ void alter_and_validate(PlannedStmt* planned, const char* text, bool read_only_t
     utility_before_validation(planned, text, read_only_tree, context, parameters, environment,
                               destination, completion);
   };
-  if (!IsA(planned->utilityStmt, AlterTableStmt) ||
+  if ((!IsA(planned->utilityStmt, AlterTableStmt) && !IsA(planned->utilityStmt, AlterDomainStmt)) ||
       (context == PROCESS_UTILITY_SUBCOMMAND && changed_constraints != nullptr)) {
     return run();
   }

@@ -5,6 +5,7 @@
 #include "server/catalog/scan.h"
 #include "server/migration/refresh.h"
 #include "server/mirror/expression.h"
+#include "server/remote/conventions.h"
 #include "server/remote/origin.h"
 
 extern "C" {
@@ -44,6 +45,11 @@ CLEAVE_FUNCTION(cleave_objects_in) {
 
 CLEAVE_FUNCTION(cleave_is_untouched_stock) {
   return BoolGetDatum(is_untouched_stock(call.oid(0), call.oid(1)));
+}
+
+CLEAVE_FUNCTION(cleave_set_as_anyone) {
+  remote::set_as_anyone(call.text(0), call.text(1));
+  return kVoid;
 }
 
 CLEAVE_FUNCTION(cleave_refresh_workers) {

@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/mirror/object_ids.h"
 #include "server/remote/origin.h"
+#include "server/remote/shipping.h"
 #include "server/remote/spelling.h"
 #include "server/tuple/codec.h"
 
@@ -26,12 +27,20 @@ extern "C" {
 namespace cleave::server {
 namespace {
 
-// These three may raise a server error.
+// These four may raise a server error.
 bool has_body(Oid function) {
   HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
   if (row == nullptr) elog(ERROR, "cache lookup failed for function %u", function);
   const Oid language = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang;
   return language != ClanguageId && language != INTERNALlanguageId;
+}
+
+bool calls_what_depends_on_server(Node* node, void* context) {
+  if (node == nullptr) return false;
+  return check_functions_in_node(
+             node, [](Oid function, void*) { return Shipping::depends_on_server(function); },
+             nullptr) ||
+         expression_tree_walker(node, as_callback(calls_what_depends_on_server), context);
 }
 
 bool list_written_parts(Node* node, List** parts) {
@@ -145,6 +154,7 @@ std::vector<Object> objects_in(Node* expression) {
 
 bool needs_coordinator(Node* check) {
   return pg_call(contain_mutable_functions, check) ||
+         pg_call(calls_what_depends_on_server, check, nullptr) ||
          std::ranges::any_of(objects_in(check), [](Object object) {
            return object.catalog == ProcedureRelationId && pg_call(has_body, object.id);
          });

@@ -8,6 +8,7 @@
 #include "server/mirror/extension.h"
 #include "server/mirror/replica.h"
 #include "server/mirror/stand_ins.h"
+#include "server/remote/named_settings.h"
 
 extern "C" {
 #include "catalog/pg_extension.h"
@@ -122,6 +123,7 @@ void provide(NodeId node, const std::vector<Object>& objects) {
     const bool missing = !replica.exists();
     if (missing) replica.create();
     record_copy(object, {node, missing});
+    remote::forget_named_settings();
     if (object.catalog != ExtensionRelationId) continue;
     // At once, because even the definition of a type can read the extension's tables.
     replica.update();

@@ -13,11 +13,13 @@ extern "C" {
 #include "catalog/pg_ts_config.h"
 #include "catalog/pg_ts_dict.h"
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 }
 
 namespace cleave::server {
@@ -37,10 +39,12 @@ List* all_configurations() {
 
 // The functions from here to the end of this namespace call the server directly.
 
-bool is_written_as_name(Node* value) {
-  const Oid type = getBaseType(exprType(value));
-  return type != OIDOID && type != OIDARRAYOID && pg_entry([&] { return holds_object_ids(type); });
+bool is_name(Oid type) {
+  const Oid base = getBaseType(type);
+  return base != OIDOID && base != OIDARRAYOID && pg_entry([&] { return holds_object_ids(base); });
 }
+
+bool is_written_as_name(Node* value) { return is_name(exprType(value)); }
 
 Expr* id_constant(Oid type, Oid id) {
   return &makeConst(type, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(id), false, true)->xpr;
@@ -84,6 +88,34 @@ Node* as_workers_configuration(Node* stored) {
 
 Node* with_stored_ids(Node* node, void* context);
 
+bool has_named_field(Oid type) {
+  if (get_typtype(type) != TYPTYPE_COMPOSITE) return false;
+  TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+  for (int at = 0; at < fields->natts; ++at) {
+    const FormData_pg_attribute* field = TupleDescAttr(fields, at);
+    if (!field->attisdropped && (is_name(field->atttypid) || has_named_field(field->atttypid)))
+      return true;
+  }
+  return false;
+}
+
+Node* as_row_of_constants(const Const* constant) {
+  TupleDesc fields = lookup_rowtype_tupdesc_copy(constant->consttype, -1);
+  RowExpr* row = makeNode(RowExpr);
+  row->row_typeid = constant->consttype;
+  row->row_format = COERCE_EXPLICIT_CAST;
+  for (int at = 0; at < fields->natts; ++at) {
+    const FormData_pg_attribute* field = TupleDescAttr(fields, at);
+    bool is_null = true;
+    const Datum value =
+        GetAttributeByNum(DatumGetHeapTupleHeader(constant->constvalue), field->attnum, &is_null);
+    row->args = lappend(row->args, makeConst(field->attisdropped ? INT4OID : field->atttypid, -1,
+                                             field->attcollation, field->attlen, value,
+                                             is_null || field->attisdropped, field->attbyval));
+  }
+  return reinterpret_cast<Node*>(row);
+}
+
 // Whether the value comes out of the catalog of the server that evaluates it.
 bool is_looked_up(Node* value) {
   while (IsA(value, RelabelType))
@@ -124,8 +156,10 @@ Node* with_workers_ids(Node* node, void* context) {
 
 Node* with_stored_ids(Node* node, void* context) {
   if (node == nullptr || IsA(node, Query)) return node;
-  if (IsA(node, Const) && !castNode(Const, node)->constisnull && is_written_as_name(node)) {
-    return as_number(castNode(Const, node));
+  if (IsA(node, Const) && !castNode(Const, node)->constisnull) {
+    const auto* constant = castNode(Const, node);
+    if (is_name(constant->consttype)) return as_number(constant);
+    if (has_named_field(constant->consttype)) node = as_row_of_constants(constant);
   }
   const List* operands = IsA(node, OpExpr) ? castNode(OpExpr, node)->args : NIL;
   bool looks_up = IsA(node, FuncExpr) || IsA(node, CoerceViaIO);

@@ -4,12 +4,16 @@
 #include <span>
 
 #include "server/bridge/version.h"
+#include "server/remote/named_settings.h"
 #include "server/remote/protocol.h"
 
 namespace cleave::server::remote {
 namespace {
 
 constexpr std::uint8_t kFirstConvention = 128;
+constexpr std::uint8_t kNamedSetting = 255;
+// A request has room for 64 kB of settings.
+constexpr std::size_t kMostSettingBytes = 60000;
 
 struct Convention {
   std::string_view name;
@@ -53,7 +57,17 @@ const auto& all_conventions() {
   return conventions;
 }
 
+// Null if the session has none.
+const char* value_of(const std::string& name) {
+  return pg_call(GetConfigOption, name.c_str(), /*missing_ok=*/true, false);
+}
+
 }  // namespace
+
+void set_as_anyone(const std::string& name, const std::string& value) {
+  pg_call(set_config_option_ext, name.c_str(), value.c_str(), PGC_USERSET, PGC_S_SESSION,
+          InvalidOid, GUC_ACTION_SET, true, DEBUG1, false);
+}
 
 void put_conventions(std::string& out) {
   std::uint8_t number = kFirstConvention;
@@ -63,6 +77,19 @@ void put_conventions(std::string& out) {
       put(out, value);
     }
     ++number;
+  }
+  for (const std::string& name : named_settings()) {
+    const char* value = value_of(name);
+    if (value == nullptr) continue;
+    put(out, kNamedSetting);
+    put(out, name);
+    put(out, std::string_view{value});
+    if (out.size() > kMostSettingBytes) {
+      throw Error(sqlstate::kNotSupported, "setting \"{}\" is too long to send to workers", name)
+          .with_detail("A function of an index, check or domain reads it there.")
+          .with_hint("Keep the settings that such functions read below {} bytes.",
+                     kMostSettingBytes);
+    }
   }
 }
 
@@ -78,6 +105,14 @@ void follow_conventions(ByteReader& in) {
     pg_call(set_config_option, each.name.data(), wanted.data(), PGC_USERSET, PGC_S_SESSION,
             GUC_ACTION_SET, true, each.may_be_unknown ? DEBUG1 : ERROR, false);
   }
+  // A session never loses one of these, so none has to be given up.
+  while (!in.done()) {
+    in.tag();
+    const std::string name{in.text()};
+    const std::string_view wanted = in.text();
+    if (const char* value = value_of(name); value != nullptr && value == wanted) continue;
+    set_as_anyone(name, std::string{wanted});
+  }
 }
 
 Sql statement_for_conventions() {
@@ -87,6 +122,12 @@ Sql statement_for_conventions() {
         sql("BEGIN PERFORM set_config({}, {}, false); {} END;", Text{std::string{each.name}},
             Text{std::string{each.value()}},
             each.may_be_unknown ? sql("EXCEPTION WHEN invalid_parameter_value THEN") : Sql{}));
+  }
+  for (const std::string& name : named_settings()) {
+    const char* value = value_of(name);
+    if (value == nullptr) continue;
+    blocks.push_back(
+        sql("PERFORM cleave_internal.set_as_anyone({}, {});", Text{name}, Text{value}));
   }
   return sql("DO {}", Text{sql("BEGIN {} END", Sql::join(blocks, " ")).text()});
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The settings that say how times, numbers and words are read and written.
+// The settings that say how times, numbers and words are read and written, and named_settings().
 //
 // No query that goes to a worker depends on them. But a worker must evaluate the expressions of
 // indexes and validate checks, and sites mark functions such as one of `moment::date` immutable in
@@ -18,5 +18,8 @@ void follow_conventions(ByteReader& in);
 
 // The same for a new connection that sends no requests.
 Sql statement_for_conventions();
+
+// Does nothing if that takes any rights, because anyone can name a setting in a function.
+void set_as_anyone(const std::string& name, const std::string& value);
 
 }  // namespace cleave::server::remote

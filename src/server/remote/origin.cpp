@@ -70,15 +70,17 @@ bool has_original_mappings(Oid configuration) {
          });
 }
 
-// Read without SQL, because the planner asks.
-std::set<std::int32_t> nodes_given(Oid catalog, Oid object) {
+// Read without SQL, because the planner asks. The columns are the catalog, the object and the node.
+std::vector<SystemRow> records_of_copies(std::initializer_list<SystemRow::Equals> wanted) {
   const Oid schema = pg_call(get_namespace_oid, "cleave_internal", false);
+  return SystemRow::matching(pg_call(get_relname_relid, "mirrored", schema),
+                             pg_call(get_relname_relid, "mirrored_pkey", schema), wanted);
+}
+
+std::set<std::int32_t> nodes_given(Oid catalog, Oid object) {
   std::set<std::int32_t> nodes;
-  for (const SystemRow& row : SystemRow::matching(
-           pg_call(get_relname_relid, "mirrored", schema),
-           pg_call(get_relname_relid, "mirrored_pkey", schema), {{1, catalog}, {2, object}})) {
+  for (const SystemRow& row : records_of_copies({{1, catalog}, {2, object}}))
     nodes.insert(DatumGetInt32(row.get(3).value()));
-  }
   return nodes;
 }
 
@@ -110,6 +112,13 @@ bool is_sites_cast(Oid from, Oid to) {
 }
 
 bool was_copied(Oid catalog, Oid object) { return !nodes_given(catalog, object).empty(); }
+
+std::set<Oid> copied_objects(Oid catalog) {
+  std::set<Oid> objects;
+  for (const SystemRow& row : records_of_copies({{1, catalog}}))
+    objects.insert(DatumGetObjectId(row.get(2).value()));
+  return objects;
+}
 
 bool was_copied_with(Oid table, Oid catalog, Oid object) {
   const std::set<std::int32_t> holders = nodes_given(RelationRelationId, table);

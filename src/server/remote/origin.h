@@ -16,6 +16,8 @@ bool is_sites_cast(Oid from, Oid to);
 // Whether any worker was given this object by itself. For a member of an extension that means
 // that the site has changed it.
 bool was_copied(Oid catalog, Oid object);
+// All such objects of one catalog.
+std::set<Oid> copied_objects(Oid catalog);
 // Whether each worker with rows of the table was given the object, and so follows its changes.
 bool was_copied_with(Oid table, Oid catalog, Oid object);
 

@@ -54,35 +54,6 @@ bool is_cast_of_constant(Node* node) {
          IsA(linitial(call->args), Const) && !contain_mutable_functions(node);
 }
 
-// Built-in functions that are marked immutable, yet give another result on a worker.
-bool depends_on_server(Oid function) {
-  switch (function) {
-    // An enum is stored, and hashed, as the OID of its label.
-    case F_HASHENUM:
-    case F_HASHENUMEXTENDED:
-    case F_HASH_ARRAY:
-    case F_HASH_ARRAY_EXTENDED:
-    case F_HASH_RECORD:
-    case F_HASH_RECORD_EXTENDED:
-    case F_HASH_RANGE:
-    case F_HASH_RANGE_EXTENDED:
-    case F_HASH_MULTIRANGE:
-    case F_HASH_MULTIRANGE_EXTENDED:
-    case F_RECORD_IMAGE_LT:
-    case F_RECORD_IMAGE_LE:
-    case F_RECORD_IMAGE_GT:
-    case F_RECORD_IMAGE_GE:
-    case F_BTRECORDIMAGECMP:
-    // These read quote_all_identifiers, and the timeline.
-    case F_QUOTE_IDENT:
-    case F_PG_WALFILE_NAME:
-    case F_PG_WALFILE_NAME_OFFSET:
-      return true;
-    default:
-      return false;
-  }
-}
-
 // What an abbreviation such as CST means depends on the session, and a plan outlasts its settings.
 bool may_use_zone_abbreviation(const FuncExpr* call) {
   const Node* zone = nullptr;
@@ -187,6 +158,35 @@ bool derives_collation(Node* node, Oid collation, const Bitmapset* rows) {
 }
 
 }  // namespace
+
+bool Shipping::depends_on_server(Oid function) {
+  switch (function) {
+    // An enum is stored, and hashed, as the OID of its label.
+    case F_HASHENUM:
+    case F_HASHENUMEXTENDED:
+    case F_HASH_ARRAY:
+    case F_HASH_ARRAY_EXTENDED:
+    case F_HASH_RECORD:
+    case F_HASH_RECORD_EXTENDED:
+    case F_HASH_RANGE:
+    case F_HASH_RANGE_EXTENDED:
+    case F_HASH_MULTIRANGE:
+    case F_HASH_MULTIRANGE_EXTENDED:
+    case F_RECORD_IMAGE_LT:
+    case F_RECORD_IMAGE_LE:
+    case F_RECORD_IMAGE_GT:
+    case F_RECORD_IMAGE_GE:
+    case F_BTRECORDIMAGECMP:
+    // These read bytea_output, quote_all_identifiers, and the timeline.
+    case F_BYTEAOUT:
+    case F_QUOTE_IDENT:
+    case F_PG_WALFILE_NAME:
+    case F_PG_WALFILE_NAME_OFFSET:
+      return true;
+    default:
+      return false;
+  }
+}
 
 void Shipping::allow_types_of(Relation table) {
   tables_.push_back(table->rd_id);

@@ -28,6 +28,9 @@ class Shipping {
   // Whether a worker can be left to evaluate one of the table's own checks.
   static bool is_same_everywhere(Node* definition, Relation table);
 
+  // Whether a built-in function gives another result on a worker, although it is marked immutable.
+  static bool depends_on_server(Oid function);
+
   // Whether a worker gives the expression's value the same collation.
   static bool keeps_collation(Node* expression, const Bitmapset* rows);
 

@@ -17,6 +17,9 @@ CREATE FUNCTION cleave_internal.needs_coordinator(tree pg_node_tree) RETURNS boo
 CREATE FUNCTION cleave_internal.is_untouched_stock(class oid, object oid) RETURNS boolean
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'cleave_is_untouched_stock';
 
+CREATE FUNCTION cleave_internal.set_as_anyone(name text, value text) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'cleave_set_as_anyone';
+
 CREATE FUNCTION cleave_internal.options_text(options text[]) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT '(' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'
     FROM pg_options_to_table(options)
@@ -59,7 +62,7 @@ DECLARE
     ending text := substring(printed FROM '[^)]*$');
 BEGIN
     -- See src/server/ddl/validation.h.
-    IF k.convalidated AND k.conrelid <> 0 AND cleave_internal.needs_coordinator(k.conbin) THEN
+    IF k.convalidated AND cleave_internal.needs_coordinator(k.conbin) THEN
         ending := ending || ' NOT VALID';
     END IF;
     RETURN CASE k.contype

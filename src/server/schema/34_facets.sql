@@ -180,6 +180,7 @@ CREATE FUNCTION cleave_internal.type_facets(t regtype) RETURNS SETOF cleave_inte
     SELECT 2040, format('valid %I', conname),
            format('ALTER DOMAIN %s VALIDATE CONSTRAINT %I', t, conname), NULL, true
     FROM pg_constraint WHERE contypid = t AND contype = 'c' AND convalidated
+                         AND NOT cleave_internal.needs_coordinator(conbin)
 $$;
 
 CREATE FUNCTION cleave_internal.facets_of(class regclass, object oid, storage boolean)

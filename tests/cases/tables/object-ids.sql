@@ -2,6 +2,7 @@
 -- setup
 CREATE TABLE other ();
 CREATE TYPE mood AS ENUM ('sad', 'ok');
+CREATE TYPE origin AS (source regclass, line int);
 CREATE TEXT SEARCH CONFIGURATION own (COPY = german);
 CREATE TABLE t (id int, attachment oid, lang regconfig, kind regtype, source regclass CHECK (source <> 'other'::regclass),
                 kinds regtype[], mood mood, body text);
@@ -35,3 +36,7 @@ UPDATE t SET lang = 'later' WHERE id = 4 RETURNING lang, words
 DELETE FROM t USING (VALUES (1), (2)) v (n) WHERE id = n AND attachment = 900001
 ALTER TABLE t ADD usual regconfig DEFAULT 'own', ADD others regtype[] DEFAULT '{mood}'
 ALTER TABLE t ADD CHECK (kind::text IN ('mood', 'integer'))
+ALTER TABLE t ADD origin origin
+UPDATE t SET origin = '(other,1)' WHERE id = 6
+CREATE UNIQUE INDEX ON t (id) WHERE origin = '(other,1)'::origin
+INSERT INTO t (id, origin) VALUES (6, '(other,1)')

@@ -27,8 +27,10 @@ Sql shape_of(const Sql& relation) {
       FROM t JOIN pg_attribute ON attrelid = t.oid WHERE attnum > 0 AND NOT attisdropped
       UNION ALL
       SELECT concat_ws(' ', conname, contype, condeferred,
-                       convalidated OR cleave_internal.needs_coordinator(conbin) IS TRUE)
-      FROM t JOIN pg_constraint ON conrelid = t.oid WHERE contype NOT IN ('f', 'n')
+                       -- Workers leave a check that calls a user's function to the coordinator.
+                       convalidated OR EXISTS (SELECT FROM pg_depend WHERE objid = k.oid
+                                               AND refclassid = 'pg_proc'::regclass))
+      FROM t JOIN pg_constraint k ON conrelid = t.oid WHERE contype NOT IN ('f', 'n')
       UNION ALL
       SELECT concat_ws(' ', i.relname, indisunique, indisvalid, indisreplident, indnatts)
       FROM t JOIN pg_index ON indrelid = t.oid JOIN pg_class i ON i.oid = indexrelid

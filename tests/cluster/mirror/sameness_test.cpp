@@ -70,6 +70,20 @@ TEST_F(Sameness, AChangedMemberFollowsItsExtension) {
   EXPECT_EQ(text_of(there, functions), text_of(db, functions));
 }
 
+TEST_F(Sameness, ASettingThatAFunctionNamesIsSetWithoutRights) {
+  db.execute(sql(R"(
+    CREATE FUNCTION seen(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+      IF $1 = 2 THEN
+        RAISE '% %', current_setting('plpgsql.variable_conflict'), current_setting('shop.mode');
+      END IF;
+      RETURN $1;
+    END $$;
+    CREATE TABLE t (id int); CREATE INDEX ON t (seen(id)))"));
+  distribute_t();
+  db.execute(sql("SET plpgsql.variable_conflict = use_column; SET shop.mode = test"));
+  EXPECT_THAT(error_of(db, sql("INSERT INTO t VALUES (2)")).what(), HasSubstr("error test"));
+}
+
 // The index is as release 0.1 made it.
 TEST_F(Sameness, RefreshMendsWhatWorkersHaveMissed) {
   db.execute(sql(R"(
