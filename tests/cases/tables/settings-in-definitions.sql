@@ -65,3 +65,4 @@ ALTER TABLE t ADD CHECK (bytes::text <> 'a')
 ALTER TABLE t ADD CHECK (bytes::text <> 'b')
 INSERT INTO t (id, bytes) VALUES (9, 'b')
 RESET bytea_output
+DELETE FROM t WHERE code IS NOT NULL
