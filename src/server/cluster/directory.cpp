@@ -1,5 +1,10 @@
 #include "server/cluster/directory.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
 #include "server/bridge/spi.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/scan.h"
@@ -7,6 +12,7 @@
 #include "server/cluster/identity.h"
 
 extern "C" {
+#include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "storage/lmgr.h"
 }
@@ -15,6 +21,30 @@ namespace cleave::server {
 namespace {
 
 std::string prefix_of(DatabaseId database) { return fmt::format("node {} ", database.value()); }
+
+// Survives a restart. A copy has other files, a snapshot of the disk is mounted in another place,
+// and a recovery in place begins another timeline.
+std::string own_seat() {
+  std::array<char, 256> host{};
+  struct stat control {};
+  if (gethostname(host.data(), host.size() - 1) != 0 || stat("global/pg_control", &control) != 0) {
+    throw Error(sqlstate::kInternal, "cannot identify this server's files: {}", strerror(errno));
+  }
+  return fmt::format("{} {} {} {}", host.data(), DataDir, control.st_ino,
+                     pg_call(GetWALInsertionTimeLine));
+}
+
+std::string seat_for(DatabaseId database, NodeId node) {
+  const std::vector<ListedNode> listed = listed_workers(database);
+  const auto known =
+      std::ranges::find(listed, node, [](const ListedNode& each) { return each.node.id; });
+  return known != listed.end() ? known->seat : own_seat();
+}
+
+void lock_listing() {
+  // The server's own locks on objects have zero in the third place.
+  pg_call(LockSharedObject, DatabaseRelationId, MyDatabaseId, 0xC1EA, ExclusiveLock);
+}
 
 // The coordinator has one too, which keeps the cluster's id while there is no worker.
 std::vector<ServerNote> notes_for(DatabaseId database, const std::string& cluster,
@@ -25,7 +55,8 @@ std::vector<ServerNote> notes_for(DatabaseId database, const std::string& cluste
     const std::string id = std::to_string(node.id.value());
     notes.push_back(
         {prefix_of(database) + id,
-         {std::to_string(database.value()), cluster, id, node.host, std::to_string(node.port)}});
+         {std::to_string(database.value()), cluster, id, node.host, std::to_string(node.port),
+          node.id == kCoordinator ? "" : seat_for(database, node.id)}});
   }
   std::ranges::sort(notes, {}, &ServerNote::key);
   return notes;
@@ -38,7 +69,8 @@ std::vector<ListedNode> workers_in(const std::vector<ServerNote>& notes) {
     if (row.get<NodeId>(2) == kCoordinator) continue;
     workers.push_back({row.get<DatabaseId>(0),
                        row.get<std::string>(1),
-                       {row.get<NodeId>(2), row.get<std::string>(3), row.get<int>(4), 0}});
+                       {row.get<NodeId>(2), row.get<std::string>(3), row.get<int>(4), 0},
+                       note.fields.at(5)});
   }
   return workers;
 }
@@ -55,6 +87,8 @@ void take_identity(const std::string& cluster) {
 }
 
 }  // namespace
+
+bool ListedNode::is_inherited() const { return seat != own_seat(); }
 
 std::vector<ListedNode> listed_workers() { return workers_in(read_notes("node ")); }
 
@@ -89,13 +123,19 @@ void update_directory() {
   };
   if (is_up_to_date()) return;
   if (extension_installed()) hold_node_list();
-  // The server's own locks on objects have zero in the third place.
-  pg_call(LockSharedObject, DatabaseRelationId, MyDatabaseId, 0xC1EA, ExclusiveLock);
+  lock_listing();
   const std::optional<Identity> own = stored_identity();
   if (!own || own->node != kCoordinator) return unlist_cluster(database);
   const std::string cluster = listed_cluster(database).value_or(own->cluster);
   if (cluster != own->cluster) take_identity(cluster);
   list_cluster(database, cluster, worker_nodes());
+}
+
+void take_over(NodeId worker) {
+  lock_listing();
+  delete_note(prefix_of(DatabaseId{MyDatabaseId}) + std::to_string(worker.value()));
+  next_command();
+  update_directory();
 }
 
 Sql directory_query() {

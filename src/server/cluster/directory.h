@@ -12,6 +12,12 @@ struct ListedNode {
   DatabaseId database;
   std::string cluster;
   ClusterNode node;
+  // The server that listed it.
+  std::string seat{};
+
+  // Whether this server only has it from its files, as a restored backup or a promoted standby
+  // does. The original may then still be the worker's coordinator, even if it is down.
+  bool is_inherited() const;
 };
 
 // Of all databases, and of one.
@@ -27,6 +33,8 @@ void unlist_cluster(DatabaseId database);
 // Lists the current database as its catalog has it. The cluster's id goes the other way: a copy of
 // a template is listed with a new one before any session can change its catalog.
 void update_directory();
+// The same, after which that worker is no longer inherited.
+void take_over(NodeId worker);
 
 // What another server lists: the name of a database, its cluster, and a node's id, host and port.
 Sql directory_query();

@@ -199,7 +199,7 @@ void update_node(NodeId id, const std::string& host, int port, MissingShards mis
   require_successor(before, node, missing);
   write(sql("UPDATE cleave_internal.node SET host = {}, port = {} WHERE node_id = {}", Text{host},
             port, id));
-  update_directory();
+  take_over(id);
   redirect_errands(before, node);
 }
 

@@ -185,9 +185,20 @@ void commit_and_go_on() {
   });
 }
 
+constexpr const char* kWhyInherited =
+    "This server is a copy of the one that added the node, or has moved, and the original may "
+    "still need it.";
+
 std::vector<Errand> dissolve_cluster(DatabaseId database, const std::string& name) {
   std::vector<Errand> errands;
   for (const ListedNode& worker : listed_workers(database)) {
+    if (worker.is_inherited()) {
+      report(WARNING, fmt::format("database \"{}\" stays on {}", name, worker.node.title()),
+             kWhyInherited,
+             fmt::format("If nothing does, run this there, or its slots keep WAL: {}",
+                         sql("DROP DATABASE {} (FORCE)", Identifier{name}).text()));
+      continue;
+    }
     leave_errand(errands.emplace_back(Errand::Task::drop_database,
                                       WorkerDatabase{worker.node, name, worker.cluster}));
   }
@@ -291,6 +302,12 @@ void run_rename_database(Statement& statement) {
     // It may have been renamed there first.
     if (worker.name == from && !is_there(worker) && is_there({worker.node, to, worker.cluster}))
       continue;
+    if (listed.is_inherited()) {
+      throw Error(sqlstate::kWrongState, "cannot rename database \"{}\" on {}", from,
+                  worker.node.title())
+          .with_detail("{}", kWhyInherited)
+          .with_hint("If it has replaced the original, call cleave.update_node() for each worker.");
+    }
     const Oid id = vacate(worker);
     run_at_commit({worker, worker.connect().value<std::string>(server_id_query()),
                    renaming(from, id, to), from});

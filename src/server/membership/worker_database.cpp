@@ -204,8 +204,12 @@ void drop_worker_database(const WorkerDatabase& worker) {
   // An interrupted DROP DATABASE leaves one that nobody can enter again.
   const Rows found = lobby.query(
       sql("SELECT datconnlimit = -2 FROM pg_database WHERE datname = {}", Text{worker.name}));
-  if (found.empty() || (!found.front().get<bool>(0) && !wind_up(worker))) return;
-  lobby.execute(sql("DROP DATABASE IF EXISTS {} (FORCE)", Identifier{worker.name}));
+  if (!found.empty()) {
+    if (!found.front().get<bool>(0) && !wind_up(worker)) return;
+    lobby.execute(sql("DROP DATABASE IF EXISTS {} (FORCE)", Identifier{worker.name}));
+  }
+  // Tools expect this one on every server. pg_dumpall --clean makes it again only where it runs.
+  if (worker.name == "postgres") lobby.execute(sql("CREATE DATABASE postgres TEMPLATE template0"));
 }
 
 }  // namespace cleave::server

@@ -38,6 +38,17 @@ class WholeDatabases : public ServersTest {
 
   static Sql copy_shop() { return sql("CREATE DATABASE next TEMPLATE shop STRATEGY file_copy"); }
 
+  void back_up_into(Server& clone) {
+    clone.stop();
+    const std::filesystem::path data = clone.data_directory();
+    const std::string settings = read_file(data / "postgresql.conf");
+    std::filesystem::remove_all(data);
+    output_of(
+        as_owner_of(data.parent_path(), {"pg_basebackup", "--dbname", head().conninfo(), "--pgdata",
+                                         data, "--checkpoint=fast", "--no-sync"}));
+    write_file(data / "postgresql.conf", settings);
+  }
+
   // Behind the coordinator's back.
   void on_worker_alone(int server, const Sql& statements) {
     pq::Connection worker = servers.at(server).connect();
@@ -245,6 +256,17 @@ TEST_F(WholeDatabases, ARestoreOverTheCoordinatorDropsTheWorkersDatabases) {
   EXPECT_EQ(contents_of("shop"), "shop|20");
 }
 
+TEST_F(WholeDatabases, DroppingPostgresLeavesTheWorkersAnEmptyOne) {
+  admin.execute(sql("CREATE EXTENSION cleave"));
+  admin.execute(sql("SELECT cleave.add_node('127.0.0.1', {})", servers[1].port()));
+  admin = head().connect("template1");
+  admin.execute(sql("DROP DATABASE postgres (FORCE)"));
+  admin.execute(sql("CREATE DATABASE postgres TEMPLATE template0"));
+  wait_for_errands();
+  EXPECT_EQ(on(1, sql("SELECT string_agg(extname, ' ') FROM pg_extension")), "plpgsql");
+  EXPECT_EQ(contents_of("shop"), "shop|20");
+}
+
 TEST_F(WholeDatabases, AnOrdinaryRoleCopiesATemplateThatAllowsNoConnections) {
   admin.execute(sql("CREATE ROLE maker LOGIN CREATEDB"));
   admin.execute(sql("ALTER DATABASE shop IS_TEMPLATE true ALLOW_CONNECTIONS false"));
@@ -267,13 +289,7 @@ TEST_F(WholeDatabases, AnOrdinaryRoleCopiesATemplateThatAllowsNoConnections) {
 
 TEST_F(WholeDatabases, ACopyOfTheCoordinatorsServerLeavesTheWorkersAlone) {
   Server clone;
-  clone.stop();
-  const std::filesystem::path data = clone.data_directory();
-  const std::string settings = read_file(data / "postgresql.conf");
-  std::filesystem::remove_all(data);
-  output_of(as_owner_of(data.parent_path(), {"pg_basebackup", "--dbname", head().conninfo(),
-                                             "--pgdata", data, "--checkpoint=fast", "--no-sync"}));
-  write_file(data / "postgresql.conf", settings);
+  back_up_into(clone);
   clone.start();
   // The original's maintenance, and the copy's.
   for (const int id : {1, 2}) {
@@ -283,6 +299,30 @@ TEST_F(WholeDatabases, ACopyOfTheCoordinatorsServerLeavesTheWorkersAlone) {
   }
   clone.connect().execute(sql("DROP DATABASE shop"));
   EXPECT_EQ(contents_of("shop"), "shop|20");
+}
+
+TEST_F(WholeDatabases, ACopyOfAServerThatIsDownDropsOnlyWhatItHasTakenOver) {
+  admin.execute(copy_shop());
+  Server clone;
+  back_up_into(clone);
+  head().stop();
+  clone.start();
+  pq::Connection copy = clone.connect();
+  EXPECT_THAT(error_of(copy, sql("ALTER DATABASE shop RENAME TO old")).hint(),
+              HasSubstr("update_node"));
+  copy.execute(sql("DROP DATABASE shop"));
+  EXPECT_THAT(clone.log(), HasSubstr("database \"shop\" stays on node 2"));
+
+  clone.connect("next").execute(
+      sql("SELECT cleave.update_node(1, '127.0.0.1', {})", servers[1].port()));
+  copy.execute(sql("DROP DATABASE next"));
+  EXPECT_EQ(held_by(1), "shop");
+  EXPECT_EQ(held_by(2), "next shop");
+  clone.stop();
+  head().start();
+  EXPECT_EQ(contents_of("shop"), "shop|20");
+  head().connect().execute(sql("DROP DATABASE shop"));
+  EXPECT_EQ(held_by(1), "");
 }
 
 // The state of a cluster that a release without the directory has made.
