@@ -1,6 +1,7 @@
 #include "server/process/session.h"
 
 #include <array>
+#include <span>
 
 #include "server/bridge/scope.h"
 #include "server/bridge/version.h"
@@ -25,7 +26,6 @@ constexpr std::array kSettings{
     Setting{"idle_in_transaction_session_timeout", "0"},
     Setting{"idle_session_timeout", "0"},
     Setting{"wal_sender_timeout", "0"},
-    Setting{"temp_file_limit", "-1"},
     Setting{"default_transaction_isolation", "read committed"},
     Setting{"default_transaction_read_only", "off"},
     Setting{"default_transaction_deferrable", "off"},
@@ -46,11 +46,20 @@ void set(const char* name, const char* value) {
   pg_call(SetConfigOption, name, value, PGC_SUSET, PGC_S_SESSION);
 }
 
+bool is_from_client(std::string_view name) {
+  int count = 0;
+  config_generic** first = pg_call(all_settings, &count);
+  const std::span settings(first, count);
+  return (*std::ranges::find(settings, name, &config_generic::name))->source == PGC_S_CLIENT;
+}
+
 }  // namespace
 
 void configure_internal_session() {
   replorigin_session_origin = DoNotReplicateId;
   for (const Setting& setting : kSettings) set(setting.name, setting.value);
+  // A job passes on its caller's limit as an option.
+  if (!is_from_client("temp_file_limit")) set("temp_file_limit", "-1");
   if (kHasTransactionTimeout) set("transaction_timeout", "0");
   // A worker's own commits say how far the job is, and so flush all that came before them.
   set("synchronous_commit", is_background_worker() ? "local" : "off");

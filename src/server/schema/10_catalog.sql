@@ -106,7 +106,9 @@ CREATE TABLE cleave_internal.job (
     started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     finished_at timestamptz,
     -- Those of the job's nodes, in order, when the copy began.
-    timelines text[]
+    timelines text[],
+    -- The caller's limits, as options for the job's connections.
+    limits text NOT NULL DEFAULT ''
 );
 
 -- What that verification found. A key of NULL stands for more than are listed.

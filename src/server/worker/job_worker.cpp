@@ -7,6 +7,7 @@
 #include "server/cluster/nodes.h"
 #include "server/process/background.h"
 #include "server/process/fault_points.h"
+#include "server/worker/job_limits.h"
 #include "server/worker/login.h"
 #include "server/worker/settings.h"
 
@@ -45,10 +46,14 @@ class WorkerHost final : public move::Host {
     latch_waiter().wait(sockets, deadline);
   }
   Session& home() override { return home_; }
-  pq::Address login() override { return login_.address(); }
+  pq::Address login() override {
+    pq::Address address = login_.address();
+    in_transaction([&] { address = within_limits(key_.job, address); });
+    return address;
+  }
   pq::Address login_to(NodeId worker) override {
     pq::Address address;
-    in_transaction([&] { address = address_of(find_node(worker)); });
+    in_transaction([&] { address = within_limits(key_.job, address_of(find_node(worker))); });
     return address;
   }
   void drop_login() override { login_.drop_role(); }

@@ -9,6 +9,7 @@
 #include "server/planner/obstacles.h"
 #include "server/planner/planner.h"
 #include "server/process/background.h"
+#include "server/worker/job_limits.h"
 #include "server/worker/job_worker.h"
 
 extern "C" {
@@ -24,6 +25,7 @@ namespace {
 struct Mailbox {
   Latch* caller = nullptr;
   std::size_t request_size = 0;
+  std::array<char, 512> limits{};
   std::atomic<bool> answered{false};
   JobId job;
   // Without a job: the error's SQLSTATE, message, detail and hint.
@@ -52,7 +54,7 @@ struct Summons {
   dsm_handle mailbox = 0;
 };
 
-JobId record_job(const Request& request) {
+JobId record_job(const Request& request, const std::string& limits) {
   JobId job;
   try {
     in_transaction([&] {
@@ -65,6 +67,7 @@ JobId record_job(const Request& request) {
                 *request.drained_node));
       }
       job = insert_job(request);
+      store_limits(job, limits);
       store_plan(job, plan);
       // Before anyone can see the job and find it without a worker.
       claim_job(key_of(job));
@@ -83,7 +86,8 @@ void take_request() {
   if (segment == nullptr) return;  // The caller has gone.
   auto* mailbox = static_cast<Mailbox*>(dsm_segment_address(segment));
   try {
-    mailbox->job = record_job(Request::unpack({mailbox->request(), mailbox->request_size}));
+    mailbox->job = record_job(Request::unpack({mailbox->request(), mailbox->request_size}),
+                              mailbox->limits.data());
   } catch (const Error& error) {
     mailbox->refuse(error);
   }
@@ -122,6 +126,7 @@ JobId submit(const Request& request) {
   dsm_segment* segment = pg_call(dsm_create, sizeof(Mailbox) + packed.size(), 0);
   auto* mailbox = new (dsm_segment_address(segment)) Mailbox;
   mailbox->caller = MyLatch;
+  limits_of_caller().copy(mailbox->limits.data(), mailbox->limits.size() - 1);
   mailbox->request_size = packed.copy(mailbox->request(), packed.size());
 
   BackgroundWorkerHandle* worker =

@@ -91,6 +91,28 @@ TEST_F(SessionLimits, HoldInDdlAndMaintenance) {
   }
 }
 
+TEST_F(SessionLimits, HoldInTheCallersJob) {
+  db.execute(sql(R"(CREATE TABLE u AS SELECT 1 AS id, 'upkeep' AS setting;
+                    CREATE INDEX ON u (tell(setting));
+                    SET maintenance_work_mem = '7MB'; SET temp_file_limit = '11MB')"));
+  for (const char* job : {"SELECT create_distributed_table('u', 'id', colocate_with => 'none')",
+                          "SELECT undistribute_table('t')"}) {
+    const Error error = error_of(db, Sql::verbatim(job));
+    EXPECT_THAT(error.message() + error.detail(), testing::HasSubstr("11MB")) << job;
+  }
+  db.execute(sql("RESET ALL"));
+  db.execute(sql("SELECT undistribute_table('t')"));
+}
+
+TEST_F(SessionLimits, FailAJobThatNeedsMoreAndLeaveItsTable) {
+  db.execute(sql(R"(
+      CREATE TABLE big AS SELECT 1 AS id, md5(g::text) AS v FROM generate_series(1, 30000) g;
+      CREATE INDEX ON big (v); SET maintenance_work_mem = '1MB'; SET temp_file_limit = '32kB')"));
+  EXPECT_EQ(error_of(db, sql("SELECT create_distributed_table('big', 'id')")).state(),
+            sqlstate::kLimitExceeded);
+  EXPECT_EQ(db.value<int>(sql("SELECT count(*) FROM big")), 30000);
+}
+
 class ConfiguredLimits : public SessionLimits {
  protected:
   ConfiguredLimits() : SessionLimits({.workers = 1, .own_servers = ServerOptions{}}) {}

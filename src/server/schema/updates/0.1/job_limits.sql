@@ -1,0 +1,1 @@
+ALTER TABLE cleave_internal.job ADD limits text NOT NULL DEFAULT '';
