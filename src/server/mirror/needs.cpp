@@ -5,6 +5,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/mirror/boundaries.h"
 #include "server/mirror/extension.h"
 #include "server/mirror/replica.h"
 #include "server/mirror/stand_ins.h"
@@ -121,7 +122,7 @@ void provide(NodeId node, const std::vector<Object>& objects) {
     if (const Oid table = row_type_owner(object)) drop_stand_in(node, table);
     const Replica& replica = added.emplace_back(node, object);
     const bool missing = !replica.exists();
-    if (missing) replica.create();
+    missing ? replica.create() : require_adoptable(node, object);
     record_copy(object, {node, missing});
     remote::forget_named_settings();
     if (object.catalog != ExtensionRelationId) continue;

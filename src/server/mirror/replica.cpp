@@ -4,6 +4,7 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/cluster/nodes.h"
+#include "server/mirror/boundaries.h"
 #include "server/remote/command.h"
 
 extern "C" {
@@ -12,6 +13,41 @@ extern "C" {
 }
 
 namespace cleave::server {
+namespace {
+
+// An owner need not be allowed to create what it owns, or to name what that uses. It is lent
+// those rights for the moment.
+void run_on_loan(NodeId node, Object object, const std::vector<Sql>& statements,
+                 const std::string& of_caller = {}) {
+  if (statements.empty()) return;
+  const Row row = catalog_session().row(
+      sql("SELECT pg_get_userbyid(cleave_internal.owner_of({}::oid, {}::oid)),"
+          " (SELECT nspname FROM pg_namespace"
+          "  WHERE oid = (pg_identify_object({}, {}, 0)).schema::regnamespace)",
+          object.catalog, object.id, object.catalog, object.id));
+  const auto owner = row.get<std::string>(0);
+  NodeSession superuser(node);
+  const auto loans = superuser.values<std::string>(
+      sql("SELECT format('%s ON SCHEMA %I', privilege, nspname)"
+          " FROM pg_namespace, unnest(ARRAY['USAGE', 'CREATE']) privilege"
+          " WHERE (nspname = {} OR privilege = 'USAGE' AND nspname = ANY ({}::name[]))"
+          "   AND NOT has_schema_privilege({}::name, oid, privilege)",
+          Text{row.get<std::string>(1)}, Text{schemas_to_lend(object, of_caller)}, Text{owner}));
+  // Two transactions cannot change a schema's grants at once.
+  if (!loans.empty()) take_turn_on({RelationRelationId, InvalidOid});
+  for (const std::string& loan : loans) {
+    superuser.execute(sql("GRANT {} TO {}", Sql::verbatim(loan), Identifier{owner}));
+  }
+  NodeSession session(
+      node, owner,
+      object.catalog == RelationRelationId ? path_for_table_functions() : kSystemSearchPath);
+  for (const Sql& statement : statements) session.execute(statement);
+  for (const std::string& loan : loans) {
+    superuser.execute(sql("REVOKE {} FROM {}", Sql::verbatim(loan), Identifier{owner}));
+  }
+}
+
+}  // namespace
 
 struct Replica::Facet {
   std::string key;
@@ -74,41 +110,14 @@ void Replica::create(const Sql& suffix) const {
   // Only these hold expressions.
   if (object_.catalog == RelationRelationId ||
       (object_.catalog == ProcedureRelationId && row.get<bool>(1))) {
-    run_as_owner({statement});
+    run_on_loan(node_, object_, {statement});
   } else {
     NodeSession(node_).execute(statement);
   }
 }
 
-// An owner need not be allowed to create what it owns, or to name what that uses. It is lent
-// those rights for the moment.
 void Replica::run_as_owner(const std::vector<Sql>& statements) const {
-  if (statements.empty()) return;
-  const Row row = catalog_session().row(
-      sql("SELECT pg_get_userbyid(cleave_internal.owner_of({}::oid, {}::oid)),"
-          " (SELECT nspname FROM pg_namespace"
-          "  WHERE oid = (pg_identify_object({}, {}, 0)).schema::regnamespace),"
-          " ARRAY(SELECT nspname FROM cleave_internal.mirrored JOIN pg_namespace n"
-          "       ON (class, object) = (n.tableoid, n.oid) WHERE node_id = {})",
-          object_.catalog, object_.id, object_.catalog, object_.id, node_));
-  const auto owner = row.get<std::string>(0);
-  NodeSession superuser(node_);
-  const auto loans = superuser.values<std::string>(
-      sql("SELECT format('%s ON SCHEMA %I', privilege, nspname)"
-          " FROM pg_namespace, unnest(ARRAY['USAGE', 'CREATE']) privilege"
-          " WHERE (nspname = {} OR privilege = 'USAGE' AND nspname = ANY ({}::name[]))"
-          "   AND NOT has_schema_privilege({}::name, oid, privilege)",
-          Text{row.get<std::string>(1)}, Text{row.get<std::string>(2)}, Text{owner}));
-  // Two transactions cannot change a schema's grants at once.
-  if (!loans.empty()) take_turn_on({RelationRelationId, InvalidOid});
-  for (const std::string& loan : loans) {
-    superuser.execute(sql("GRANT {} TO {}", Sql::verbatim(loan), Identifier{owner}));
-  }
-  NodeSession session(node_, owner, is_table() ? path_for_table_functions() : kSystemSearchPath);
-  for (const Sql& statement : statements) session.execute(statement);
-  for (const std::string& loan : loans) {
-    superuser.execute(sql("REVOKE {} FROM {}", Sql::verbatim(loan), Identifier{owner}));
-  }
+  run_on_loan(node_, object_, statements, Sql::join(statements, " ").text());
 }
 
 void Replica::run(const std::vector<const Facet*>& facets,
@@ -120,11 +129,11 @@ void Replica::run(const std::vector<const Facet*>& facets,
     if (facet->as_owner && statement == &Facet::make) {
       for_owner.push_back(*text);
     } else {
-      run_as_owner(std::exchange(for_owner, {}));
+      run_on_loan(node_, object_, std::exchange(for_owner, {}));
       NodeSession(node_).execute(*text);
     }
   }
-  run_as_owner(for_owner);
+  run_on_loan(node_, object_, for_owner);
 }
 
 void Replica::prune(Scope scope, const std::set<std::string>& dropped,

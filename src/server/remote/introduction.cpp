@@ -12,6 +12,7 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/inval.h"
@@ -35,7 +36,7 @@ std::uint64_t role_epoch() { return 1 + role_doubts + undefined_objects_on_worke
 void listen_to_role_changes() {
   static bool listening = false;
   if (std::exchange(listening, true)) return;
-  for (const int cache : {AUTHOID, AUTHMEMMEMROLE}) {
+  for (const int cache : {AUTHOID, AUTHMEMMEMROLE, DATABASEOID}) {
     pg_call(
         CacheRegisterSyscacheCallback, cache, +[](Datum, int, std::uint32_t) { ++role_doubts; },
         Datum{0});
@@ -60,10 +61,12 @@ bool is_writing() { return GetTopTransactionIdIfAny() != InvalidTransactionId; }
 
 bool has_changed_roles() {
   return is_writing() &&
-         std::ranges::any_of(std::array<Oid, 2>{AuthIdRelationId, AuthMemRelationId}, [](Oid id) {
-           const auto catalog = OpenRelation::briefly(id, AccessShareLock);
-           return CheckRelationLockedByMe(catalog.get(), RowExclusiveLock, true);
-         });
+         std::ranges::any_of(
+             std::array<Oid, 3>{AuthIdRelationId, AuthMemRelationId, DatabaseRelationId},
+             [](Oid id) {
+               const auto catalog = OpenRelation::briefly(id, AccessShareLock);
+               return CheckRelationLockedByMe(catalog.get(), RowExclusiveLock, true);
+             });
 }
 
 remote::RolesByName roles_on(Link& link, const remote::RolesByName& here) {

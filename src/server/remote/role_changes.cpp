@@ -38,6 +38,7 @@ class RoleComparison {
       }
       if (!theirs.can_log_in) compare_attributes({name}, ours, theirs);
       compare_groups({name}, ours, theirs);
+      if (!theirs.can_log_in) compare_ownership(name, ours, theirs);
     }
     first_.insert(first_.end(), grants_.begin(), grants_.end());
     return std::move(first_);
@@ -53,6 +54,17 @@ class RoleComparison {
       first_.push_back(
           sql("ALTER ROLE {} {}", role, ours.inherits ? sql("INHERIT") : sql("NOINHERIT")));
     }
+  }
+
+  // Nothing else gives what is granted to pg_database_owner. A database is never taken from an
+  // ordinary role that can log in, and a role that is yet to be made does not tell of one.
+  void compare_ownership(const std::string& role, const RoleFacts& ours, const RoleFacts& theirs) {
+    if (ours.owns_database == theirs.owns_database || !there_.contains(role) ||
+        theirs.database_has_keeper) {
+      return;
+    }
+    first_.push_back(sql("EXECUTE format('ALTER DATABASE %I OWNER TO %I', current_database(), {})",
+                         ours.owns_database ? to_sql(Text{role}) : sql("session_user")));
   }
 
   void compare_groups(const Identifier& role, const RoleFacts& ours, const RoleFacts& theirs) {

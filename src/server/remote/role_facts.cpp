@@ -10,6 +10,7 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
 #include "utils/catcache.h"
 #include "utils/syscache.h"
 }
@@ -17,10 +18,10 @@ extern "C" {
 namespace cleave::server::remote {
 namespace {
 
-constexpr std::array kRoleFlags{&RoleFacts::predefined, &RoleFacts::superuser,
-                                &RoleFacts::can_log_in, &RoleFacts::creates_roles,
-                                &RoleFacts::replicates, &RoleFacts::bypasses_row_security,
-                                &RoleFacts::inherits};
+constexpr std::array kRoleFlags{
+    &RoleFacts::predefined,    &RoleFacts::superuser,     &RoleFacts::can_log_in,
+    &RoleFacts::creates_roles, &RoleFacts::replicates,    &RoleFacts::bypasses_row_security,
+    &RoleFacts::inherits,      &RoleFacts::owns_database, &RoleFacts::database_has_keeper};
 
 bool passes_privileges([[maybe_unused]] const FormData_pg_auth_members& membership,
                        [[maybe_unused]] const FormData_pg_authid& member) {
@@ -44,12 +45,21 @@ List* inherited_groups(const FormData_pg_authid* member) {
   return groups;
 }
 
+// May raise a server error.
+const FormData_pg_authid* database_owner() {
+  HeapTuple row = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+  const Oid owner = reinterpret_cast<Form_pg_database>(GETSTRUCT(row))->datdba;
+  row = SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(owner));
+  return row != nullptr ? reinterpret_cast<Form_pg_authid>(GETSTRUCT(row)) : nullptr;
+}
+
 }  // namespace
 
 // Through the caches: no query can run while a parallel plan does.
 RolesByName roles_with_groups(const std::vector<std::string>& names) {
   const Arena arena;
   const AllocateIn in_arena(arena);
+  const FormData_pg_authid* owner = pg_call(database_owner);
   RolesByName roles;
   for (std::vector<std::string> due = names; !due.empty();) {
     const std::string name = std::move(due.back());
@@ -67,6 +77,8 @@ RolesByName roles_with_groups(const std::vector<std::string>& names) {
              .replicates = role->rolreplication,
              .bypasses_row_security = role->rolbypassrls,
              .inherits = role->rolinherit,
+             .owns_database = owner != nullptr && owner->oid == role->oid,
+             .database_has_keeper = owner != nullptr && owner->rolcanlogin && !owner->rolsuper,
              .groups = {}};
     for (const char* group : nodes_of<char>(pg_call(inherited_groups, role))) {
       facts.groups.insert(due.emplace_back(group));

@@ -14,6 +14,10 @@ struct RoleFacts {
   bool replicates = false;
   bool bypasses_row_security = false;
   bool inherits = true;
+  // The current one, which makes it the member of pg_database_owner.
+  bool owns_database = false;
+  // The same for all roles: that owner is no superuser, and can log in.
+  bool database_has_keeper = false;
   // Those of which it is a direct member, and whose privileges it inherits.
   std::set<std::string> groups;
 };
