@@ -32,14 +32,12 @@ std::string body_of(Oid function) {
       [&] { return OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(function)); }))};
 }
 
-void add_settings_in(std::string_view body, std::set<std::string>& names) {
+void add_settings_in(std::string body, std::set<std::string>& names) {
   constexpr std::string_view kCall = "current_setting";
-  const auto same_letter = [](char one, char other) { return pg_ascii_tolower(one) == other; };
-  while (const auto found = std::ranges::search(body, kCall, same_letter)) {
-    body.remove_prefix(found.end() - body.begin());
-    body.remove_prefix(std::min(body.size(), body.find_first_not_of("(' \t\r\n")));
-    std::string name{body.substr(0, body.find('\''))};
-    std::ranges::transform(name, name.begin(), pg_ascii_tolower);
+  std::ranges::transform(body, body.begin(), pg_ascii_tolower);
+  for (std::size_t at = 0; (at = body.find(kCall, at)) != std::string::npos;) {
+    at = std::min(body.size(), body.find_first_not_of("(' \t\r\n", at + kCall.size()));
+    const std::string name = body.substr(at, body.find('\'', at) - at);
     if (name.find('.') != std::string::npos && !name.starts_with("cleave.")) names.insert(name);
   }
 }
