@@ -20,11 +20,8 @@ void store_limits(JobId job, const std::string& limits) {
 
 pq::Address within_limits(JobId job, pq::Address address) {
   if (!extension_installed()) return address;
-  // Through JSON, because the catalog lacks the column until the extension is updated.
   for (const std::string& limits : catalog_session().values<std::string>(
-           sql("SELECT coalesce(to_jsonb(j) ->> 'limits', '') FROM cleave_internal.job j"
-               " WHERE job_id = {}",
-               job))) {
+           sql("SELECT limits FROM cleave_internal.job WHERE job_id = {}", job))) {
     address["options"] += limits;
   }
   return address;
