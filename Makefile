@@ -10,9 +10,10 @@ objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
 
 SERVER_SOURCES := $(call sources,src/server)
 CLI_SOURCES := $(call sources,src/cli)
+CORE_SOURCES := $(call sources,$(addprefix src/,base shard change pq load job move))
 # What only the program needs, so that the server never loads its libraries.
-CLIENT_SOURCES := $(call sources,src/program src/feed src/status src/stream src/copier src/sync src/archive)
-CORE_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CLIENT_SOURCES),$(call sources,src))
+CLIENT_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CORE_SOURCES),$(call sources,src))
+CLIENT_LIBS = -lrdkafka -lcpp-httplib -lsimdjson -lz -lzstd -lavro -lcurl -lpugixml -lgmp -lcctz
 CORE := $(BUILD)/libcleave_core.a
 CLIENT := $(BUILD)/libcleave_client.a
 CLI := $(BUILD)/cleave
@@ -50,7 +51,7 @@ $(CORE) $(CLIENT):
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE) $(LINKED_FOR)
-	$(CXX) -pthread $(filter-out $(LINKED_FOR),$^) $(LDFLAGS) -L$(libdir) -lpq -lfmt -lrdkafka -lcpp-httplib -lsimdjson -lz -lzstd -o $@
+	$(CXX) -pthread $(filter-out $(LINKED_FOR),$^) $(LDFLAGS) -L$(libdir) -lpq -lfmt $(CLIENT_LIBS) -o $@
 
 .PHONY: cli-install cli-uninstall
 all: $(CLI)

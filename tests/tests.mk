@@ -31,16 +31,16 @@ $(SUPPORT): $(call objects,$(call sources,tests/support))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest -lsimdjson -lz -lzstd
+	$(LINK_PROGRAM) -lgmock -lgtest $(CLIENT_LIBS)
 
 $(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lgmock -lgtest -lrdkafka -lsimdjson -lz -lzstd
+	$(LINK_PROGRAM) -lgmock -lgtest $(CLIENT_LIBS)
 
 $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)
 	$(LINK_PROGRAM)
 
 $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) -lrdkafka
+	$(LINK_PROGRAM) $(CLIENT_LIBS)
 
 .PHONY: install-for-tests run-test run-test-all test-servers test-main test-pg-upgrade test-unit \
 	test-cluster test-regress test-isolation run-demo run-bench run-bench-growth run-soak run-differential \
