@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "base/version.h"
-#include "feed/json.h"
+#include "format/json.h"
 
 namespace cleave::feed {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/sql.h"
 #include "change/tuple.h"
-#include "feed/field_type.h"
+#include "format/encode/field_type.h"
 
 namespace cleave::feed {
 

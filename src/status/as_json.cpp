@@ -3,7 +3,7 @@
 #include <cmath>
 #include <initializer_list>
 
-#include "feed/json.h"
+#include "format/json.h"
 #include "status/glyphs.h"
 
 namespace cleave::status {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "sync/decode/decoder.h"
+#include "format/decode/decoder.h"
 #include "sync/position.h"
 
 namespace cleave::sync {

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "feed/json.h"
+#include "format/json.h"
 
 namespace cleave::sync {
 namespace {

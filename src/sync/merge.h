@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "change/net_change.h"
-#include "sync/decode/decoder.h"
+#include "format/decode/decoder.h"
 
 namespace cleave::sync {
 

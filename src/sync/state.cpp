@@ -3,7 +3,7 @@
 #include <array>
 #include <ctime>
 
-#include "feed/json.h"
+#include "format/json.h"
 
 namespace cleave::sync {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <httplib.h>
 
-#include "feed/json.h"
+#include "format/json.h"
 #include "program/report.h"
 
 namespace cleave::sync {

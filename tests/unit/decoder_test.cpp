@@ -1,4 +1,4 @@
-#include "sync/decode/decoder.h"
+#include "format/decode/decoder.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@
 #include <random>
 #include <set>
 
-#include "sync/decode/value_type.h"
+#include "format/decode/value_type.h"
 
 namespace cleave::sync {
 namespace {

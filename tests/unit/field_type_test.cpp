@@ -1,8 +1,8 @@
-#include "feed/field_type.h"
+#include "format/encode/field_type.h"
 
 #include <gtest/gtest.h>
 
-#include "feed/json.h"
+#include "format/json.h"
 
 namespace cleave::feed {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "feed/kafka_client.h"
+#include "format/decode/decoder.h"
 #include "pq/connection.h"
 #include "sync/config/properties.h"
-#include "sync/decode/decoder.h"
 
 namespace cleave::sync {
 

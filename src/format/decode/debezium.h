@@ -1,0 +1,9 @@
+#pragma once
+
+#include "format/decode/decoder.h"
+
+namespace cleave::sync::decode {
+
+std::unique_ptr<Decoder> debezium_decoder(const Shape& shape, const DecoderOptions& options);
+
+}  // namespace cleave::sync::decode

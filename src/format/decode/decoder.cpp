@@ -1,0 +1,15 @@
+#include "format/decode/decoder.h"
+
+#include "format/decode/debezium.h"
+#include "format/decode/maxwell.h"
+
+namespace cleave::sync {
+
+std::unique_ptr<Decoder> make_decoder(Format format, Mappings tables,
+                                      const DecoderOptions& options) {
+  if (format == Format::maxwell) return decode::maxwell_decoder(tables);
+  if (tables.size() != 1) throw Error(sqlstate::kInternal, "a Debezium topic has one table");
+  return decode::debezium_decoder(*std::move(tables).begin()->second, options);
+}
+
+}  // namespace cleave::sync

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "format/decode/json.h"
+#include "format/decode/times.h"
+
+namespace cleave::sync::decode {
+
+// How a value is written, as a Kafka Connect schema says.
+struct Encoding {
+  enum class Kind : std::uint8_t {
+    // There is no schema.
+    unstated,
+    // The JSON is the value.
+    plain,
+    base64,
+    hex,
+    decimal,
+    variable_decimal,
+    bits,
+    // A string that holds JSON.
+    json,
+    // Names with commas between them.
+    set,
+    date,
+    time,
+    timestamp,
+    spatial,
+    array,
+    structure,
+  };
+
+  Kind kind = Kind::unstated;
+  // The scale of a decimal, or the length of bits.
+  std::optional<int> digits = std::nullopt;
+  Unit unit = Unit::micro;
+  // Its name in a structure.
+  std::string name = {};
+  // The fields of a structure, or the one encoding of an array's elements.
+  std::vector<Encoding> parts = {};
+
+  // Unstated if there is no such part. `position` is where to look first.
+  const Encoding& field(std::string_view wanted, std::size_t position = 0) const;
+  const Encoding& element() const;
+};
+
+const Encoding& no_schema();
+Encoding read_schema(const Json& schema);
+
+}  // namespace cleave::sync::decode

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "format/decode/context.h"
+#include "format/decode/value_type.h"
+
+namespace cleave::sync::decode {
+
+// Whether this is MongoDB's wrapping of a scalar that JSON lacks, such as {"$oid": "..."}.
+bool is_extended_scalar(const Json& value);
+
+// False if it stands for NULL.
+bool append_extended_scalar(std::string& out, const Json& value, const ValueType& type,
+                            Context& context);
+
+}  // namespace cleave::sync::decode

@@ -1,0 +1,127 @@
+#include "format/decode/fields.h"
+
+#include "format/decode/values.h"
+
+namespace cleave::sync::decode {
+namespace {
+
+using Kind = change::Value::Kind;
+
+void fold(std::string_view name, std::string& folded) {
+  folded = name;
+  for (char& letter : folded) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+}
+
+}  // namespace
+
+Error in_column(const TargetColumn& column, const Error& error) {
+  return Error(kUnreadable, "column \"{}\" ({}): {}", column.name, column.type_name.text(),
+               error.message())
+      .with_detail("{}", error.detail())
+      .with_hint("{}", error.hint());
+}
+
+ColumnMatcher::ColumnMatcher(const Shape& shape) : shape_(shape) {
+  for (std::size_t column = 0; column < shape.columns.size(); ++column) {
+    exact_.emplace(shape.columns[column].name, column);
+    fold(shape.columns[column].name, lower_case_);
+    folded_.emplace(lower_case_, column);
+  }
+}
+
+std::optional<std::size_t> ColumnMatcher::column_of(std::string_view name) {
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  fold(name, lower_case_);
+  const auto [first, end] = folded_.equal_range(lower_case_);
+  if (first == end) return std::nullopt;
+  if (std::next(first) == end) return first->second;
+  throw Error(kUnreadable, "field {} matches several columns that differ only in case",
+              excerpt(name))
+      .with_hint("Give one of them exactly that name.");
+}
+
+void ColumnMatcher::match(const Json& object, const Encoding& schema, Fields& fields) {
+  fields.assign(shape_.columns.size(), {});
+  if (!object.is_object()) return;
+  std::size_t position = 0;
+  for (const Json& member : object) {
+    if (position == last_.size()) last_.emplace_back();
+    Remembered& known = last_[position++];
+    if (known.name != member.name) {
+      known.column = column_of(member.name);
+      known.name = member.name;
+    }
+    if (!known.column) continue;
+    Field& field = fields[*known.column];
+    if (field.value != nullptr) {
+      const std::string& name = shape_.columns[*known.column].name;
+      if (field.value->name == member.name || object.find(name) == nullptr) {
+        throw Error(kUnreadable, "column \"{}\" matches both field {} and field {}", name,
+                    excerpt(field.value->name), excerpt(member.name));
+      }
+      if (member.name != name) continue;
+    }
+    field = {&member, &schema.field(member.name, position - 1)};
+  }
+}
+
+bool TupleWriter::has_key(const Fields& fields) const {
+  for (std::size_t column = 0; column < fields.size(); ++column) {
+    if (shape_.columns[column].in_key && !fields[column].has_value()) return false;
+  }
+  return true;
+}
+
+change::Tuple TupleWriter::row(const Fields& fields) { return write(row_, fields, false); }
+change::Tuple TupleWriter::key(const Fields& fields) { return write(key_, fields, true); }
+
+std::optional<change::Tuple> TupleWriter::key_if_changed(const Fields& before,
+                                                         const Fields& after) {
+  const change::Tuple old_key = key(before);
+  if (old_key.bytes() == write(new_key_, after, true).bytes()) return std::nullopt;
+  return old_key;
+}
+
+change::Tuple TupleWriter::write(std::string& out, const Fields& fields, bool only_key) {
+  out.clear();
+  append_number(out, static_cast<std::uint16_t>(fields.size()));
+  for (std::size_t at = 0; at < fields.size(); ++at) {
+    const TargetColumn& column = shape_.columns[at];
+    if (only_key && !column.in_key) {
+      out += static_cast<char>(Kind::null);
+      continue;
+    }
+    try {
+      append(out, fields[at], column);
+    } catch (const Error& error) {
+      throw in_column(column, error);
+    }
+  }
+  return change::Tuple{out};
+}
+
+void TupleWriter::append(std::string& out, const Field& field, const TargetColumn& column) {
+  const std::size_t header = out.size();
+  const std::size_t start = header + 1 + sizeof(std::uint32_t);
+  out.append(start - header, static_cast<char>(Kind::text));
+  if (!field.has_value() ||
+      !append_value(out, *field.value, *field.encoding, *column.type, context_)) {
+    if (column.in_key) {
+      throw Error(kUnreadable, "the message has no value for this column of the primary key")
+          .with_hint("Give the table the primary key that it has in the source.");
+    }
+    out.resize(header);
+    out += static_cast<char>(field.unchanged ? Kind::unchanged : Kind::null);
+    return;
+  }
+  if (out.find('\0', start) != std::string::npos) {
+    throw Error(kUnreadable, "the value has a NUL character, which PostgreSQL's text cannot hold");
+  }
+  std::size_t size = out.size() - start;
+  for (std::size_t at = start - 1; at > header; --at, size >>= 8U)
+    out[at] = static_cast<char>(size);
+}
+
+}  // namespace cleave::sync::decode

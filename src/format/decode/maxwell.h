@@ -1,0 +1,9 @@
+#pragma once
+
+#include "format/decode/decoder.h"
+
+namespace cleave::sync::decode {
+
+std::unique_ptr<Decoder> maxwell_decoder(const Mappings& tables);
+
+}  // namespace cleave::sync::decode

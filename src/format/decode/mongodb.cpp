@@ -1,0 +1,153 @@
+#include "format/decode/mongodb.h"
+
+namespace cleave::sync::decode {
+namespace {
+
+[[noreturn]] void refuse_partial_update(std::string_view cause) {
+  throw Error(kUnreadable, "a partial update cannot be applied: {}", cause)
+      .with_hint(
+          "Set capture.mode=change_streams_update_full and "
+          "capture.mode.full.update.type=post_image in the connector.");
+}
+
+const Json& parse_document(JsonParser& parser, const Json& text) {
+  const Json& document = parser.parse(text.text);
+  if (document.is_object()) return document;
+  throw Error(kUnreadable, "\"{}\" does not hold a document", text.name);
+}
+
+}  // namespace
+
+DocumentReader::DocumentReader(const Shape& shape, TupleWriter& tuples)
+    : shape_(shape), tuples_(tuples), columns_(shape) {
+  std::vector<std::size_t> key;
+  std::vector<std::size_t> others;
+  for (std::size_t column = 0; column < shape.columns.size(); ++column) {
+    (shape.columns[column].in_key ? key : others).push_back(column);
+  }
+  if (key.size() == 1) id_column_ = key.front();
+  if (others.size() == 1 && shape.columns[others.front()].type->is_json()) {
+    document_column_ = others.front();
+  }
+}
+
+bool DocumentReader::recognizes(const Json& message) {
+  const Json& source = message["source"];
+  if (const Json* connector = source.find("connector")) return connector->text == "mongodb";
+  return message["after"].is_string() || message.find("patch") != nullptr ||
+         message.find("updateDescription") != nullptr || source.find("rs") != nullptr ||
+         source.find("collection") != nullptr;
+}
+
+bool DocumentReader::needs_key(const Json& message) { return !message["after"].is_string(); }
+
+Event DocumentReader::read(const Json& message, const Json& key) {
+  Event event;
+  if (message["op"].text == "d") {
+    take_identity(message, key, identity_);
+    event.old_key = tuples_.key(identity_);
+    return event;
+  }
+  if (message["after"].is_string()) {
+    take_document(parse_document(document_parser_, message["after"]), row_);
+    if (!id_column_ && message["before"].is_string()) {
+      take_identity(message, key, identity_);
+      event.old_key = tuples_.key_if_changed(identity_, row_);
+    }
+    event.row = tuples_.row(row_);
+    return event;
+  }
+  if (message["patch"].is_string()) {
+    take_patch(parse_document(document_parser_, message["patch"]));
+  } else if (message["updateDescription"].is_object()) {
+    take_description(message["updateDescription"]);
+  } else {
+    refuse_partial_update("the message has neither the document nor what changed in it");
+  }
+  if (!tuples_.has_key(row_)) {
+    take_identity(message, key, identity_);
+    for (std::size_t column = 0; column < row_.size(); ++column) {
+      if (shape_.columns[column].in_key) row_[column] = identity_[column];
+    }
+  }
+  event.row = tuples_.row(row_);
+  return event;
+}
+
+void DocumentReader::take_document(const Json& document, Fields& fields) {
+  columns_.match(document, no_schema(), fields);
+  if (id_column_) fields[*id_column_] = {document.find("_id")};
+  if (document_column_) fields[*document_column_] = {&document};
+}
+
+void DocumentReader::take_identity(const Json& message, const Json& key, Fields& fields) {
+  // The first versions of the connector called it _id.
+  const Json& id = key.find("id") != nullptr ? key["id"] : key["_id"];
+  if (id_column_ && id.is_string()) {
+    fields.assign(shape_.columns.size(), {});
+    fields[*id_column_] = {&identity_parser_.parse(id.text)};
+    return;
+  }
+  const Json& known = message["before"].is_string() ? message["before"] : message["filter"];
+  if (known.is_string()) return take_document(parse_document(identity_parser_, known), fields);
+  if (id_column_) throw Error(kUnreadable, "the message's key does not name a document");
+  throw Error(kUnreadable, "the message has only _id, and the primary key has several columns")
+      .with_hint("Set capture.mode=change_streams_update_full_with_pre_image in the connector.");
+}
+
+// An entry of the operations log: operators, or a document that replaces the old one.
+void DocumentReader::take_patch(const Json& patch) {
+  if (patch.size == 0 || !(*patch.begin()).name.starts_with('$')) {
+    return take_document(patch, row_);
+  }
+  start_partial_update();
+  for (const Json& operation : patch) {
+    if (operation.name == "$v") continue;
+    if (!operation.is_object() || (operation.name != "$set" && operation.name != "$unset")) {
+      refuse_partial_update(fmt::format("it has the operator {}", excerpt(operation.name)));
+    }
+    for (const Json& field : operation)
+      set(field.name, operation.name == "$set" ? &field : nullptr);
+  }
+}
+
+void DocumentReader::take_description(const Json& description) {
+  start_partial_update();
+  for (const Json& path : description["removedFields"]) set(path.text, nullptr);
+  if (const Json& updated = description["updatedFields"]; !updated.is_null()) {
+    for (const Json& field : parse_document(document_parser_, updated)) set(field.name, &field);
+  }
+  for (const Json& array : description["truncatedArrays"]) {
+    if (const auto column = column_at(array["field"].text)) {
+      refuse_partial_update(
+          fmt::format("it shortens the array in column \"{}\"", shape_.columns[*column].name));
+    }
+  }
+}
+
+void DocumentReader::start_partial_update() {
+  if (document_column_) {
+    refuse_partial_update(fmt::format("column \"{}\" holds the whole document",
+                                      shape_.columns[*document_column_].name));
+  }
+  row_.assign(shape_.columns.size(), {.unchanged = true});
+}
+
+// The column that holds what is at a dotted path, if one does.
+std::optional<std::size_t> DocumentReader::column_at(std::string_view path) {
+  const std::string_view field = path.substr(0, path.find('.'));
+  const std::optional<std::size_t> column = columns_.column_of(field);
+  if (!column || column == id_column_) return std::nullopt;
+  if (field != path || shape_.columns[*column].in_key) {
+    refuse_partial_update(fmt::format("it changes {}, a part of {} \"{}\"", excerpt(path),
+                                      field != path ? "column" : "the primary key, in column",
+                                      shape_.columns[*column].name));
+  }
+  return column;
+}
+
+void DocumentReader::set(std::string_view path, const Json* value) {
+  if (const auto column = column_at(path)) row_[*column] = {value};
+}
+
+}  // namespace cleave::sync::decode

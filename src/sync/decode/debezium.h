@@ -1,9 +1,0 @@
-#pragma once
-
-#include "sync/decode/decoder.h"
-
-namespace cleave::sync::decode {
-
-std::unique_ptr<Decoder> debezium_decoder(const Shape& shape, const DecoderOptions& options);
-
-}  // namespace cleave::sync::decode

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "sync/decode/decoder.h"
-
-namespace cleave::sync::decode {
-
-std::unique_ptr<Decoder> maxwell_decoder(const Mappings& tables);
-
-}  // namespace cleave::sync::decode
