@@ -10,6 +10,7 @@ extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/fmgrprotos.h"
 }
 
 namespace cleave::server {
@@ -24,6 +25,15 @@ ItemPointerData place_at(BlockNumber block, unsigned offset) {
   ItemPointerSetBlockNumber(&place, block);
   place.ip_posid = static_cast<OffsetNumber>(offset);
   return place;
+}
+
+// Offset zero is among them, because that is what a trigger gets for a row on a worker.
+bool is_stored_place(const ItemPointerData& value) { return value.ip_posid < kPlacesPerBlock; }
+
+Error not_an_id() {
+  return Error(sqlstate::kNotSupported, "this ctid was not read from the distributed table")
+      .with_detail("A trigger's OLD and NEW, and a query of one shard, give a place in a shard.")
+      .with_hint("Select ctid from the table itself, or find the row by its key.");
 }
 
 // Within a shard, ids are in the order of the places.
@@ -52,12 +62,7 @@ class Numbering {
 
   // Empty for the id of another shard's row.
   std::optional<ItemPointerData> place_of(const ItemPointerData& id) const {
-    if (id.ip_posid < kPlacesPerBlock && first_offset_ > 0) {
-      throw Error(sqlstate::kNotSupported, "this ctid was not read from the distributed table")
-          .with_detail(
-              "A trigger's OLD and NEW, and a query of one shard, give a place in a shard.")
-          .with_hint("Select ctid from the table itself, or find the row by its key.");
-    }
+    if (is_stored_place(id) && first_offset_ > 0) throw not_an_id();
     const unsigned offset = id.ip_posid - first_offset_;
     if (ItemPointerGetBlockNumberNoCheck(&id) % blocks_ != block_ || offset >= kPlacesPerBlock) {
       return std::nullopt;
@@ -96,6 +101,14 @@ Datum as_datum(const ItemPointerData& place) {
 
 CLEAVE_FUNCTION(cleave_row_id) {
   return as_datum(numbering_in(call).id_of(as_place(call.datum(1))));
+}
+
+// Outside a trigger, a low offset may be a range's bound that a tool has made up.
+CLEAVE_FUNCTION(cleave_compared_id) {
+  if (is_stored_place(as_place(call.datum(1))) && DatumGetInt32(pg_trigger_depth(nullptr)) > 0) {
+    throw not_an_id();
+  }
+  return call.datum(1);
 }
 
 CLEAVE_FUNCTION(cleave_place_in) {

@@ -77,6 +77,7 @@ struct Rewrite {
   // The query levels, innermost first.
   List* levels;
   PlannerGlobal* dependencies;
+  bool has_ids = false;
 };
 
 void inline_functions_with_ctids(const Query* query, PlannerGlobal** dependencies) {
@@ -107,7 +108,11 @@ Node* id_for(Var* place, const Rewrite& rewrite) {
 
 Node* with_row_ids(Node* node, Rewrite* rewrite) {
   if (node == nullptr) return nullptr;
-  if (is_ctid(node)) return id_for(castNode(Var, node), *rewrite);
+  if (is_ctid(node)) {
+    Node* id = id_for(castNode(Var, node), *rewrite);
+    rewrite->has_ids |= id != node;
+    return id;
+  }
   // Routing may have a query planned a second time.
   if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid == known_row_id) return node;
   if (!IsA(node, Query)) return expression_tree_mutator(node, as_callback(with_row_ids), rewrite);
@@ -119,12 +124,28 @@ Node* with_row_ids(Node* node, Rewrite* rewrite) {
   return node;
 }
 
+// A trigger's OLD.ctid and NEW.ctid arrive as parameters, and would pass any test with <>.
+Node* with_checked_parameters(Node* node, void* /*unused*/) {
+  if (node == nullptr) return nullptr;
+  if (IsA(node, Param) && castNode(Param, node)->paramkind == PARAM_EXTERN &&
+      castNode(Param, node)->paramtype == TIDOID) {
+    Const* none = makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), 0, false, true);
+    return reinterpret_cast<Node*>(
+        row_id_call("compared_id", &none->xpr, reinterpret_cast<Expr*>(node)));
+  }
+  const auto again = as_callback(with_checked_parameters);
+  if (!IsA(node, Query)) return expression_tree_mutator(node, again, nullptr);
+  query_tree_mutator(castNode(Query, node), again, nullptr, QTW_DONT_COPY_QUERY);
+  return node;
+}
+
 }  // namespace
 
 const PlannerGlobal* put_row_ids_in(Query* query) {
   Rewrite rewrite{NIL, nullptr};
   if (!mentions_ctid(reinterpret_cast<Node*>(query), &rewrite.dependencies)) return nullptr;
   with_row_ids(reinterpret_cast<Node*>(query), &rewrite);
+  if (rewrite.has_ids) with_checked_parameters(reinterpret_cast<Node*>(query), nullptr);
   return rewrite.dependencies;
 }
 

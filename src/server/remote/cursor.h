@@ -14,8 +14,6 @@ struct RemoteQuery {
   // Of $1, $2 and so on. A type that is not built in must exist on the node.
   std::vector<Oid> parameter_types;
   std::vector<Oid> result_types;
-  // Stands in for the current role on a node that does not have it.
-  Oid owner = InvalidOid;
   Access access = Access::read;
   // Whether no row can make it fail. Otherwise only what is asked for is fetched, because an error
   // in rows that nobody reads would still abort the transaction on the worker.

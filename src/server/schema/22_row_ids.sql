@@ -2,6 +2,10 @@
 CREATE FUNCTION cleave_internal.row_id(shard oid, place tid) RETURNS tid
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'cleave_row_id';
 
+-- Returns the value, unless it is a trigger's OLD.ctid or NEW.ctid, which differs from every id.
+CREATE FUNCTION cleave_internal.compared_id(unused oid, row_id tid) RETURNS tid
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'cleave_compared_id';
+
 -- Null for a row of another shard.
 CREATE FUNCTION cleave_internal.place_in(shard oid, row_id tid) RETURNS tid
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'cleave_place_in';

@@ -14,7 +14,8 @@ DECLARE
         'batches_to_dump', 'rows_to_dump',
         -- Partition keys, indexes and plans call these.
         'computed_value', 'drawn_key', 'dropped_objects',
-        'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in', 'places_in',
+        'compared_id', 'fingerprint', 'first_place', 'last_place', 'no_key', 'place_in',
+        'places_in',
         'publication_tables', 'readable_up_to', 'row_id', 'tables_of_publications'];
     internal regprocedure;
 BEGIN

@@ -142,7 +142,7 @@ void add_scan_functions(TableAmRoutine& routine) {
 }
 
 RemoteQuery select_from(Relation stub, const std::vector<AttrNumber>& columns) {
-  RemoteQuery query{{}, {}, {}, stub->rd_rel->relowner};
+  RemoteQuery query;
   query.may_run_ahead = true;
   std::vector<Identifier> names;
   for (const AttrNumber number : columns) {

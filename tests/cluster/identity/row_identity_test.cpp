@@ -70,6 +70,24 @@ TEST_P(RowIdentity, ATriggersCtidIsRefusedRatherThanTakenForAnotherRows) {
   EXPECT_EQ(rows_of("SELECT count(*) FROM t"), "20");
 }
 
+TEST_P(RowIdentity, ATriggersCtidIsRefusedInAnyComparison) {
+  distribute(20, 4);
+  db.execute(
+      sql(R"(CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+                    CREATE TRIGGER tidy AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION tidy())"));
+  for (const char* test : {"ctid <> NEW.ctid", "ctid < NEW.ctid", "ctid IS DISTINCT FROM NEW.ctid",
+                           "ctid NOT IN (NEW.ctid, NEW.ctid)", "(ctid = NEW.ctid OR id < 0)"}) {
+    db.execute(
+        sql("CREATE OR REPLACE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS"
+            " 'BEGIN DELETE FROM t WHERE id = NEW.id AND {}; RETURN NEW; END'",
+            Sql::verbatim(test)));
+    EXPECT_EQ(error_of(db, sql("INSERT INTO t (id) VALUES (1000000)")).state(),
+              sqlstate::kNotSupported)
+        << test;
+  }
+  EXPECT_EQ(text_of(db, sql("SELECT count(*) FROM t")), "20");
+}
+
 TEST_P(RowIdentity, ACursorsRowIsUpdatedAfterAnotherSessionsChange) {
   distribute(20, 4);
   pq::Connection other = cluster.connect();

@@ -58,6 +58,7 @@ TEST_F(Everyone, MayCallTheseInternalFunctions) {
                                                    "column_obstacles",
                                                    "columns_enforcing",
                                                    "computed_value",
+                                                   "compared_id",
                                                    "constraint_obstacles",
                                                    "drawn_key",
                                                    "dropped_objects",
