@@ -17,13 +17,16 @@ extern "C" {
 #include "access/attmap.h"
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "access/tupconvert.h"
 #include "catalog/heap.h"
+#include "catalog/pg_auth_members.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_publication.h"
 #include "catalog/storage.h"
 #include "commands/defrem.h"
 #include "commands/explain.h"
+#include "commands/vacuum.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
@@ -32,6 +35,7 @@ extern "C" {
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
 #include "replication/walsender_private.h"
+#include "rewrite/rewriteHandler.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
@@ -83,11 +87,16 @@ inline bool owns_publication(Oid id) {
 inline bool owns_database() {
   return object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId());
 }
-// As in REVOKE ADMIN OPTION FOR, which leaves the membership.
-inline bool names_only_an_option(const GrantRoleStmt* command) { return command->opt != NIL; }
+inline constexpr bool kMembershipsHaveOptions = true;
+inline bool lets_inherit(const FormData_pg_auth_members& grant) { return grant.inherit_option; }
+inline bool lets_set_role(const FormData_pg_auth_members& grant) { return grant.set_option; }
 
 // The rights that a query needs on one of its tables.
 using Rights = RTEPermissionInfo;
+// From the arguments of ExecutorCheckPerms_hook.
+inline const List* rights_to_check(const List* tables, const List* rights, bool raises) {
+  return rights;
+}
 inline Rights* rights_on(const Query* query, RangeTblEntry* table) {
   return table->perminfoindex != 0 ? getRTEPermissionInfo(query->rteperminfos, table) : nullptr;
 }
@@ -116,6 +125,8 @@ inline List* insert_index_entries(ResultRelInfo* table, TupleTableSlot* row, ESt
 }
 inline void count_update(Relation table) { pgstat_count_heap_update(table, false, false); }
 
+// Prepares a partition that the server has not routed a row to.
+inline void map_columns_from_root(ResultRelInfo* partition) {}
 // For each column of `model`, its number in `other`.
 inline AttrMap* numbers_by_name(TupleDesc other, TupleDesc model) {
   return build_attrmap_by_name(other, model, /*missing_ok=*/false);
@@ -166,9 +177,12 @@ inline constexpr auto kSetNewFiles = &TableAmRoutine::relation_set_new_filenode;
 inline bool owns_relation(Oid id) { return pg_class_ownercheck(id, GetUserId()); }
 inline bool owns_publication(Oid id) { return pg_publication_ownercheck(id, GetUserId()); }
 inline bool owns_database() { return pg_database_ownercheck(MyDatabaseId, GetUserId()); }
-inline bool names_only_an_option(const GrantRoleStmt* command) { return command->admin_opt; }
+inline constexpr bool kMembershipsHaveOptions = false;
+inline bool lets_inherit(const FormData_pg_auth_members& grant) { return true; }
+inline bool lets_set_role(const FormData_pg_auth_members& grant) { return true; }
 
 using Rights = RangeTblEntry;
+inline const List* rights_to_check(const List* tables, bool raises) { return tables; }
 inline Rights* rights_on(const Query* query, RangeTblEntry* table) { return table; }
 inline Rights* clear_rights_on(Query* query, RangeTblEntry* table) {
   table->requiredPerms = 0;
@@ -189,6 +203,10 @@ inline List* insert_index_entries(ResultRelInfo* table, TupleTableSlot* row, ESt
 }
 inline void count_update(Relation table) { pgstat_count_heap_update(table, false); }
 
+inline void map_columns_from_root(ResultRelInfo* partition) {
+  partition->ri_RootToPartitionMap = convert_tuples_by_name(
+      partition->ri_RootResultRelInfo->ri_RelationDesc->rd_att, partition->ri_RelationDesc->rd_att);
+}
 inline AttrMap* numbers_by_name(TupleDesc other, TupleDesc model) {
   return build_attrmap_by_name(other, model);
 }
@@ -243,6 +261,11 @@ inline bool may_maintain(Oid relation) {
 inline bool sets_expression(const AlterTableCmd* action) {
   return action->subtype == AT_SetExpression;
 }
+inline List* merge_actions_of(const ResultRelInfo* table) {
+  List* all = NIL;
+  for (const List* some : table->ri_MergeActions) all = list_concat(all, some);
+  return all;
+}
 // Releases what the index has kept for further inserts.
 inline void end_inserts(Relation index, IndexInfo* info) { index_insert_cleanup(index, info); }
 // Takes the next block that ANALYZE asks for, without reading it. False if there is none.
@@ -271,6 +294,9 @@ inline constexpr bool kHasTransactionTimeout = false;
 inline constexpr AclMode kMaintainRight = ACL_NO_RIGHTS;
 inline bool may_maintain(Oid relation) { return owns_relation(relation); }
 inline bool sets_expression(const AlterTableCmd* action) { return false; }
+inline List* merge_actions_of(const ResultRelInfo* table) {
+  return list_concat_copy(table->ri_matchedMergeAction, table->ri_notMatchedMergeAction);
+}
 inline void end_inserts(Relation index, IndexInfo* info) {}
 inline bool take_sample_block(BlockNumber block, BufferAccessStrategy strategy) { return true; }
 // The server asks for the row's xmin instead.
@@ -317,6 +343,15 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
   return index_beginscan(table, index, snapshot, CLEAVE_SINCE_18(nullptr) keys, 0);
 }
 
+inline void set_frozen_ids(Relation table, TransactionId frozen, MultiXactId oldest_multi) {
+  const FormData_pg_class& form = *table->rd_rel;
+  // clang-format off
+  vac_update_relstats(table, form.relpages, form.reltuples, form.relallvisible,
+                      CLEAVE_SINCE_18(form.relallfrozen) form.relhasindex, frozen, oldest_multi,
+                      nullptr, nullptr, /*in_outer_xact=*/false);
+  // clang-format on
+}
+
 #undef CLEAVE_SINCE_18
 
 // Before 18 no constraint or column is of these kinds.
@@ -354,6 +389,10 @@ inline bool names_old_or_new(const Var* column) {
 inline Node* flatten_groups(Query* query, Node* expression) {
   return query->hasGroupRTE ? flatten_group_exprs(nullptr, query, expression) : expression;
 }
+// For an expression on the one table.
+inline Node* without_virtual_columns(Node* expression, Relation table) {
+  return expand_generated_columns_in_expr(expression, table, 1);
+}
 inline void forget_groups(RangeTblEntry* entry) { entry->groupexprs = NIL; }
 inline bool is_exclusion(const Constraint* constraint) {
   return constraint->contype == CONSTR_EXCLUSION || constraint->without_overlaps;
@@ -384,6 +423,7 @@ inline void copy_enforcement(const ConstrCheck& check, CookedConstraint* copy) {
 inline void copy_frozen_pages(const FormData_pg_class& from, FormData_pg_class& to) {}
 inline bool names_old_or_new(const Var* column) { return false; }
 inline Node* flatten_groups(Query* query, Node* expression) { return expression; }
+inline Node* without_virtual_columns(Node* expression, Relation table) { return expression; }
 inline void forget_groups(RangeTblEntry* entry) {}
 inline bool is_exclusion(const Constraint* constraint) {
   return constraint->contype == CONSTR_EXCLUSION;

@@ -71,17 +71,11 @@ void check_accesses(const List* all_rights) {
   }
 }
 
-#if PG_VERSION_NUM >= 160000
-bool on_permissions(List* tables, List* rights, bool raises) {
-  check_accesses(rights);
-  return check_after_guard == nullptr || check_after_guard(tables, rights, raises);
+template <class... Rest>
+bool on_permissions(List* tables, Rest... rest) {
+  check_accesses(rights_to_check(tables, rest...));
+  return check_after_guard == nullptr || check_after_guard(tables, rest...);
 }
-#else
-bool on_permissions(List* tables, bool raises) {
-  check_accesses(tables);
-  return check_after_guard == nullptr || check_after_guard(tables, raises);
-}
-#endif
 
 // An owner is lent rights while a worker carries out its DDL, and the next request may be another
 // role's. So a user's function must leave nothing behind there.
@@ -115,7 +109,8 @@ void install_rights_guard() {
   utility_after_guard =
       ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
   ProcessUtility_hook = guard_utility;
-  check_after_guard = std::exchange(ExecutorCheckPerms_hook, on_permissions);
+  check_after_guard =
+      std::exchange(ExecutorCheckPerms_hook, ExecutorCheckPerms_hook_type{on_permissions});
 }
 
 }  // namespace cleave::server

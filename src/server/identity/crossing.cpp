@@ -3,6 +3,7 @@
 #include <span>
 
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/identity/callbacks.h"
 #include "server/identity/current_of.h"
@@ -19,16 +20,6 @@ extern "C" {
 
 namespace cleave::server {
 namespace {
-
-std::vector<MergeActionState*> merge_actions_of(const ResultRelInfo& shard) {
-  List* all = NIL;
-#if PG_VERSION_NUM >= 170000
-  for (const List* some : shard.ri_MergeActions) all = pg_call(list_concat, all, some);
-#else
-  all = pg_call(list_concat_copy, shard.ri_matchedMergeAction, shard.ri_notMatchedMergeAction);
-#endif
-  return nodes_of<MergeActionState>(all);
-}
 
 class Crossings {
  public:
@@ -66,7 +57,7 @@ class Crossings {
           return stays_in(shard, test, row);
         });
     // After a concurrent change, MERGE may turn to another action for the same row.
-    for (MergeActionState* action : merge_actions_of(shard)) {
+    for (MergeActionState* action : nodes_of<MergeActionState>(pg_call(merge_actions_of, &shard))) {
       action->mas_whenqual = as_qual(query_, [this, when = action->mas_whenqual](ExprContext* row) {
         end_crossing();
         return pg_call(ExecQual, when, row);

@@ -2,9 +2,9 @@
 
 #include "server/bridge/scope.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 
 extern "C" {
-#include "access/tupconvert.h"
 #include "catalog/pg_constraint.h"
 #include "executor/executor.h"
 }
@@ -74,10 +74,7 @@ UpdateTriggers::UpdateTriggers(ModifyTableState* write, Oid table)
   const OpenRelation relation(table, NoLock);
   const AllocateIn for_query(query_->es_query_cxt);
   pg_call(InitResultRelInfo, &table_, relation.get(), 0, write->rootResultRelInfo, 0);
-#if PG_VERSION_NUM < 160000
-  table_.ri_RootToPartitionMap = pg_call(
-      convert_tuples_by_name, write->rootResultRelInfo->ri_RelationDesc->rd_att, relation->rd_att);
-#endif
+  pg_call(map_columns_from_root, &table_);
   // The server makes that kind of event only for a partitioned table, and then passes over the
   // user's triggers of one. So the table stops looking partitioned once the event is made.
   triggers_.add_action(query_, TRIGGER_TYPE_UPDATE,

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/membership/worker_database.h"
 #include "server/mirror/object.h"
 
@@ -23,7 +24,6 @@ using Groups = RoleSnapshot::Groups;
 
 constexpr std::array<std::string_view, 6> kAspectNames{"membership", "superuser", "inherit",
                                                        "bypassrls",  "origin",    "existence"};
-constexpr bool kMembershipsHaveOptions = PG_VERSION_NUM >= 160000;
 
 // The comment on the roles that cleave makes on a worker.
 Text mark() { return {"created by cleave"}; }
@@ -40,13 +40,9 @@ std::optional<Role> find_role(Oid id) {
 
 // A grant with neither option only lets the member administer the group.
 void add_grant(Groups& groups, const FormData_pg_auth_members& grant) {
-#if PG_VERSION_NUM >= 160000
-  if (!grant.inherit_option && !grant.set_option) return;
-  groups[grant.roleid].first |= grant.inherit_option;
-  groups[grant.roleid].second |= grant.set_option;
-#else
-  groups[grant.roleid] = {true, true};
-#endif
+  if (!lets_inherit(grant) && !lets_set_role(grant)) return;
+  groups[grant.roleid].first |= lets_inherit(grant);
+  groups[grant.roleid].second |= lets_set_role(grant);
 }
 
 Groups groups_of(Oid member) {

@@ -24,9 +24,7 @@ namespace {
 constexpr std::size_t kComputedBatchBytes = 1 << 20;
 
 ExprState* prepare_for(Relation stub, Relation model, Node* expression, EState* state) {
-#if PG_VERSION_NUM >= 180000
-  expression = expand_generated_columns_in_expr(expression, model, 1);
-#endif
+  expression = without_virtual_columns(expression, model);
   bool has_whole_row = false;
   Node* mapped = map_variable_attnos(expression, 1, 0, numbers_by_name(stub->rd_att, model->rd_att),
                                      InvalidOid, &has_whole_row);

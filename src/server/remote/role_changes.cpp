@@ -1,4 +1,5 @@
 #include "server/remote/role_changes.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "utils/acl.h"
@@ -10,8 +11,6 @@ namespace {
 // Of the predefined roles, the one that decides what errors show. The others give rights over the
 // worker itself, or to write behind the coordinator's back.
 constexpr std::string_view kReader = "pg_read_all_data";
-
-constexpr bool kGrantsHaveOptions = PG_VERSION_NUM >= 160000;
 
 // A role that the worker lacks is described as it will be created.
 const RoleFacts& facts_in(const RolesByName& roles, const std::string& name) {
@@ -50,7 +49,7 @@ class RoleComparison {
       first_.push_back(sql("ALTER ROLE {} {}", role,
                            ours.bypasses_row_security ? sql("BYPASSRLS") : sql("NOBYPASSRLS")));
     }
-    if (!kGrantsHaveOptions && ours.inherits != theirs.inherits) {
+    if (!kMembershipsHaveOptions && ours.inherits != theirs.inherits) {
       first_.push_back(
           sql("ALTER ROLE {} {}", role, ours.inherits ? sql("INHERIT") : sql("NOINHERIT")));
     }
@@ -82,7 +81,7 @@ class RoleComparison {
         continue;
       }
       grants_.push_back(sql("GRANT {} TO {} {}", Identifier{group}, role,
-                            kGrantsHaveOptions ? sql("WITH INHERIT TRUE, SET FALSE") : Sql{}));
+                            kMembershipsHaveOptions ? sql("WITH INHERIT TRUE, SET FALSE") : Sql{}));
     }
   }
 

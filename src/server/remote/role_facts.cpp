@@ -4,6 +4,7 @@
 
 #include "server/bridge/names.h"
 #include "server/bridge/scope.h"
+#include "server/bridge/version.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -23,13 +24,9 @@ constexpr std::array kRoleFlags{
     &RoleFacts::creates_roles, &RoleFacts::replicates,    &RoleFacts::bypasses_row_security,
     &RoleFacts::inherits,      &RoleFacts::owns_database, &RoleFacts::database_has_keeper};
 
-bool passes_privileges([[maybe_unused]] const FormData_pg_auth_members& membership,
-                       [[maybe_unused]] const FormData_pg_authid& member) {
-#if PG_VERSION_NUM >= 160000
-  return membership.inherit_option;
-#else
-  return member.rolinherit;
-#endif
+bool passes_privileges(const FormData_pg_auth_members& membership,
+                       const FormData_pg_authid& member) {
+  return kMembershipsHaveOptions ? lets_inherit(membership) : member.rolinherit;
 }
 
 // May raise a server error.

@@ -149,13 +149,7 @@ void truncate(Relation stub) {
 
 // A rewrite gives any table a relfrozenxid, which holds the database's back until VACUUM moves it.
 void vacuum(Relation stub, VacuumParams* /*options*/, BufferAccessStrategy /*buffers*/) {
-  const FormData_pg_class& form = *stub->rd_rel;
-  vac_update_relstats(stub, form.relpages, form.reltuples, form.relallvisible,
-#if PG_VERSION_NUM >= 180000
-                      form.relallfrozen,
-#endif
-                      form.relhasindex, GetOldestNonRemovableTransactionId(stub),
-                      GetOldestMultiXactId(), nullptr, nullptr, /*in_outer_xact=*/false);
+  set_frozen_ids(stub, GetOldestNonRemovableTransactionId(stub), GetOldestMultiXactId());
   report_vacuum(stub->rd_id, static_cast<PgStat_Counter>(std::max(stub->rd_rel->reltuples, 0.0F)));
 }
 
