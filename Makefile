@@ -2,6 +2,8 @@
 
 PG_CONFIG ?= pg_config
 BUILD ?= build
+# What the build and the tests download. Checkouts may share it.
+export CLEAVE_DOWNLOADS ?= $(CURDIR)/build/downloads
 include version.mk
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cleave.control)
 
@@ -13,7 +15,7 @@ CLI_SOURCES := $(call sources,src/cli)
 CORE_SOURCES := $(call sources,$(addprefix src/,base shard change pq load job move))
 # What only the program needs, so that the server never loads its libraries.
 CLIENT_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CORE_SOURCES),$(call sources,src))
-CLIENT_LIBS = -lrdkafka -lcpp-httplib -lsimdjson -lz -lzstd -lavro -lcurl -lpugixml -lgmp -lcctz
+CLIENT_LIBS = $(RDKAFKA_LIBS) -lcpp-httplib -lsimdjson -lz -lzstd -lavro -lcurl -lpugixml -lgmp -lcctz
 CORE := $(BUILD)/libcleave_core.a
 CLIENT := $(BUILD)/libcleave_client.a
 CLI := $(BUILD)/cleave
@@ -42,6 +44,7 @@ include $(PGXS)
 include compile.mk
 include tests/tests.mk
 include lint.mk
+include librdkafka.mk
 
 $(shlib): $(CORE)
 

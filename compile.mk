@@ -54,4 +54,4 @@ $(shlib): $(LINKED_FOR)
 $(LINKED_FOR): always
 	@echo '$(bindir) $(BUILD)' | cmp -s - $@ || echo '$(bindir) $(BUILD)' >$@
 
--include $(shell find $(BUILD) -mindepth 1 \( -name deb -o -name postgresql \) -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) -mindepth 1 \( -name deb -o -name downloads -o -name postgresql \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -23,7 +23,7 @@ $(SANITIZED)/%.o: %.cpp $(SANITIZED)/precompiled.h.gch
 # The ordinary libraries supply, unchecked, any file that has no header of its own name.
 # Without -no-pie, a kernel may load the program where GCC 12's sanitizer keeps its heap.
 $(SANITIZED_TESTS): $(SANITIZED_SOURCES:%.cpp=$(SANITIZED)/%.o) $(CLIENT) $(CORE)
-	$(LINK_PROGRAM) $(SANITIZERS) -no-pie -lgmock -lgtest -lsimdjson -lz -lzstd
+	$(LINK_PROGRAM) $(SANITIZERS) -no-pie -lgmock -lgtest $(CLIENT_LIBS)
 
 .PHONY: test-sanitized
 test-sanitized: $(SANITIZED_TESTS)
