@@ -48,9 +48,7 @@ bool is_allowed_refusal(const Answer& answer) {
 
 const std::vector<Refusal>& allowed_refusals() {
   static const std::vector<Refusal> kRefusals = {
-      {"cannot convert column", "`ALTER … TYPE … USING` with a volatile function"},
-      {"cannot add a column with a volatile default",
-       "`ADD COLUMN` with a volatile default together with a generated column"},
+      {"cannot drop a column of", "a `USING` that reads the whole row, in one statement with"},
   };
   return kRefusals;
 }
