@@ -17,8 +17,8 @@ constexpr std::chrono::seconds kFirstAnswer{10};
 constexpr std::size_t kBytesPerNudge = 32 << 20;
 constexpr std::size_t kBytesPerMessage = 200;
 
-feed::KafkaSettings settings_for(const TopicSource& source) {
-  feed::KafkaSettings settings = source.settings;
+kafka::Settings settings_for(const TopicSource& source) {
+  kafka::Settings settings = source.settings;
   settings.insert({{"client.id", "cleave-archive"},
                    {"fetch.wait.max.ms", source.drain ? "5" : "100"},
                    {"queued.min.messages", "300000"},

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "archive/archive.h"
-#include "feed/kafka_client.h"
+#include "kafka/client.h"
 
 namespace cleave::archive {
 
 struct TopicSource {
   std::string brokers;
   std::string topic;
-  feed::KafkaSettings settings;
+  kafka::Settings settings;
   // Whether to go on from the oldest message when Kafka no longer has the next one.
   bool skip_missing = false;
   bool drain = false;

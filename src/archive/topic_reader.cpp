@@ -25,9 +25,9 @@ void check(rd_kafka_resp_err_t code, const std::string& topic) {
 
 }  // namespace
 
-TopicReader::TopicReader(const std::string& topic, const feed::KafkaSettings& settings)
+TopicReader::TopicReader(const std::string& topic, const kafka::Settings& settings)
     : name_(topic),
-      client_(feed::kafka_client(RD_KAFKA_CONSUMER, feed::kafka_configuration(settings))),
+      client_(kafka::new_client(RD_KAFKA_CONSUMER, kafka::configuration(settings))),
       topic_(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr)),
       queue_(rd_kafka_queue_new(client_.get()), rd_kafka_queue_destroy) {
   if (!topic_) check(rd_kafka_last_error(), name_);

@@ -6,7 +6,7 @@
 
 #include "archive/partitioner.h"
 #include "base/clock.h"
-#include "feed/kafka_client.h"
+#include "kafka/client.h"
 
 namespace cleave::archive {
 
@@ -15,7 +15,7 @@ class TopicReader {
  public:
   using Offsets = std::map<PartitionId, Offset>;
 
-  TopicReader(const std::string& topic, const feed::KafkaSettings& settings);
+  TopicReader(const std::string& topic, const kafka::Settings& settings);
   ~TopicReader();
 
   // Where each partition that the topic now has ends. Throws when the brokers do not say.
@@ -31,8 +31,8 @@ class TopicReader {
 
  private:
   std::string name_;
-  feed::KafkaHandle<rd_kafka_t> client_;
-  feed::KafkaHandle<rd_kafka_topic_t> topic_;
+  kafka::Handle<rd_kafka_t> client_;
+  kafka::Handle<rd_kafka_topic_t> topic_;
   std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> queue_;
   std::set<PartitionId> started_;
 };

@@ -14,7 +14,7 @@ std::string without_blanks(std::string_view text) {
 }
 
 // The error names the place and not the text, which may be a password.
-void add_setting(feed::KafkaSettings& settings, std::string_view text, std::string_view place) {
+void add_setting(kafka::Settings& settings, std::string_view text, std::string_view place) {
   const std::size_t equals = text.find('=');
   if (equals == std::string_view::npos) throw Error(kWrongUsage, "{} is not NAME=VALUE", place);
   settings[without_blanks(text.substr(0, equals))] = without_blanks(text.substr(equals + 1));
@@ -22,8 +22,8 @@ void add_setting(feed::KafkaSettings& settings, std::string_view text, std::stri
 
 }  // namespace
 
-feed::KafkaSettings kafka_settings(const Arguments& arguments) {
-  feed::KafkaSettings settings;
+kafka::Settings kafka_settings(const Arguments& arguments) {
+  kafka::Settings settings;
   if (const std::optional<std::string> path = arguments.text("--kafka-config")) {
     std::ifstream file(*path);
     std::string line;

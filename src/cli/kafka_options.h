@@ -1,11 +1,11 @@
 #pragma once
 
 #include "cli/command.h"
-#include "feed/kafka_client.h"
+#include "kafka/client.h"
 
 namespace cleave::cli {
 
 // The settings in the file of --kafka-config, and over them those of --kafka.
-feed::KafkaSettings kafka_settings(const Arguments& arguments);
+kafka::Settings kafka_settings(const Arguments& arguments);
 
 }  // namespace cleave::cli

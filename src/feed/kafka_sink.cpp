@@ -9,8 +9,8 @@ constexpr std::size_t kBytesUnderWay = 16U << 20U;
 constexpr std::chrono::seconds kFirstAnswer{10};
 constexpr int kMetadataTimeoutMs = 2000;
 
-KafkaSettings producer_settings(const std::string& brokers, KafkaSettings settings) {
-  const KafkaSettings fixed{
+kafka::Settings producer_settings(const std::string& brokers, kafka::Settings settings) {
+  const kafka::Settings fixed{
       {"bootstrap.servers", brokers},
       {"enable.idempotence", "true"},
       // Otherwise the messages behind one that is refused would still arrive.
@@ -52,14 +52,14 @@ Error refusal(rd_kafka_t* client, const rd_kafka_topic_t* topic, rd_kafka_resp_e
 
 }  // namespace
 
-KafkaSink::KafkaSink(const std::string& brokers, KafkaSettings settings,
+KafkaSink::KafkaSink(const std::string& brokers, kafka::Settings settings,
                      std::optional<Duration> patience, pq::Waiter& waiter)
     : patience_(patience), waiter_(waiter) {
-  KafkaHandle<rd_kafka_conf_t> configuration =
-      kafka_configuration(producer_settings(brokers, std::move(settings)));
+  kafka::Handle<rd_kafka_conf_t> configuration =
+      kafka::configuration(producer_settings(brokers, std::move(settings)));
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_dr_msg_cb(configuration.get(), on_delivery);
-  producer_ = kafka_client(RD_KAFKA_PRODUCER, std::move(configuration));
+  producer_ = kafka::new_client(RD_KAFKA_PRODUCER, std::move(configuration));
 }
 
 void KafkaSink::check_brokers() {
@@ -153,7 +153,7 @@ bool KafkaSink::full() const {
 rd_kafka_topic_t* KafkaSink::topic_named(std::string_view name) {
   if (const auto found = topics_.find(name); found != topics_.end()) return found->second.get();
   const std::string text(name);
-  KafkaHandle<rd_kafka_topic_t> topic(rd_kafka_topic_new(producer_.get(), text.c_str(), nullptr));
+  kafka::Handle<rd_kafka_topic_t> topic(rd_kafka_topic_new(producer_.get(), text.c_str(), nullptr));
   if (!topic) {
     throw Error(kUndeliverable, "cannot use the Kafka topic \"{}\"", name)
         .with_detail("{}.", rd_kafka_err2str(rd_kafka_last_error()));

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/error.h"
-#include "feed/kafka_client.h"
 #include "feed/sink.h"
+#include "kafka/client.h"
 
 namespace cleave::feed {
 
@@ -17,7 +17,7 @@ class KafkaSink final : public Sink {
  public:
   // Throws kInvalidParameter for settings that are wrong or would give up order or safety.
   // A message is retried for ever, or until the oldest record has held up the rest for `patience`.
-  KafkaSink(const std::string& brokers, KafkaSettings settings, std::optional<Duration> patience,
+  KafkaSink(const std::string& brokers, kafka::Settings settings, std::optional<Duration> patience,
             pq::Waiter& waiter);
 
   // Throws unless a broker answers within some seconds.
@@ -45,8 +45,8 @@ class KafkaSink final : public Sink {
   Deadline last_progress_;
   std::size_t bytes_under_way_ = 0;
   std::optional<Error> failure_;
-  KafkaHandle<rd_kafka_t> producer_;
-  std::map<std::string, KafkaHandle<rd_kafka_topic_t>, std::less<>> topics_;
+  kafka::Handle<rd_kafka_t> producer_;
+  std::map<std::string, kafka::Handle<rd_kafka_topic_t>, std::less<>> topics_;
 };
 
 }  // namespace cleave::feed

@@ -6,9 +6,14 @@
 
 #include "base/clock.h"
 #include "format/decode/decoder.h"
-#include "sync/position.h"
+#include "kafka/position.h"
 
 namespace cleave::sync {
+
+using kafka::Offset;
+using kafka::Partition;
+using kafka::Positions;
+using kafka::TopicPositions;
 
 struct Record {
   Partition partition;

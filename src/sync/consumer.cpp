@@ -61,7 +61,7 @@ bool ends_partition(rd_kafka_resp_err_t code) {
 }  // namespace
 
 Consumer::Consumer(const SourceConfig& source) : message_(nullptr, rd_kafka_message_destroy) {
-  feed::KafkaSettings settings = source.kafka;
+  kafka::Settings settings = source.kafka;
   settings.insert({{"group.id", source.group},
                    {"client.id", "cleave-sync"},
                    {"enable.auto.commit", "false"},
@@ -76,10 +76,10 @@ Consumer::Consumer(const SourceConfig& source) : message_(nullptr, rd_kafka_mess
                    {"topic.metadata.refresh.interval.ms", "10000"}});
   // A fetch is unpacked whole, whatever room the queue has.
   if (!settings.contains("message.max.bytes")) settings.emplace("fetch.max.bytes", "4194304");
-  auto configuration = feed::kafka_configuration(settings);
+  auto configuration = kafka::configuration(settings);
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_rebalance_cb(configuration.get(), rebalance);
-  client_ = feed::kafka_client(RD_KAFKA_CONSUMER, std::move(configuration));
+  client_ = kafka::new_client(RD_KAFKA_CONSUMER, std::move(configuration));
   rd_kafka_poll_set_consumer(client_.get());
 }
 
@@ -111,7 +111,7 @@ void Consumer::join_group(const std::set<std::string>& topics) {
 TopicPositions Consumer::partitions_of(const std::set<std::string>& topics) {
   TopicPositions found;
   for (const std::string& topic : topics) {
-    const feed::KafkaHandle<rd_kafka_topic_t> handle(
+    const kafka::Handle<rd_kafka_topic_t> handle(
         rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
     if (!handle) throw Error(sqlstate::kInvalidParameter, "\"{}\" cannot be a topic", topic);
     const rd_kafka_metadata_t* answer = nullptr;

@@ -53,7 +53,7 @@ class Consumer {
   bool revoked_ = false;
   bool closing_ = false;
   std::optional<TopicPositions> assigned_;
-  feed::KafkaHandle<rd_kafka_t> client_;
+  kafka::Handle<rd_kafka_t> client_;
   std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)> message_;
   std::string last_warning_;
 };

@@ -144,7 +144,7 @@ void Claim::store(Session& session, const Marks& marks) const {
 }
 
 void Claim::add_dead_letter(Session& session, const Record& record, std::string_view cause) const {
-  std::string text = as_utf8(cause);
+  std::string text = properties::as_utf8(cause);
   std::erase(text, '\0');
   session.execute(sql(R"(INSERT INTO {}.dead_letters
                              (source, group_id, topic, partition, message_offset, key, value, cause)

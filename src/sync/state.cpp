@@ -67,7 +67,8 @@ std::string pipeline_json(const std::string& name, const PipelineState& state, b
                       member("latest", json_string(iso_time(state.latest)), pretty),
                       member("delay", fmt::format("{:.3f}", seconds(state.delay)), pretty),
                       member("state", json_string(state.error ? "ERROR" : "NORMAL"), pretty)};
-  if (state.error) members.push_back(member("error", json_string(as_utf8(*state.error)), pretty));
+  if (state.error)
+    members.push_back(member("error", json_string(properties::as_utf8(*state.error)), pretty));
   return enclosed("{}", members, pretty);
 }
 

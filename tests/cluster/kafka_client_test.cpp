@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 class KafkaClient : public testing::Test {
  protected:
-  feed::KafkaSink sink(const feed::KafkaSettings& settings,
+  feed::KafkaSink sink(const kafka::Settings& settings,
                        std::optional<Duration> patience = std::nullopt) {
     return {kafka.brokers(), settings, patience, pq::plain_waiter()};
   }

@@ -13,9 +13,9 @@ void require_success(rd_kafka_resp_err_t code) {
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) throw std::runtime_error(rd_kafka_err2str(code));
 }
 
-feed::KafkaHandle<rd_kafka_t> quiet_client(rd_kafka_type_t type, feed::KafkaSettings settings) {
+kafka::Handle<rd_kafka_t> quiet_client(rd_kafka_type_t type, kafka::Settings settings) {
   settings.emplace("log_level", "0");
-  return feed::kafka_client(type, feed::kafka_configuration(settings));
+  return kafka::new_client(type, kafka::configuration(settings));
 }
 
 std::optional<std::string> bytes_at(const void* start, std::size_t size) {
@@ -75,7 +75,7 @@ void MockKafka::produce(const std::string& topic, const std::vector<KafkaMessage
       quiet_client(RD_KAFKA_PRODUCER, {{"bootstrap.servers", brokers()},
                                        {"enable.idempotence", "true"},
                                        {"queue.buffering.max.messages", "10000000"}});
-  const feed::KafkaHandle<rd_kafka_topic_t> handle(
+  const kafka::Handle<rd_kafka_topic_t> handle(
       rd_kafka_topic_new(producer.get(), topic.c_str(), nullptr));
   for (const auto& [key, value, partition, headers] : messages) {
     if (rd_kafka_produce(handle.get(), partition, RD_KAFKA_MSG_F_COPY,
@@ -93,7 +93,7 @@ std::vector<KafkaMessage> MockKafka::messages(const std::string& topic) const {
                                                          {"allow.auto.create.topics", "true"},
                                                          {"enable.partition.eof", "true"},
                                                          {"fetch.wait.max.ms", "5"}});
-  const feed::KafkaHandle<rd_kafka_topic_t> handle(
+  const kafka::Handle<rd_kafka_topic_t> handle(
       rd_kafka_topic_new(consumer.get(), topic.c_str(), nullptr));
   for (int partition = 0; partition < kPartitions; ++partition) {
     rd_kafka_consume_start(handle.get(), partition, RD_KAFKA_OFFSET_BEGINNING);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "feed/kafka_client.h"
+#include "kafka/client.h"
 
 struct rd_kafka_mock_cluster_s;
 
@@ -49,7 +49,7 @@ class MockKafka {
     void operator()(rd_kafka_mock_cluster_s* cluster) const;
   };
 
-  feed::KafkaHandle<rd_kafka_t> host_;
+  kafka::Handle<rd_kafka_t> host_;
   std::unique_ptr<rd_kafka_mock_cluster_s, Release> cluster_;
 };
 

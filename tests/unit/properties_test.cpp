@@ -1,4 +1,4 @@
-#include "sync/config/properties.h"
+#include "properties/properties.h"
 
 #include <gtest/gtest.h>
 
@@ -7,6 +7,8 @@
 #include "sync/config/target_url.h"
 
 namespace cleave::sync {
+
+using properties::parse_properties;
 namespace {
 
 std::string shown(std::string_view text) {

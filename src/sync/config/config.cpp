@@ -59,7 +59,7 @@ void pass_through(Keys& keys, SourceConfig& source) {
           .with_hint("Remove the line. The group is named by {}groupid.", prefix);
     }
     try {
-      feed::kafka_configuration({{key, value}});
+      kafka::configuration({{key, value}});
     } catch (const Error& error) {
       if (keys.resembling(prefix + key)) throw keys.unknown({prefix + key, value, location});
       const bool quotes_value = !value.empty() && error.detail().find(value) != std::string::npos;
@@ -121,7 +121,7 @@ void read_monitoring(Keys& keys, Config& config) {
 // bireme lets the keys of a source stay when it is taken out of data_source.
 void drop_unlisted_sources(Keys& keys, const std::filesystem::path& file,
                            const std::vector<std::string>& listed) {
-  for (const Property& each : read_properties(file)) {
+  for (const Property& each : properties::read_properties(file)) {
     if (!each.key.ends_with(".type") || (each.value != "maxwell" && each.value != "debezium")) {
       continue;
     }

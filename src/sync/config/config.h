@@ -3,12 +3,15 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "feed/kafka_client.h"
 #include "format/decode/decoder.h"
+#include "kafka/client.h"
 #include "pq/connection.h"
-#include "sync/config/properties.h"
+#include "properties/properties.h"
 
 namespace cleave::sync {
+
+using properties::Location;
+using properties::Property;
 
 // A table's name as it was typed: a part without quotes may stand for its lower-case form.
 struct TypedName {
@@ -30,7 +33,7 @@ struct SourceConfig {
   std::string name;
   Format format = Format::maxwell;
   std::string group;
-  feed::KafkaSettings kafka;
+  kafka::Settings kafka;
   std::vector<Mapping> mappings;
   DecoderOptions decoding;
   Truncates truncates = Truncates::safe;

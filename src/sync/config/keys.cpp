@@ -18,7 +18,8 @@ bool within_edits(std::string_view one, std::string_view other, int edits) {
 
 }  // namespace
 
-Keys::Keys(const std::filesystem::path& file) : file_(file), left_(read_properties(file)) {}
+Keys::Keys(const std::filesystem::path& file)
+    : file_(file), left_(properties::read_properties(file)) {}
 
 std::optional<Property> Keys::take(const std::string& key, const std::string& other_spelling) {
   known_.insert(key);

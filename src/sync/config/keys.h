@@ -3,9 +3,12 @@
 #include <optional>
 #include <set>
 
-#include "sync/config/properties.h"
+#include "properties/properties.h"
 
 namespace cleave::sync {
+
+using properties::Location;
+using properties::Property;
 
 // A file's properties, each to be taken once, so that those left over are known to be misspelt.
 class Keys {

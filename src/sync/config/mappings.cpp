@@ -51,7 +51,7 @@ std::vector<Mapping> read_mappings(const std::string& source, const Location& na
   const std::filesystem::path file = find_file(source, named_at);
   std::vector<Mapping> mappings;
   std::map<std::string, Property> seen;
-  for (const Property& line : read_properties(file)) {
+  for (const Property& line : properties::read_properties(file)) {
     // Pasted from a web page, it would make a name that no message ever matches.
     if ((line.key + line.value).find("\u00a0") != std::string::npos) {
       throw line.location.error("the line has a no-break space").with_hint("Use a plain one.");

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "pq/connection.h"
-#include "sync/config/properties.h"
+#include "properties/properties.h"
 
 namespace cleave::sync {
+
+using properties::Location;
+using properties::Property;
 
 // Reads a JDBC URL or a libpq URI. Warns of parameters that only Java's driver has a use for.
 pq::Address parse_target_url(const Property& url);

@@ -130,9 +130,9 @@ TEST_F(Sync, RefusesToStartWithTheFileAndLine) {
 
 TEST_F(Sync, StartsFromTheGroupsOffsetAndNeverSkipsOffsetsThatKafkaLacks) {
   kafka.produce(topic, {maxwell("insert", 1, "1"), maxwell("insert", 2, "2")});
-  const feed::KafkaHandle<rd_kafka_t> bireme = feed::kafka_client(
+  const kafka::Handle<rd_kafka_t> bireme = kafka::new_client(
       RD_KAFKA_CONSUMER,
-      feed::kafka_configuration({{"bootstrap.servers", kafka.brokers()}, {"group.id", "bireme"}}));
+      kafka::configuration({{"bootstrap.servers", kafka.brokers()}, {"group.id", "bireme"}}));
   rd_kafka_topic_partition_list_t* offsets = rd_kafka_topic_partition_list_new(1);
   rd_kafka_topic_partition_list_add(offsets, topic.c_str(), 0)->offset = 1;
   EXPECT_EQ(rd_kafka_commit(bireme.get(), offsets, /*async=*/0), RD_KAFKA_RESP_ERR_NO_ERROR);

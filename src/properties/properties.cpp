@@ -1,4 +1,4 @@
-#include "sync/config/properties.h"
+#include "properties/properties.h"
 
 #include <iconv.h>
 
@@ -9,7 +9,7 @@
 #include <fstream>
 #include <optional>
 
-namespace cleave::sync {
+namespace cleave::properties {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
@@ -138,4 +138,4 @@ std::vector<Property> read_properties(const std::filesystem::path& file) {
   return parse_properties(text, file);
 }
 
-}  // namespace cleave::sync
+}  // namespace cleave::properties

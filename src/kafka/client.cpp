@@ -1,4 +1,4 @@
-#include "feed/kafka_client.h"
+#include "kafka/client.h"
 
 #include <syslog.h>
 
@@ -6,7 +6,7 @@
 
 #include "program/report.h"
 
-namespace cleave::feed {
+namespace cleave::kafka {
 namespace {
 
 using Reason = std::array<char, 512>;
@@ -38,32 +38,49 @@ void refuse_second_spelling(const std::string& name, const std::string& value) {
 
 }  // namespace
 
-KafkaHandle<rd_kafka_conf_t> kafka_configuration(const KafkaSettings& settings) {
-  KafkaHandle<rd_kafka_conf_t> configuration(rd_kafka_conf_new());
-  rd_kafka_conf_set_log_cb(configuration.get(), log_kafka);
-  rd_kafka_conf_set_error_cb(configuration.get(), ignore_error);
+Handle<rd_kafka_conf_t> configuration(const Settings& settings) {
+  Handle<rd_kafka_conf_t> made(rd_kafka_conf_new());
+  rd_kafka_conf_set_log_cb(made.get(), log_kafka);
+  rd_kafka_conf_set_error_cb(made.get(), ignore_error);
   for (const auto& [name, value] : settings) {
     refuse_second_spelling(name, value);
     Reason reason{};
-    if (rd_kafka_conf_set(configuration.get(), name.c_str(), value.c_str(), reason.data(),
-                          reason.size()) != RD_KAFKA_CONF_OK) {
+    if (rd_kafka_conf_set(made.get(), name.c_str(), value.c_str(), reason.data(), reason.size()) !=
+        RD_KAFKA_CONF_OK) {
       throw Error(sqlstate::kInvalidParameter, "cannot use the Kafka setting \"{}\"", name)
           .with_detail("{}", reason.data());
     }
   }
-  return configuration;
+  return made;
 }
 
-KafkaHandle<rd_kafka_t> kafka_client(rd_kafka_type_t type,
-                                     KafkaHandle<rd_kafka_conf_t> configuration) {
+Handle<rd_kafka_t> new_client(rd_kafka_type_t type, Handle<rd_kafka_conf_t> made) {
   Reason reason{};
   // A client that comes into being owns its configuration.
-  rd_kafka_conf_t* given = configuration.release();
-  KafkaHandle<rd_kafka_t> client(rd_kafka_new(type, given, reason.data(), reason.size()));
+  rd_kafka_conf_t* given = made.release();
+  Handle<rd_kafka_t> client(rd_kafka_new(type, given, reason.data(), reason.size()));
   if (client) return client;
-  configuration.reset(given);
+  made.reset(given);
   throw Error(sqlstate::kInvalidParameter, "cannot use these Kafka settings")
       .with_detail("{}", reason.data());
 }
 
-}  // namespace cleave::feed
+bool is_refusal(rd_kafka_resp_err_t code) {
+  return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+         code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+         code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+}
+
+void require(rd_kafka_resp_err_t code, std::string_view topic) {
+  if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+  const std::string subject = topic.empty() ? "Kafka" : fmt::format("topic \"{}\"", topic);
+  if (!is_refusal(code)) {
+    throw Error(sqlstate::kConnectionFailure, "{}: {}", subject, rd_kafka_err2str(code));
+  }
+  throw Error(sqlstate::kInsufficientPrivilege, "{} is refused: {}", subject,
+              rd_kafka_err2str(code))
+      .with_hint("Check its name, and what Kafka's ACLs allow this user.");
+}
+
+}  // namespace cleave::kafka

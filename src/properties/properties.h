@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace cleave::sync {
+namespace cleave::properties {
 
 inline constexpr std::size_t kLargestPropertiesFile = std::size_t{4} << 20U;
 
@@ -40,4 +40,4 @@ std::string as_utf8(std::string_view text);
 std::vector<Property> parse_properties(std::string_view text, const std::string& file);
 std::vector<Property> read_properties(const std::filesystem::path& file);
 
-}  // namespace cleave::sync
+}  // namespace cleave::properties

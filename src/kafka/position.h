@@ -6,7 +6,7 @@
 
 #include "base/ids.h"
 
-namespace cleave::sync {
+namespace cleave::kafka {
 
 using Partition = Id<struct KafkaPartitionTag, std::int32_t>;
 using Offset = Id<struct KafkaOffsetTag, std::int64_t>;
@@ -17,4 +17,4 @@ inline Offset next(Offset offset) { return Offset{offset.value() + 1}; }
 using Positions = std::map<Partition, Offset>;
 using TopicPositions = std::map<std::string, Positions>;
 
-}  // namespace cleave::sync
+}  // namespace cleave::kafka
