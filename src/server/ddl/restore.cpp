@@ -32,15 +32,14 @@ bool came_from_dump(Oid table) {
   return !horizon_of(table) && this_node() == kCoordinator && !versions_differ();
 }
 
-// A dump of version 0.1 has no list, and may bring anything.
 bool take_step(Oid table, const std::string& step) {
   if (!came_from_dump(table)) return false;
   const InternalWrites internal;
   return !catalog_session()
               .query(sql("UPDATE cleave_internal.distributed_table"
                          " SET awaited = array_remove(awaited, {}) WHERE table_name = {}"
-                         " AND ({} = ANY (awaited) OR awaited IS NULL AND {}) RETURNING true",
-                         Text{step}, table, Text{step}, step.starts_with("index ")))
+                         " AND {} = ANY (awaited) RETURNING true",
+                         Text{step}, table, Text{step}))
               .empty();
 }
 
@@ -52,6 +51,14 @@ Oid identity_index(const AlterTableCmd* action, Oid relation) {
 }
 
 }  // namespace
+
+bool came_from_dump_without_list(Oid table) {
+  if (!came_from_dump(table)) return false;
+  const InternalWrites internal;
+  return catalog_session().value<bool>(
+      sql("SELECT awaited IS NULL FROM cleave_internal.distributed_table WHERE table_name = {}",
+          table));
+}
 
 bool take_awaited(const IndexStmt* command, Oid table) {
   return is_named_as_in_dumps(command->relation) && command->idxname != nullptr &&
@@ -78,6 +85,13 @@ bool take_awaited(const AlterTableStmt* command, Oid table) {
 bool restores_identity(const AlterTableCmd* action, Oid shard) {
   const Oid table = find_shard(shard).value().table;
   const Oid index = identity_index(action, shard);
+  if (index != InvalidOid && came_from_dump_without_list(table) &&
+      catalog_session().value<bool>(
+          sql("SELECT EXISTS (SELECT FROM pg_index a JOIN pg_index b USING (indrelid, indkey)"
+              " WHERE a.indexrelid = {} AND b.indisreplident)",
+              index))) {
+    return true;
+  }
   return index != InvalidOid && came_from_dump(table) &&
          describe(shard).relreplident != REPLICA_IDENTITY_INDEX &&
          !describe(index).relispartition &&

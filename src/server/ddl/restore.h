@@ -13,6 +13,9 @@ namespace cleave::server {
 bool take_awaited(const IndexStmt* command, Oid table);
 bool take_awaited(const AlterTableStmt* command, Oid table);
 
+// A dump of version 0.1 has no such list: see dumped_parts.h.
+bool came_from_dump_without_list(Oid table);
+
 // Whether the action gives a restored shard the replica identity that its table has or is to get.
 bool restores_identity(const AlterTableCmd* action, Oid shard);
 

@@ -3,6 +3,7 @@
 #include "server/catalog/scan.h"
 #include "server/catalog/statement_source.h"
 #include "server/cluster/nodes.h"
+#include "server/ddl/dumped_parts.h"
 #include "server/ddl/early_refusal.h"
 #include "server/ddl/event_triggers.h"
 #include "server/ddl/hooks.h"
@@ -117,7 +118,7 @@ void handle(Statement& statement, Handler handler) {
   refuse_early(tree);
   refuse_to_rebuild(tree);
   if (!defines(tree)) return handler(statement);
-  if (skip_if_cleaning(tree)) return;
+  if (skip_if_cleaning(tree) || make_way_for_dumped_part(tree)) return;
   refuse_across_nodes(statement);
   with_event_triggers(statement, [&] { define(statement, handler); });
 }

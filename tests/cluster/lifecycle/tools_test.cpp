@@ -174,6 +174,32 @@ TEST_F(Tools, ADumpOfTheFirstReleaseListsNothingAndRestoresAllTheSame) {
             "6|t|3");
 }
 
+TEST_F(Tools, OnlyReachesTheShardsOfATableFromADumpOfTheFirstRelease) {
+  db.execute(
+      sql("ALTER TABLE t ALTER n SET NOT NULL, ADD CONSTRAINT a_key UNIQUE (n, id);"
+          "ALTER TABLE t REPLICA IDENTITY USING INDEX a_key; CREATE INDEX a ON t (note);"
+          "CREATE INDEX b ON t (note); CREATE TABLE child (id int REFERENCES t)"));
+  const Database restored;
+  restore({"--section=pre-data", "--section=data"}, restored);
+  pq::Connection copy = restored.connect();
+  copy.execute(sql("UPDATE cleave_internal.distributed_table SET awaited = NULL"));
+  restore({"--section=post-data"}, restored);
+  const Sql indexes =
+      sql("SELECT indexrelid::regclass::text, indisvalid, indisreplident, inhparent::regclass"
+          " FROM pg_partition_tree('t') JOIN pg_index ON indrelid = relid"
+          " LEFT JOIN pg_inherits ON inhrelid = indexrelid ORDER BY 1");
+  EXPECT_EQ(text_of(copy, indexes), text_of(db, indexes));
+
+  const Sql twin = sql("INSERT INTO t VALUES (1, 1)");
+  copy.execute(
+      sql("ALTER TABLE t DROP CONSTRAINT t_pkey CASCADE;"
+          "CREATE UNIQUE INDEX once ON ONLY public.t (id)"));
+  EXPECT_EQ(error_of(copy, twin).state(), SqlState{"23505"});
+  copy.execute(
+      sql("DROP INDEX once; ALTER TABLE ONLY public.t ADD CONSTRAINT t_pkey PRIMARY KEY (id)"));
+  EXPECT_EQ(error_of(copy, twin).state(), SqlState{"23505"});
+}
+
 TEST_F(Tools, OnlyReachesTheShardsOfARestoredTableOnceItsDumpHasRun) {
   db.execute(sql("ALTER TABLE t REPLICA IDENTITY USING INDEX t_pkey, ENABLE ROW LEVEL SECURITY"));
   const Database restored;
