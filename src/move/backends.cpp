@@ -1,16 +1,14 @@
 #include "move/backends.h"
 
-#include "job/names.h"
+#include "job/session_marks.h"
 
 namespace cleave::move {
 namespace {
 
-// Anyone can take the application name, but only the job's sessions are a superuser's.
 Sql backends_of(JobId job) {
   return sql(
-      "pg_stat_activity WHERE application_name = {} AND datname = current_database()"
-      " AND usesysid IN (SELECT oid FROM pg_roles WHERE rolsuper) AND pid <> pg_backend_pid()",
-      Text{job::application_name(job)});
+      "pg_stat_activity JOIN ({}) marked USING (pid) WHERE number = {} AND pid <> pg_backend_pid()",
+      job::sessions_with(job::Mark::job), job);
 }
 
 // `pids` is a query; a prepared transaction has pid zero or NULL.

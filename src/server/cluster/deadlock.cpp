@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "job/session_marks.h"
 #include "server/bridge/spi.h"
 #include "server/cluster/node_wait.h"
 #include "server/process/background.h"
@@ -34,10 +35,9 @@ Sql waits_on(NodeId node) {
     WITH party AS (
         SELECT pid, wait_event_type, query_start, xact_start, backend_xid,
                CASE WHEN {} = 0 THEN 'process ' || coalesce(leader_pid, pid)
-                    WHEN application_name ~ '^cleave [0-9]+$' AND usename = current_user
-                         AND datname = current_database() THEN 'process ' || substr(application_name, 8)
+                    WHEN number IS NOT NULL THEN 'process ' || number
                     ELSE format('process %s of node %s', coalesce(leader_pid, pid), {}) END AS name
-        FROM pg_stat_activity),
+        FROM pg_stat_activity LEFT JOIN ({}) link (leader, number) ON leader = coalesce(leader_pid, pid)),
     waiter AS MATERIALIZED (SELECT *, pg_blocking_pids(pid) AS blockers FROM party WHERE wait_event_type = 'Lock'),
     xid_lock AS MATERIALIZED (SELECT * FROM pg_locks WHERE locktype = 'transactionid')
     SELECT waiter.name, holder.name, concat(waiter.query_start, holder.xact_start)
@@ -51,7 +51,7 @@ Sql waits_on(NodeId node) {
     WHERE 0 = ANY (waiter.blockers) AND gid ~ '^cleave_[0-9]+_'
   UNION ALL
     SELECT 'transaction ' || backend_xid, name, '' FROM party WHERE {} = 0 AND backend_xid IS NOT NULL)",
-             node, node, node);
+             node, node, job::sessions_with(job::Mark::link), node);
 }
 
 void add_waits(LockWaits& waits, NodeId node, const Rows& rows) {
@@ -120,8 +120,9 @@ std::vector<ProcessId> backends_by_expendability() {
   in_transaction([&] {
     backends = catalog_session().values<ProcessId>(
         sql("SELECT pid FROM pg_stat_activity WHERE xact_start IS NOT NULL"
-            " ORDER BY starts_with(application_name, 'cleave job')"
-            "       OR starts_with(backend_type, 'cleave') DESC, xact_start DESC"));
+            " ORDER BY pid IN (SELECT pid FROM ({}) marked)"
+            "       OR starts_with(backend_type, 'cleave') DESC, xact_start DESC",
+            job::sessions_with(job::Mark::job)));
   });
   return backends;
 }

@@ -31,7 +31,8 @@ std::string_view Reply::bytes() const {
 
 Link::Link(ClusterNode node)
     : node_(std::move(node)), connection_(connect_to(node_, fmt::format("cleave {}", MyProcPid))) {
-  connection_->execute(sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1)"));
+  connection_->execute(
+      sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1); EXECUTE serve ('')"));
   PQenterPipelineMode(connection_->native());
 }
 

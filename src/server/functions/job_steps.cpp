@@ -16,6 +16,7 @@
 #include "server/plan/claims.h"
 #include "server/process/fault_points.h"
 #include "server/process/session.h"
+#include "server/process/session_mark.h"
 #include "server/reshape/cutover.h"
 #include "server/reshape/free_space.h"
 #include "server/reshape/indexes.h"
@@ -65,6 +66,7 @@ CLEAVE_FUNCTION(cleave_begin_session) {
   require_coordinators_version();
   require_same_versions();
   configure_internal_session();
+  mark_own_session();
   return kVoid;
 }
 

@@ -7,6 +7,7 @@
 #include "server/bridge/scope.h"
 #include "server/catalog/scan.h"
 #include "server/catalog/versions.h"
+#include "server/process/session_mark.h"
 #include "server/remote/limits.h"
 #include "server/remote/role_facts.h"
 #include "server/serve/operations.h"
@@ -94,6 +95,11 @@ void serve(Exchange& exchange) {
 bool serves_a_role() { return request_names_role; }
 
 CLEAVE_FUNCTION(cleave_serve) {
+  // A link's first request.
+  if (call.bytes(0).empty()) {
+    mark_own_session();
+    return text_datum("");
+  }
   require_coordinators_version();
   ByteReader in(call.bytes(0));
   remote::Header header = remote::Header::read(in);

@@ -66,7 +66,8 @@ TEST_F(NodeLocks, ADeadlockAcrossNodesFailsTheYoungerTransaction) {
 TEST_F(NodeLocks, ADeadlockThroughAPreparedPartFailsTheJob) {
   pq::Connection job = cluster.connect();
   pq::Connection application = cluster.connect();
-  job.execute(sql("SET application_name = 'cleave job 1'; BEGIN; {}", credit(0)));
+  job.execute(sql("SET application_name = 'cleave job 1'; SELECT cleave_internal.serve('')"));
+  job.execute(sql("BEGIN; {}", credit(0)));
   application.execute(sql("BEGIN; {}", credit(2)));
   // The job's part on node 1 is made by hand, under a name that the resolver leaves alone.
   const Text name{
@@ -79,6 +80,29 @@ TEST_F(NodeLocks, ADeadlockThroughAPreparedPartFailsTheJob) {
   application.finish();
   application.execute(sql("COMMIT"));
   EXPECT_EQ(balances(), "1\n1");
+}
+
+TEST_F(NodeLocks, AJobsNameDoesNotChooseTheVictimOfADeadlock) {
+  pq::Connection older = cluster.connect();
+  pq::Connection younger = cluster.connect();
+  older.execute(sql("SET application_name = 'cleave job 1'; BEGIN; {}", credit(1)));
+  younger.execute(sql("BEGIN; {}", credit(2)));
+  older.send(credit(2));
+  EXPECT_EQ(error_of(younger, credit(1)).state(), sqlstate::kDeadlock);
+  older.finish();
+  older.execute(sql("COMMIT"));
+  EXPECT_EQ(balances(), "1\n1");
+}
+
+TEST_F(NodeLocks, AJobLeavesASessionThatOnlyHasItsName) {
+  pq::Connection namesake = cluster.connect();
+  namesake.execute(
+      sql("SELECT set_config('application_name', 'cleave job ' || max(job_id) + 1, false) FROM "
+          "cleave.jobs"));
+  db.execute(sql("SELECT undistribute_table('account')"));
+  EXPECT_EQ(text_of(namesake, sql("SELECT current_setting('application_name') = 'cleave job ' || "
+                                  "max(job_id) FROM cleave.jobs")),
+            "t");
 }
 
 TEST_F(NodeLocks, ALongWaitIsNoDeadlockAndACancelEndsItOnTheWorker) {
