@@ -1,17 +1,25 @@
 #include "server/ddl/validation.h"
 
+#include "server/bridge/spi.h"
 #include "server/bridge/statement.h"
 #include "server/bridge/system_row.h"
 #include "server/catalog/lookup.h"
+#include "server/catalog/relations.h"
+#include "server/catalog/scan.h"
+#include "server/catalog/statement_source.h"
 #include "server/mirror/expression.h"
 #include "server/remote/request.h"
 
 extern "C" {
 #include "access/tableam.h"
+#include "catalog/pg_inherits.h"
 #include "commands/typecmds.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 }
@@ -81,6 +89,61 @@ void validate(Oid constraint) {
           condition);
 }
 
+bool has_check_for_coordinator(Oid type) {
+  return catalog_session().value<bool>(sql(R"(
+    WITH RECURSIVE inside(type) AS (
+        SELECT {}::oid
+      UNION
+        SELECT part FROM inside JOIN pg_type t ON t.oid = type, LATERAL (
+            VALUES (typbasetype), (typelem)
+            UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
+            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0) parts(part))
+    SELECT EXISTS (SELECT FROM inside JOIN pg_constraint ON contypid = type AND type <> 0
+                   WHERE conbin IS NOT NULL AND cleave_internal.needs_coordinator(conbin)))",
+                                           type));
+}
+
+// True, unless it raises the domain's error. Domains within the value are checked as it is read.
+Node* fits_its_domain(Oid stub, AttrNumber number) {
+  Var* column = makeVar(1, number, InvalidOid, -1, InvalidOid, 0);
+  get_atttypetypmodcoll(stub, number, &column->vartype, &column->vartypmod, &column->varcollid);
+  int32 modifier = -1;
+  const Oid base = getBaseTypeAndTypmod(column->vartype, &modifier);
+  NullTest* absent = makeNode(NullTest);
+  absent->arg = reinterpret_cast<Expr*>(
+      coerce_to_domain(reinterpret_cast<Node*>(column), base, modifier, column->vartype,
+                       COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1, false));
+  absent->nulltesttype = IS_NULL;
+  NullTest* present = makeNode(NullTest);
+  present->arg = reinterpret_cast<Expr*>(column);
+  present->nulltesttype = IS_NOT_NULL;
+  return reinterpret_cast<Node*>(make_orclause(lappend(lappend(NIL, absent), present)));
+}
+
+// The columns that the statement adds, or gives another type.
+std::vector<std::string> columns_filled_by(const Node* tree) {
+  std::vector<std::string> names;
+  if (!IsA(tree, AlterTableStmt)) return names;
+  for (const AlterTableCmd* action :
+       nodes_of<AlterTableCmd>(castNode(AlterTableStmt, tree)->cmds)) {
+    if (action->subtype == AT_AlterColumnType) names.emplace_back(action->name);
+    if (action->subtype == AT_AddColumn)
+      names.emplace_back(castNode(ColumnDef, action->def)->colname);
+  }
+  return names;
+}
+
+void validate_column(Oid table, const std::string& name) {
+  for (const Oid stub : oids_of(pg_call(find_all_inheritors, table, NoLock, nullptr))) {
+    if (!node_of_stub(stub)) continue;
+    const AttrNumber number = pg_call(get_attnum, stub, name.c_str());
+    if (number <= 0 || !has_check_for_coordinator(pg_call(get_atttype, stub, number))) return;
+    const ViewsAreLatest latest;
+    pg_call(check_rows, OpenRelation(stub, AccessShareLock).get(), name.c_str(),
+            pg_call(fits_its_domain, stub, number));
+  }
+}
+
 void alter_and_validate(PlannedStmt* planned, const char* text, bool read_only_tree,
                         ProcessUtilityContext context, ParamListInfo parameters,
                         QueryEnvironment* environment, DestReceiver* destination,
@@ -94,6 +157,7 @@ void alter_and_validate(PlannedStmt* planned, const char* text, bool read_only_t
     return run();
   }
   pg_entry([&] {
+    const std::vector<std::string> filled = columns_filled_by(planned->utilityStmt);
     std::set<Oid> changed;
     std::set<Oid>* const outer = std::exchange(changed_constraints, &changed);
     try {
@@ -104,6 +168,13 @@ void alter_and_validate(PlannedStmt* planned, const char* text, bool read_only_t
     }
     changed_constraints = outer;
     for (const Oid constraint : changed) validate(constraint);
+    if (filled.empty() || is_cleaves_own_work() || !extension_installed() ||
+        this_node() != kCoordinator) {
+      return;
+    }
+    const Oid table = find_relation(castNode(AlterTableStmt, planned->utilityStmt)->relation);
+    if (table == InvalidOid) return;
+    for (const std::string& column : filled) validate_column(table, column);
   });
 }
 

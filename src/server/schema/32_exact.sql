@@ -54,6 +54,16 @@ CREATE FUNCTION cleave_internal.index_text(i pg_index, operators oid[]) RETURNS 
     FROM pg_class c JOIN pg_am m ON m.oid = relam WHERE c.oid = i.indexrelid);
 END $$;
 
+-- A worker applies a domain's checks to every value that it receives or rewrites. For one whose
+-- function may read a table, it has CHECK (true), and the coordinator does the checking.
+CREATE FUNCTION cleave_internal.is_kept_from_workers(k pg_constraint) RETURNS boolean
+    LANGUAGE sql STABLE AS $$
+    SELECT k.contypid <> 0 AND k.contype = 'c'
+       AND (pg_get_expr(k.conbin, 0) = 'true'
+            OR EXISTS (SELECT FROM cleave_internal.objects_in(k.conbin) JOIN pg_proc p
+                       ON (p.tableoid, p.oid) = (class, object) WHERE provolatile <> 'i'))
+$$;
+
 CREATE FUNCTION cleave_internal.constraint_text(k pg_constraint) RETURNS text
     LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -64,6 +74,9 @@ BEGIN
     -- See src/server/ddl/validation.h.
     IF k.convalidated AND cleave_internal.needs_coordinator(k.conbin) THEN
         ending := ending || ' NOT VALID';
+    END IF;
+    IF cleave_internal.is_kept_from_workers(k) THEN
+        RETURN 'CHECK (true)' || ending;
     END IF;
     RETURN CASE k.contype
     WHEN 'c' THEN format('CHECK (%s)%s', cleave_internal.exact_text(k.conbin, k.conrelid), ending)

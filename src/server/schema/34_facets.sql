@@ -173,9 +173,10 @@ CREATE FUNCTION cleave_internal.type_facets(t regtype) RETURNS SETOF cleave_inte
     FROM pg_constraint k WHERE contypid = t AND contype = 'c'
     UNION ALL
     SELECT 2035, format('operators of check %I: %s', conname,
-                        cleave_internal.operators_in(conbin, NULL, false)), '',
+                        CASE WHEN cleave_internal.is_kept_from_workers(k) THEN 'none here'
+                             ELSE cleave_internal.operators_in(conbin, NULL, false)::text END), '',
            format('ALTER DOMAIN %s DROP CONSTRAINT IF EXISTS %I', t, conname), false
-    FROM pg_constraint WHERE contypid = t AND contype = 'c'
+    FROM pg_constraint k WHERE contypid = t AND contype = 'c'
     UNION ALL
     SELECT 2040, format('valid %I', conname),
            format('ALTER DOMAIN %s VALIDATE CONSTRAINT %I', t, conname), NULL, true
