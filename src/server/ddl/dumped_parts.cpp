@@ -27,7 +27,8 @@ namespace {
 bool hold_restored_shard(Oid relation, LOCKMODE mode) {
   const std::optional<Shard> shard = find_shard(relation);
   if (!shard || !came_from_dump_without_list(shard->table)) return false;
-  pg_call(LockRelationOid, shard->table, AccessShareLock);
+  // A parallel restore may be indexing the table, and then goes on to a stronger lock.
+  pg_call(LockRelationOid, shard->table, RowExclusiveLock);
   refuse_during_job(shard->table);
   pg_call(LockRelationOid, relation, mode);
   return came_from_dump_without_list(shard->table);

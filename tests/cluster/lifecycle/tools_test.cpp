@@ -178,12 +178,12 @@ TEST_F(Tools, OnlyReachesTheShardsOfATableFromADumpOfTheFirstRelease) {
   db.execute(
       sql("ALTER TABLE t ALTER n SET NOT NULL, ADD CONSTRAINT a_key UNIQUE (n, id);"
           "ALTER TABLE t REPLICA IDENTITY USING INDEX a_key; CREATE INDEX a ON t (note);"
-          "CREATE INDEX b ON t (note); CREATE TABLE child (id int REFERENCES t)"));
+          "CREATE INDEX b ON t (note, n); CREATE TABLE child (id int REFERENCES t)"));
   const Database restored;
   restore({"--section=pre-data", "--section=data"}, restored);
   pq::Connection copy = restored.connect();
   copy.execute(sql("UPDATE cleave_internal.distributed_table SET awaited = NULL"));
-  restore({"--section=post-data"}, restored);
+  restore({"--section=post-data", "--jobs=3"}, restored);
   const Sql indexes =
       sql("SELECT indexrelid::regclass::text, indisvalid, indisreplident, inhparent::regclass"
           " FROM pg_partition_tree('t') JOIN pg_index ON indrelid = relid"
