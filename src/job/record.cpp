@@ -26,7 +26,9 @@ Sql to_sql(const PinnedSettings& pinned) {
 
 Status Record::read() const {
   const Rows rows = session_->query(sql(
-      R"(SELECT state, may_cut_over, paused, rows_copied, rows_total, lag_bytes, blocked_by, {},
+      R"(SELECT CASE WHEN state = 'done' AND job_id IN (TABLE cleave_internal.unconfirmed_job)
+                     THEN 'cleaning_up' ELSE state END,
+                may_cut_over, paused, rows_copied, rows_total, lag_bytes, blocked_by, {},
                 (extract(epoch FROM verified_at) * 1000000)::bigint, rows_verified, differences, verify_error,
                 error_code, error, coalesce(error_detail, ''), coalesce(error_hint, '')
          FROM cleave_internal.job WHERE job_id = {})",

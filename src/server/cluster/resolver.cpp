@@ -34,6 +34,11 @@ void forget_completed(NodeId node, const Text& snapshot_before_list,
           " AND pg_visible_in_snapshot(split_part(gid, '_', 2)::xid8, {})"
           " AND gid <> ALL (ARRAY[{}]::text[])",
           node, snapshot_before_list, listed));
+  if (versions_differ()) return;
+  catalog_session().execute(
+      sql("DELETE FROM cleave_internal.job_swap s USING cleave_internal.job j"
+          " WHERE s.job_id = j.job_id AND state = 'done' AND made_by::text NOT IN"
+          " (SELECT split_part(gid, '_', 2) FROM cleave_internal.commit_record)"));
 }
 
 }  // namespace

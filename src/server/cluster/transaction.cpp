@@ -4,6 +4,7 @@
 
 #include "server/catalog/scan.h"
 #include "server/cluster/common_snapshot.h"
+#include "server/cluster/confirmations.h"
 #include "server/cluster/decision.h"
 #include "server/cluster/links.h"
 #include "server/cluster/standbys.h"
@@ -100,16 +101,20 @@ void send_quietly(Branch& branch, const Sql& statement) {
   }
 }
 
-void await_prepared_branches(const char* outcome) {
+// Returns whether all have confirmed it.
+bool await_prepared_branches(const char* outcome) {
+  bool confirmed = true;
   const Deadline deadline = after(kCleanUpTimeout);
   for (auto& [node, branch] : branches) {
     if (!branch.prepared_as || branch.link->settle_quietly(deadline)) continue;
     branch.link->close();
+    confirmed = false;
     if (outcome == nullptr) continue;
     report(WARNING,
            fmt::format("{} has not confirmed the {}", branch.link->node().title(), outcome),
            "The transaction is decided, and is completed there once the node answers.");
   }
+  return confirmed;
 }
 
 // A cancel or a shutdown ends the wait for the standbys, and the commit goes on without them.
@@ -128,7 +133,7 @@ void commit_prepared_branches() {
     if (branch.prepared_as)
       send_quietly(branch, sql("COMMIT PREPARED {}", Text{*branch.prepared_as}));
   }
-  await_prepared_branches("commit");
+  note_confirmation(await_prepared_branches("commit"));
 }
 
 // Runs before this transaction's locks are released, so a cutover finds every part committed.
@@ -169,6 +174,7 @@ void after_abort() {
 
 void forget_transaction() {
   reach(CommitStage::over);
+  note_confirmation(false);
   branches.clear();
   lone_link = nullptr;
   used_coordinator = false;
@@ -226,6 +232,7 @@ void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransacti
 }  // namespace
 
 void extend_transactions_to_nodes() {
+  reserve_confirmations();
   pg_call(RegisterXactCallback, on_transaction, nullptr);
   pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
 }

@@ -3,6 +3,7 @@
 #include "server/bridge/names.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/cluster/confirmations.h"
 #include "server/cluster/nodes.h"
 #include "server/locks/all_or_none.h"
 #include "server/mirror/object.h"
@@ -41,6 +42,7 @@ JobId record_ended_job(const Request& request) {
   const job::Record record(catalog_session(), insert_job(request));
   record.succeed();
   record.end();
+  end_job_with_commit(record.id());
   return record.id();
 }
 

@@ -4,9 +4,11 @@
 #include "server/bridge/scope.h"
 #include "server/bridge/spi.h"
 #include "server/catalog/lookup.h"
+#include "server/cluster/confirmations.h"
 #include "server/plan/job_row.h"
 #include "server/planner/obstacles.h"
 #include "server/planner/planner.h"
+#include "server/process/fault_points.h"
 #include "server/remote/request.h"
 #include "server/reshape/cutover.h"
 #include "server/reshape/indexes.h"
@@ -65,6 +67,8 @@ JobId carry_out(const Request& request, const Plan& planned) {
   record.report({rows, rows, {}, {}});
   record.succeed();
   record.end();
+  end_job_with_commit(record.id());
+  reach_before_commit(job::FaultPoint::swap_written);
   return record.id();
 }
 

@@ -39,9 +39,29 @@ CREATE FUNCTION cleave_internal.may_control(who oid, submitted_by oid, table_nam
     RETURN pg_has_role(who, submitted_by, 'USAGE')
         OR EXISTS (SELECT FROM pg_class WHERE oid = table_name AND pg_has_role(who, relowner, 'USAGE'));
 
+-- The transaction of a job's cutover, until the job has ended. Its commit records name the workers
+-- that may not have committed it yet.
+CREATE TABLE cleave_internal.job_swap (
+    job_id bigint PRIMARY KEY,
+    made_by xid8 NOT NULL
+);
+
+CREATE FUNCTION cleave_internal.is_confirmed(made_by xid8) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'cleave_is_confirmed';
+
+-- See src/server/cluster/confirmations.h.
+CREATE VIEW cleave_internal.unconfirmed_job AS
+    SELECT job_id FROM cleave_internal.job_swap
+    WHERE NOT cleave_internal.is_confirmed(made_by) AND made_by::text IN (
+        SELECT split_part(gid, '_', 2)
+        FROM cleave_internal.commit_record JOIN cleave_internal.node USING (node_id));
+
 -- An error can quote a row, so it is shown only to those who may control the job.
 CREATE VIEW cleave.jobs AS
-    SELECT job_id, kind, table_name, state, rows_copied, rows_total, lag_bytes,
+    SELECT job_id, kind, table_name,
+           CASE WHEN state = 'done' AND job_id IN (TABLE cleave_internal.unconfirmed_job)
+                THEN 'cleaning_up' ELSE state END AS state,
+           rows_copied, rows_total, lag_bytes,
            coalesce(blocked_by, (
                SELECT string_agg(DISTINCT format('slot %s on node %s', awaited_slot_name, awaited_node_id), ', ')
                FROM cleave_internal.hold WHERE hold.job_id = job.job_id)) AS blocked_by,

@@ -9,7 +9,8 @@ DECLARE
         'random_obstacles', 'server_findings', 'shard_obstacles', 'storage_obstacles',
         'table_changes', 'table_findings', 'trigger_obstacles',
         -- The views call these.
-        'insert_statistics', 'may_control', 'may_read', 'remote_size', 'size_of', 'size_of_leaves',
+        'insert_statistics', 'is_confirmed', 'may_control', 'may_read', 'remote_size',
+        'size_of', 'size_of_leaves',
         -- pg_dump calls these. They give what is queued for the tables that the caller may read.
         'batches_to_dump', 'rows_to_dump',
         -- Partition keys, indexes and plans call these.

@@ -50,5 +50,34 @@ TEST_F(PreparedSwap, IsAwaitedWhileItsWorkerIsDown) {
   expect_call_to_return_when_committed();
 }
 
+class SwapInTransaction : public Ordeal {
+ protected:
+  SwapInTransaction() : Ordeal(2) { fill_tables(); }
+};
+
+TEST_F(SwapInTransaction, IsDoneOnlyWhenItsWorkersHaveCommitted) {
+  const Sql state = sql("SELECT state FROM cleave.jobs ORDER BY job_id DESC LIMIT 1");
+  db.execute(sql(
+      "BEGIN; CREATE TABLE few (id int); SELECT create_distributed_table('few', 'id'); COMMIT"));
+  EXPECT_EQ(text_of(db, state), "done");
+
+  pq::Connection caller = cluster.connect();
+  caller.execute(
+      sql("BEGIN; CREATE TABLE more (id int); SELECT create_distributed_table('more', 'id')"));
+  db.execute(sql("SELECT cleave_internal.stop_at('swap_decided')"));
+  caller.send(sql("COMMIT"));
+  wait_until(db, sql("SELECT cleave_internal.stopped_process() IS NOT NULL"));
+  EXPECT_EQ(text_of(db, state), "cleaning_up");
+  cluster.node(2).server().crash();
+  db.execute(sql("SELECT cleave_internal.stop_at(NULL)"));
+  caller.finish();
+  EXPECT_EQ(text_of(db, state), "cleaning_up");
+  caller.send(sql("SELECT cleave.wait(max(job_id)) FROM cleave.jobs"));
+  cluster.node(2).server().start();
+  EXPECT_EQ(text_of(caller.finish()), "done");
+  EXPECT_EQ(text_of(ask(sql("SELECT gid FROM pg_prepared_xacts"), 2)), "");
+  wait_until(db, sql("SELECT count(*) = 0 FROM cleave_internal.job_swap"));
+}
+
 }  // namespace
 }  // namespace cleave::test

@@ -68,6 +68,7 @@ TEST_F(Everyone, MayCallTheseInternalFunctions) {
                                                    "identity_obstacles",
                                                    "index_obstacles",
                                                    "insert_statistics",
+                                                   "is_confirmed",
                                                    "last_place",
                                                    "may_control",
                                                    "may_read",
