@@ -183,7 +183,7 @@ TEST_F(Tools, OnlyReachesTheShardsOfATableFromADumpOfTheFirstRelease) {
   restore({"--section=pre-data", "--section=data"}, restored);
   pq::Connection copy = restored.connect();
   copy.execute(sql("UPDATE cleave_internal.distributed_table SET awaited = NULL"));
-  restore({"--section=post-data", "--jobs=3"}, restored);
+  restore({"--section=post-data"}, restored);
   const Sql indexes =
       sql("SELECT indexrelid::regclass::text, indisvalid, indisreplident, inhparent::regclass"
           " FROM pg_partition_tree('t') JOIN pg_index ON indrelid = relid"
