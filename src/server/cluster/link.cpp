@@ -32,7 +32,7 @@ std::string_view Reply::bytes() const {
 Link::Link(ClusterNode node)
     : node_(std::move(node)), connection_(connect_to(node_, fmt::format("cleave {}", MyProcPid))) {
   connection_->execute(
-      sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1); EXECUTE serve ('')"));
+      sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1); EXECUTE serve ('hello')"));
   PQenterPipelineMode(connection_->native());
 }
 

@@ -96,7 +96,7 @@ bool serves_a_role() { return request_names_role; }
 
 CLEAVE_FUNCTION(cleave_serve) {
   // A link's first request.
-  if (call.bytes(0).empty()) {
+  if (call.bytes(0) == "hello") {
     mark_own_session();
     return text_datum("");
   }

@@ -66,7 +66,7 @@ TEST_F(NodeLocks, ADeadlockAcrossNodesFailsTheYoungerTransaction) {
 TEST_F(NodeLocks, ADeadlockThroughAPreparedPartFailsTheJob) {
   pq::Connection job = cluster.connect();
   pq::Connection application = cluster.connect();
-  job.execute(sql("SET application_name = 'cleave job 1'; SELECT cleave_internal.serve('')"));
+  job.execute(sql("SET application_name = 'cleave job 1'; SELECT cleave_internal.serve('hello')"));
   job.execute(sql("BEGIN; {}", credit(0)));
   application.execute(sql("BEGIN; {}", credit(2)));
   // The job's part on node 1 is made by hand, under a name that the resolver leaves alone.
