@@ -1,5 +1,7 @@
 #include "pq/replication.h"
 
+#include <libpq-fe.h>
+
 #include <utility>
 #include <vector>
 
@@ -21,6 +23,12 @@ Sql option_value(std::string_view value) {
   return Sql::verbatim(literal + '\'');
 }
 
+bool has_failover_slots(Connection& connection) {
+  constexpr int kSince = 170000;
+  return PQserverVersion(connection.native()) >= kSince &&
+         !connection.value<bool>(sql("SELECT pg_is_in_recovery()"));
+}
+
 }  // namespace
 
 Address for_replication(Address address) {
@@ -28,10 +36,23 @@ Address for_replication(Address address) {
   return address;
 }
 
-NewSlot create_slot(Connection& connection, const Identifier& slot, const Identifier& plugin) {
+NewSlot create_slot(Connection& connection, const Identifier& slot, const Identifier& plugin,
+                    SlotLife life) {
   const Row created = connection.row(
-      sql("CREATE_REPLICATION_SLOT {} LOGICAL {} (SNAPSHOT 'export')", slot, plugin));
-  return {created.get<Lsn>(1), created.get<std::string>(2)};
+      life == SlotLife::temporary
+          ? sql("CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL {} (SNAPSHOT 'use')", slot, plugin)
+          : sql("CREATE_REPLICATION_SLOT {} LOGICAL {} (SNAPSHOT 'export'{})", slot, plugin,
+                has_failover_slots(connection) ? sql(", FAILOVER") : Sql{}));
+  return {created.get<Lsn>(1), created.maybe<std::string>(2).value_or("")};
+}
+
+void enable_failover(Connection& connection, const std::string& slot) {
+  if (has_failover_slots(connection) &&
+      connection.value<bool>(sql("SELECT count(*) > 0 FROM pg_replication_slots"
+                                 " WHERE slot_name = {} AND NOT failover AND NOT active",
+                                 Text{slot}))) {
+    connection.execute(sql("ALTER_REPLICATION_SLOT {} (FAILOVER)", Identifier{slot}));
+  }
 }
 
 ReplicationStream::ReplicationStream(Connection connection, const Identifier& slot, Lsn start,
@@ -69,6 +90,10 @@ void ReplicationStream::confirm(Lsn position) {
   if (position <= confirmed_) return;
   confirmed_ = position;
   send_status(/*want_reply=*/false);
+}
+
+void ReplicationStream::withdraw_confirmation() {
+  if (std::exchange(confirmed_, Lsn{}) != Lsn{}) send_status(/*want_reply=*/false);
 }
 
 void ReplicationStream::ask_position() { send_status(/*want_reply=*/true); }

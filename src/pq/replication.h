@@ -20,8 +20,16 @@ struct NewSlot {
   std::string snapshot;
 };
 
-// Waits for the transactions that are writing now to end.
-NewSlot create_slot(Connection& connection, const Identifier& slot, const Identifier& plugin);
+// A slot that lasts and exports its snapshot, or one that ends with the connection and gives its
+// snapshot to the transaction that is open there.
+enum class SlotLife { lasting, temporary };
+
+// Waits for the transactions that are writing now to end. A lasting slot is a failover slot where
+// the server has those.
+NewSlot create_slot(Connection& connection, const Identifier& slot, const Identifier& plugin,
+                    SlotLife life = SlotLife::lasting);
+// Has standbys keep a copy of the slot, if the server can and nobody is reading it.
+void enable_failover(Connection& connection, const std::string& slot);
 
 // Committed transactions, in commit order.
 class ChangeSource {
@@ -52,6 +60,8 @@ class ReplicationStream final : public ChangeSource {
   std::optional<Event> read(Deadline deadline) override;
   void confirm(Lsn position) override;
   void ask_position() override;
+  // Reports no position until the next confirm(). The slot stays where it is.
+  void withdraw_confirmation();
 
  private:
   void send_status(bool want_reply);

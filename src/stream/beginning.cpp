@@ -20,11 +20,9 @@ std::string temporary_slot_of(const Source& source) { return slot_name_for(sourc
 void take_snapshot(Reader& reader, const Source& source) {
   reader.connection.execute(sql("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ"));
   try {
-    reader.slot_start =
-        reader.connection
-            .row(sql("CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'use')",
-                     Identifier{temporary_slot_of(source)}))
-            .get<Lsn>(1);
+    reader.slot_start = pq::create_slot(reader.connection, {temporary_slot_of(source)},
+                                        {"pgoutput"}, pq::SlotLife::temporary)
+                            .start;
   } catch (const Error& error) {
     if (error.state() != kDuplicateObject) throw;
     throw Error(sqlstate::kInUse, "another run is making slot \"{}\"", source.slot);
@@ -94,10 +92,11 @@ void begin_stream(const Source& source, bool snapshot, Session& coordinator, fee
 
   // The coordinator comes last. NOLINTNEXTLINE(modernize-loop-convert): clang 14 has no views.
   for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
-    Session& node = reader->second.connection;
+    pq::Connection& node = reader->second.connection;
     drop_slot_if_exists(node, source.slot);
     node.execute(sql("SELECT pg_copy_logical_replication_slot({}, {}, false)",
                      Text{temporary_slot_of(source)}, Text{source.slot}));
+    pq::enable_failover(node, source.slot);
     // A cutover that follows the locks at once must not find a slot that nobody will read.
     drop_slot_if_exists(node, temporary_slot_of(source));
   }

@@ -14,13 +14,6 @@ constexpr std::chrono::seconds kRemoval{5};
 // The sender of a run that was killed lets go of the slot sooner. Another stream's does not.
 constexpr std::chrono::seconds kHandover{10};
 
-// Only flushed WAL is sent. Taking a transaction id makes a commit, which gets the rest flushed.
-Lsn end_of_wal(Session& node) {
-  return node.value<Lsn>(
-      sql("SELECT lsn, CASE WHEN lsn > pg_current_wal_flush_lsn() THEN pg_current_xact_id() END"
-          " FROM pg_current_wal_insert_lsn() lsn"));
-}
-
 }  // namespace
 
 NodeStream::NodeStream(NodeId node, const pq::Address& address, const Surroundings& surroundings)
@@ -65,24 +58,18 @@ void NodeStream::start(pq::Connection connection) {
   const Source& source = around_.source;
   prepare_session(connection);
   check_is_node(connection, node_);
-  const std::optional<Lsn> resumes_at = slot_position(connection, source.slot);
-  lacks_slot_ = !resumes_at;
-  if (lacks_slot_) throw Error(sqlstate::kWrongState, "slot \"{}\" does not exist", source.slot);
-  if (received_ != Lsn{} && *resumes_at > received_) {
-    throw Error(sqlstate::kWrongState, "changes are lost: slot \"{}\" has moved on", source.slot)
-        .with_detail("It was read up to {}, and now resumes at {}, so another client has used it.",
-                     received_.text(), resumes_at->text())
-        .with_hint("{}", start_over_hint(source.slot));
-  }
-  if (around_.drain && !drain_target_) drain_target_ = end_of_wal(connection);
-  socket_ = connection.watch();
-  // A server that restarts forgets the latest confirmations, so the start is given.
-  stream_.emplace(std::move(connection), Identifier{source.slot}, received_,
-                  std::map<std::string, std::string>{
-                      {"proto_version", "1"},
-                      {"publication_names", to_sql(Identifier{source.publication}).text()}});
-  if (received_ != Lsn{}) return;
-  received_ = delivered_ = *resumes_at;
+  lacks_slot_ = !slot_position(connection, source.slot);
+  if (around_.drain && !drain_target_) drain_target_ = drain_point(connection);
+  const bool first = received_ == Lsn{};
+  stream_.emplace(SlotReader::Options{.address = address_,
+                                      .slot = source.slot,
+                                      .publication = source.publication,
+                                      .start = received_,
+                                      .confirmed = first ? std::nullopt : std::optional{received_},
+                                      .remedy = start_over_hint(source.slot)},
+                  std::move(connection), catalog_, around_.waiter);
+  if (!first) return;
+  received_ = delivered_ = stream_->resumed_at();
   program::report_progress(
       fmt::format("following node {} from {}", node_.value(), received_.text()));
 }
@@ -132,7 +119,7 @@ void NodeStream::confirm() {
 
 std::optional<pq::Watch> NodeStream::watch(Reading reading) const {
   if (connecting_ && reading == Reading::on) return connecting_->watch();
-  if (stream_ && wants_to_read(reading)) return socket_;
+  if (stream_ && wants_to_read(reading)) return stream_->watch();
   return std::nullopt;
 }
 
@@ -167,26 +154,14 @@ void NodeStream::expect_new_slot() {
 }
 
 void NodeStream::close(Deadline limit) {
-  const auto wait_for = [&](const Sql& condition) {
-    const Sql query =
-        sql("SELECT count(*) = 0 FROM pg_replication_slots"
-            " WHERE slot_name = {} AND NOT ({})",
-            Text{around_.source.slot}, condition);
-    while (!catalog_.value<bool>(query) && Clock::now() < limit) {
-      // A sender that cannot send may not read the confirmation either.
-      for (int count = 0; stream_ && count < kMessagesPerStep && stream_->read({});) ++count;
-      around_.waiter.sleep_until(after(Milliseconds{2}));
-    }
-  };
   if (!stream_) return;
   try {
-    wait_for(sql("confirmed_flush_lsn >= {}", delivered_));
-    disconnect();
-    wait_for(sql("NOT active"));
+    stream_->close(limit);
   } catch (const Error& error) {
     program::report_warning(
         fmt::format("node {} may send its last events again: {}", node_.value(), error.message()));
   }
+  disconnect();
 }
 
 }  // namespace cleave::stream

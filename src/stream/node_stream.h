@@ -3,8 +3,8 @@
 #include <deque>
 #include <optional>
 
-#include "pq/replication.h"
 #include "program/retry.h"
+#include "stream/slot_reader.h"
 #include "stream/source.h"
 #include "stream/transcriber.h"
 
@@ -75,8 +75,7 @@ class NodeStream {
   Transcriber transcriber_;
   program::Retry retry_;
   std::optional<pq::Connection> connecting_;
-  std::optional<pq::ReplicationStream> stream_;
-  pq::Watch socket_{};
+  std::optional<SlotReader> stream_;
   Ticker heartbeat_;
   // Every transaction that ended by here is in the sink. Zero until the slot was first read.
   Lsn received_;

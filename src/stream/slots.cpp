@@ -51,7 +51,7 @@ std::optional<Lsn> slot_position(Session& node, const std::string& slot) {
         .with_hint("Choose another name with --slot.");
   }
   if (found.front().get<bool>(1)) {
-    throw Error(sqlstate::kWrongState, "changes are lost: slot \"{}\" was invalidated", slot)
+    throw Error(kChangesLost, "changes are lost: slot \"{}\" was invalidated", slot)
         .with_detail(
             "It fell further behind than max_slot_wal_keep_size, or was unused for "
             "idle_replication_slot_timeout.")
@@ -60,6 +60,31 @@ std::optional<Lsn> slot_position(Session& node, const std::string& slot) {
   const std::optional<Lsn> position = found.front().maybe<Lsn>(2);
   if (!position) throw Error(sqlstate::kInUse, "slot \"{}\" is still being created", slot);
   return position;
+}
+
+Lsn require_slot(Session& node, const std::string& slot, std::optional<Lsn> confirmed) {
+  const std::optional<Lsn> position = slot_position(node, slot);
+  if (!position) {
+    throw Error(kChangesLost, "changes may be lost: slot \"{}\" is gone", slot)
+        .with_detail("It was {}dropped, or left behind by a failover, an upgrade or a restore.",
+                     confirmed ? fmt::format("read up to {}, and then ", confirmed->text()) : "");
+  }
+  if (!confirmed) return *position;
+  if (*position > *confirmed) {
+    throw Error(kChangesLost, "changes are lost: slot \"{}\" has moved on", slot)
+        .with_detail(
+            "It was read up to {}, and now resumes at {}. Another client has used it, it was made "
+            "again, or the destination was restored from a backup.",
+            confirmed->text(), position->text());
+  }
+  const Lsn end = node.value<Lsn>(
+      sql("SELECT CASE WHEN pg_is_in_recovery() THEN {} ELSE pg_current_wal_insert_lsn() END",
+          *confirmed));
+  if (end >= *confirmed) return *position;
+  throw Error(kChangesLost, "the source has lost changes that slot \"{}\" delivered", slot)
+      .with_detail(
+          "The slot was read up to {}, and after a restore or failover the WAL ends at {}.",
+          confirmed->text(), end.text());
 }
 
 bool slot_exists(Session& node, const std::string& slot) {

@@ -4,6 +4,7 @@
 
 #include "pq/identity.h"
 #include "pq/timeouts.h"
+#include "stream/warnings.h"
 
 namespace cleave::stream {
 namespace {
@@ -42,12 +43,14 @@ void prepare_session(Session& session) {
       sql("{}; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0;"
           "SET idle_in_transaction_session_timeout = 0; SET row_security = off;"
           "SET default_transaction_isolation = 'read committed';"
+          "SET client_min_messages = warning;"
           "SET default_transaction_read_only = off; SET cleave.async_insert = off",
           Sql::verbatim(std::string(feed::kValueFormats))));
 }
 
 pq::Connection open_session(const pq::Address& address, pq::Waiter& waiter) {
   pq::Connection connection(address, waiter);
+  show_warnings(connection);
   prepare_session(connection);
   return connection;
 }
@@ -69,18 +72,16 @@ Rows LazySession::query(const Sql& statement) {
 
 void check_source(Session& coordinator, const Source& source) {
   const Row facts = coordinator.row(
-      sql("SELECT current_setting('wal_level') = 'logical', rolsuper OR rolreplication,"
-          "       quote_ident(rolname), EXISTS (SELECT FROM pg_publication WHERE pubname = {}),"
-          "       current_database()"
-          " FROM pg_roles WHERE rolname = session_user",
+      sql("SELECT current_setting('wal_level') = 'logical',"
+          "       EXISTS (SELECT FROM pg_publication WHERE pubname = {}), current_database()",
           Text{source.publication}));
   if (const NodeId node = own_id(coordinator); node != kCoordinator) {
     throw Error(sqlstate::kWrongState, "the source is a worker, node {}", node.value())
         .with_hint("Give the coordinator as the source. The workers are found from there.");
   }
-  if (!facts.get<bool>(3)) {
+  if (!facts.get<bool>(1)) {
     throw Error(sqlstate::kUndefinedObject, "publication \"{}\" does not exist in database \"{}\"",
-                source.publication, facts.get<std::string>(4))
+                source.publication, facts.get<std::string>(2))
         .with_hint("Run CREATE PUBLICATION {} FOR TABLE ...",
                    to_sql(Identifier{source.publication}).text());
   }
@@ -88,10 +89,19 @@ void check_source(Session& coordinator, const Source& source) {
     throw Error(sqlstate::kWrongState, "the source does not log what a stream needs")
         .with_hint("Set wal_level = logical and restart the server.");
   }
-  if (!facts.get<bool>(1)) {
-    throw Error(sqlstate::kInsufficientPrivilege, "the role may not read replication slots")
-        .with_hint("Run ALTER ROLE {} REPLICATION on every node.", facts.get<std::string>(2));
-  }
+}
+
+std::string identity_of(Session& session) {
+  return session.value<std::string>(
+      sql("SELECT 'database ' || oid || ' of system ' || system_identifier"
+          " FROM pg_database, pg_control_system() WHERE datname = current_database()"));
+}
+
+// Taking a transaction id makes a commit, which gets the rest flushed.
+Lsn drain_point(Session& node) {
+  return node.value<Lsn>(
+      sql("SELECT lsn, CASE WHEN lsn > pg_current_wal_flush_lsn() THEN pg_current_xact_id() END"
+          " FROM pg_current_wal_insert_lsn() lsn"));
 }
 
 bool has_cleave(Session& session) {

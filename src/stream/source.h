@@ -25,6 +25,7 @@ using Nodes = std::map<NodeId, pq::Address>;
 pq::Address with_defaults(pq::Address address);
 // Fixes the formats of values, and lifts the site's timeouts.
 void prepare_session(Session& session);
+// Prepared, and with the server's warnings shown to the user.
 pq::Connection open_session(const pq::Address& address, pq::Waiter& waiter);
 
 // A connection for statements that may run twice. It is made when needed, and again when lost.
@@ -43,6 +44,11 @@ class LazySession final : public Session {
 
 // Throws, with the remedy, unless the source's publication can be followed from this session.
 void check_source(Session& coordinator, const Source& source);
+// Names the database among all others. A standby that takes over has the same; a restored dump has
+// not.
+std::string identity_of(Session& session);
+// Where the WAL ends now. All of it will be flushed, and so be sent to the slots' readers.
+Lsn drain_point(Session& node);
 bool has_cleave(Session& session);
 // The coordinator too. A worker is reached as the source is, but for its host and port.
 Nodes nodes_of(Session& coordinator, const Source& source);
