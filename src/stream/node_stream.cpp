@@ -126,7 +126,7 @@ std::optional<pq::Watch> NodeStream::watch(Reading reading) const {
 void NodeStream::fail(const Error& error) {
   disconnect();
   // The sink's errors are not the node's.
-  if (error.state() == feed::kUndeliverable) throw Error(error);
+  if (error.state().in_class_of(feed::kUndeliverable)) throw Error(error);
   std::optional<Duration> limit;
   if (error.state() == sqlstate::kInUse && received_ == Lsn{}) limit = kHandover;
   if (!program::is_transient(error)) {

@@ -134,9 +134,9 @@ void SlotReader::advance_slot(Deadline limit) {
   disconnect();
   while (!slot_is(sql("NOT active")) && Clock::now() < limit) waiter_.sleep_until(after(kPoll));
   catalog_.execute(
-      sql("SELECT pg_replication_slot_advance(slot_name, {0}) FROM pg_replication_slots"
-          " WHERE slot_name = {1} AND confirmed_flush_lsn < {0}",
-          confirmed_, Text{options_.slot}));
+      sql("SELECT pg_replication_slot_advance(slot_name, {}) FROM pg_replication_slots"
+          " WHERE slot_name = {} AND confirmed_flush_lsn < {}",
+          confirmed_, Text{options_.slot}, confirmed_));
   told_ = confirmed_;
 }
 

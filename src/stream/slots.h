@@ -9,7 +9,7 @@
 namespace cleave::stream {
 
 // The state of the Errors that say that changes are gone for good.
-inline constexpr SqlState kChangesLost{"55CL7"};
+inline constexpr SqlState kChangesLost{"55CL8"};
 
 bool is_slot_name(std::string_view name);
 std::string default_slot_name(std::string_view publication, std::string_view prefix);
