@@ -3,6 +3,7 @@
 #include "server/bridge/spi.h"
 #include "server/bridge/statement.h"
 #include "server/bridge/system_row.h"
+#include "server/bridge/version.h"
 #include "server/catalog/lookup.h"
 #include "server/catalog/relations.h"
 #include "server/catalog/scan.h"
@@ -33,9 +34,7 @@ std::set<Oid>* changed_constraints = nullptr;
 
 // May raise a server error, as it does when a row fails.
 void check_rows(Relation stub, const char* name, Node* condition) {
-#if PG_VERSION_NUM >= 180000
-  condition = expand_generated_columns_in_expr(condition, stub, 1);
-#endif
+  condition = without_virtual_columns(condition, stub);
   EState* state = CreateExecutorState();
   MemoryContext outer = MemoryContextSwitchTo(state->es_query_cxt);
   PushActiveSnapshot(GetLatestSnapshot());
