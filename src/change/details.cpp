@@ -17,12 +17,12 @@ TableDetails table_details(std::string_view bytes) {
   TableDetails table;
   table.name.schema = reader.text();
   table.name.name = reader.text();
-  const bool full_identity = reader.tag() == 'f';
+  table.full_identity = reader.tag() == 'f';
   for (auto left = reader.number<std::uint16_t>(); left > 0; --left) {
     const bool in_identity = (reader.number<std::uint8_t>() & 1U) != 0;
     table.columns.push_back({std::string(reader.text()), TypeId{reader.number<std::uint32_t>()},
                              static_cast<std::int32_t>(reader.number<std::uint32_t>()),
-                             in_identity && !full_identity});
+                             in_identity && !table.full_identity});
   }
   return table;
 }

@@ -36,6 +36,7 @@ struct ColumnDetails {
 struct TableDetails {
   QualifiedName name;
   std::vector<ColumnDetails> columns;
+  bool full_identity = false;
 };
 
 // For bytes that parse_message() reads as a Begin, and as a Description.

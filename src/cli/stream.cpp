@@ -34,8 +34,10 @@ std::unique_ptr<feed::Sink> sink_from(const Arguments& arguments, std::optional<
 
 void run_stream(const Arguments& arguments) {
   pq::Waiter& waiter = program::stoppable_waiter();
-  const stream::Source source = stream_source(arguments, "cleave_stream");
-  const stream::FollowOptions options = follow_options(arguments);
+  stream::Source source = stream_source(arguments, "cleave_stream");
+  source.chosen_topics = chosen_topics(arguments);
+  stream::FollowOptions options = follow_options(arguments);
+  options.start_over = arguments.has("--start-over");
   try {
     stream::follow(source, options, *sink_from(arguments, options.patience, waiter), waiter);
   } catch (const program::Stopped&) {
@@ -54,11 +56,13 @@ Command stream_command() {
        {"--publication", "NAME", "What to follow", Option::Count::required},
        {"--slot", "NAME", "The replication slot (default: cleave_stream_PUBLICATION)"},
        {"--snapshot", "", "On the first run, begin with the rows that are there"},
+       {"--start-over", "", "Begin anew if the slot is gone or has moved, instead of failing"},
        {"--drain", "", "Exit once everything now in the source is delivered"},
        {"--schemas", "", "Wrap each key and value as {schema, payload}"},
        {"--no-truncates", "", "Leave out truncate events"},
        {"--brokers", "ADDR", "Send to Kafka instead of standard output"},
        {"--topic-prefix", "TEXT", "Topics are PREFIX.SCHEMA.TABLE (default: cleave)"},
+       {"--table-topic", "TABLE=TOPIC", "Another topic for SCHEMA.TABLE", Option::Count::repeated},
        {"--kafka", "NAME=VALUE", "A librdkafka setting", Option::Count::repeated},
        {"--kafka-config", "FILE", "librdkafka settings, NAME=VALUE on each line"},
        {"--give-up-after", "SECONDS",

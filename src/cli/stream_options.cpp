@@ -8,6 +8,7 @@ namespace {
 constexpr int kDrainPatienceSeconds = 60;
 constexpr int kLongestPatienceSeconds = 1'000'000;
 // Kafka allows 249 characters, and a schema and a table may take 63 each.
+constexpr std::size_t kLongestTopic = 249;
 constexpr std::size_t kLongestPrefix = 121;
 
 }  // namespace
@@ -31,6 +32,19 @@ stream::Source stream_source(const Arguments& arguments, std::string_view slot_p
                 kLongestPrefix);
   }
   return source;
+}
+
+std::vector<std::string> chosen_topics(const Arguments& arguments) {
+  for (const std::string& choice : arguments.all("--table-topic")) {
+    const std::string topic = choice.substr(choice.rfind('=') + 1);
+    if (topic == choice || topic.empty() || topic.size() > kLongestTopic ||
+        topic.starts_with('.') || feed::topic_name(topic) != topic) {
+      throw Error(kWrongUsage,
+                  "--table-topic takes SCHEMA.TABLE=TOPIC, and a topic has letters, digits, \".\", "
+                  "\"-\" and \"_\"");
+    }
+  }
+  return arguments.all("--table-topic");
 }
 
 stream::FollowOptions follow_options(const Arguments& arguments) {

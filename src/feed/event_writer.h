@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -27,7 +28,9 @@ class EventWriter {
 
   void read(const TableFormat& table, RowValues row);
   void insert(const TableFormat& table, RowValues row);
-  void update(const TableFormat& table, std::optional<RowValues> old, RowValues row);
+  void update(const TableFormat& table, RowValues old, RowValues row);
+  // Where the key is the same, and no more is known of the old row.
+  void update_in_place(const TableFormat& table, RowValues row);
   void remove(const TableFormat& table, RowValues old);
   void truncate(const TableFormat& table);
 
@@ -47,6 +50,7 @@ class EventWriter {
     std::string_view other_key{};
   };
 
+  void describe_transaction(change::Time time, std::optional<std::uint32_t> xid);
   void write(const TableFormat& table, const Event& event);
 
   NodeId node_;
@@ -54,11 +58,10 @@ class EventWriter {
   Position position_;
   Position last_written_;
   Lsn change_;
-  change::Time time_;
-  // Absent in a snapshot.
-  std::optional<std::uint32_t> xid_;
+  std::chrono::sys_time<Milliseconds> time_;
+  // The members of `source` that a transaction's events share, around the two places of `change_`.
+  std::array<std::string, 3> transaction_;
   // Kept between events for their memory.
-  std::vector<change::Value> completed_;
   std::string key_;
   std::string old_key_;
   std::string value_;

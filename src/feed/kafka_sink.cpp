@@ -84,7 +84,7 @@ void KafkaSink::write(const Record& record) {
   const std::int32_t copies = record.operation == Operation::truncate ? partition_count(topic) : 1;
   if (unanswered_.empty()) last_progress_ = Clock::now();
   int& unanswered = unanswered_.emplace_back(0);
-  if (record.key.empty()) {
+  if (record.key.empty() || record.operation == Operation::truncate) {
     // Rows without a key stay in order by sharing the first partition.
     for (std::int32_t partition = 0; partition < copies; ++partition) {
       produce(record, topic, partition, record.value, unanswered);

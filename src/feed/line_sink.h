@@ -16,6 +16,7 @@ class LineSink final : public Sink {
 
   void write(const Record& record) override;
   void send() override;
+  bool has_topics() const override { return false; }
   bool full() const override;
   Count written() const override { return written_; }
   Count delivered() const override { return delivered_; }

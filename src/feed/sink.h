@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
@@ -27,7 +28,7 @@ enum class Operation : char {
 struct Record {
   Operation operation;
   std::string_view topic;
-  // JSON. Empty for a truncate and for a table without a key.
+  // JSON. Empty for a table without a key.
   std::string_view key;
   // For the two halves of an update that changed the key: the key of the other half.
   std::string_view other_key;
@@ -39,6 +40,26 @@ struct Record {
   NodeId node{};
   Lsn commit{};
   std::uint64_t index = 0;
+  // The table after which the topic is named. Empty if the user chose the topic.
+  std::string_view owner{};
+};
+
+// Whose records a sink gets.
+struct StreamName {
+  // As in each event's source.stream. It differs on a server that was restored from a dump.
+  std::string id;
+  std::string database;
+  std::string slot;
+};
+
+// What an earlier run of a stream with this database's and slot's name has left in a sink.
+struct Bookmark {
+  // No later position of the coordinator's slot was confirmed.
+  Lsn position;
+  // False if the position is of another server's or database's WAL.
+  bool same_source = true;
+  // Whether the user has removed the records since.
+  bool emptied = false;
 };
 
 // Where records go. The servers drop a client that falls silent, so a sink does not wait for its
@@ -63,6 +84,14 @@ class Sink {
   virtual Count delivered() const = 0;
   // What to wait on before the next send(). Pending records also need one every kPollPeriod.
   virtual std::optional<pq::Watch> watch() const { return std::nullopt; }
+
+  // Whether records are told apart by their topics alone, so that each table needs its own.
+  virtual bool has_topics() const { return true; }
+  // Called once, before anything is written.
+  virtual std::optional<Bookmark> recall(const StreamName& /*stream*/) { return std::nullopt; }
+  // Sees to it that the position gets into the bookmark, soon or at once, and returns the last that
+  // is safely there. A slot is confirmed no further, so one that is further was moved by others.
+  virtual Lsn remember(Lsn position, bool /*at_once*/) { return position; }
 
   bool pending() const { return delivered() < written(); }
 };

@@ -8,6 +8,11 @@
 namespace cleave::feed {
 namespace {
 
+constexpr std::string_view kSnapshotMembers =
+    R"("type":"string","optional":true,"name":"io.debezium.data.Enum","version":1,)"
+    R"("parameters":{"allowed":"true,first,first_in_data_collection,last_in_data_collection,)"
+    R"(last,false,incremental"},"default":"false")";
+
 std::string field_schema(std::string_view members, std::string_view name) {
   return fmt::format(R"({{{},"field":{}}})", members, json_string(name));
 }
@@ -24,25 +29,48 @@ std::string struct_members(const std::vector<std::string>& fields, std::string_v
                      json_string(name));
 }
 
-std::vector<std::string> column_schemas(const std::vector<Field>& fields, bool only_key) {
+std::vector<std::string> column_schemas(const std::vector<Field>& fields,
+                                        const std::vector<std::size_t>& columns) {
   std::vector<std::string> schemas;
-  for (const Field& field : fields) {
-    if (only_key && !field.in_key) continue;
+  schemas.reserve(columns.size());
+  for (const std::size_t column : columns) {
+    const Field& field = fields[column];
     schemas.push_back(field_schema(schema_members(field.type), field.name));
   }
   return schemas;
 }
 
 std::string source_members() {
-  return struct_members(
-      {plain_field("string", "version"), plain_field("string", "connector"),
-       plain_field("string", "name"), plain_field("string", "db"), plain_field("string", "schema"),
-       plain_field("string", "table"), plain_field("int64", "ts_ms"),
-       plain_field("string", "snapshot", true), plain_field("string", "sequence", true),
-       plain_field("int64", "txId", true), plain_field("int64", "lsn", true),
-       plain_field("int64", "xmin", true), plain_field("int32", "node"),
-       plain_field("int64", "commit_lsn"), plain_field("int64", "index")},
-      "io.debezium.connector.postgresql.Source", false);
+  return struct_members({plain_field("string", "version"),
+                         plain_field("string", "connector"),
+                         plain_field("string", "name"),
+                         plain_field("string", "db"),
+                         plain_field("string", "schema"),
+                         plain_field("string", "table"),
+                         plain_field("string", "stream", true),
+                         plain_field("int64", "ts_ms"),
+                         plain_field("int64", "ts_us", true),
+                         plain_field("int64", "ts_ns", true),
+                         field_schema(kSnapshotMembers, "snapshot"),
+                         plain_field("string", "sequence", true),
+                         plain_field("int64", "txId", true),
+                         plain_field("int64", "lsn", true),
+                         plain_field("int64", "xmin", true),
+                         plain_field("string", "origin", true),
+                         plain_field("int64", "origin_lsn", true),
+                         plain_field("int32", "node"),
+                         plain_field("int64", "commit_lsn"),
+                         plain_field("int64", "index")},
+                        "io.debezium.connector.postgresql.Source", false) +
+         R"(,"version":1)";
+}
+
+// Always null, as in Debezium unless it is asked for the bounds of transactions.
+std::string transaction_members() {
+  return struct_members({plain_field("string", "id"), plain_field("int64", "total_order"),
+                         plain_field("int64", "data_collection_order")},
+                        "event.block", true) +
+         R"(,"version":1)";
 }
 
 std::string opening_with(std::string_view schema) {
@@ -61,51 +89,61 @@ std::string topic_name(std::string_view text) {
   return name;
 }
 
-TableFormat::TableFormat(const StreamFormat& stream, const QualifiedName& table,
-                         std::vector<Field> fields)
+TableFormat::TableFormat(const StreamFormat& stream, const QualifiedName& table, std::string topic,
+                         std::string owner, std::vector<Field> fields, std::vector<std::size_t> key)
     : fields_(std::move(fields)),
-      topic_(topic_name(fmt::format("{}.{}.{}", stream.prefix, table.schema, table.name))),
+      key_(std::move(key)),
+      topic_(std::move(topic)),
+      owner_(std::move(owner)),
       source_(fmt::format(
-          R"("version":"{}","connector":"postgresql","name":{},"db":{},"schema":{},"table":{})",
+          R"("version":"{}","connector":"postgresql","name":{},"db":{},"schema":{},"table":{},)"
+          R"("stream":"{}")",
           version(), json_string(stream.prefix), json_string(stream.database),
-          json_string(table.schema), json_string(table.name))) {
+          json_string(table.schema), json_string(table.name), stream.id)) {
   for (const Field& field : fields_) {
+    all_.push_back(labels_.size());
     labels_.push_back(json_string(field.name) + ':');
-    has_key_ |= field.in_key;
+  }
+  if (!key_.empty()) {
+    truncate_key_ =
+        stream.schemas ? opening_with(struct_members({}, topic_ + ".Key", false)) + "{}}" : "{}";
   }
   if (!stream.schemas) return;
   key_opening_ =
-      opening_with(struct_members(column_schemas(fields_, true), topic_ + ".Key", false));
-  const std::string row = struct_members(column_schemas(fields_, false), topic_ + ".Value", true);
+      opening_with(struct_members(column_schemas(fields_, key_), topic_ + ".Key", false));
+  const std::string row = struct_members(column_schemas(fields_, all_), topic_ + ".Value", true);
   value_opening_ = opening_with(
       struct_members({field_schema(row, "before"), field_schema(row, "after"),
-                      field_schema(source_members(), "source"), plain_field("string", "op"),
-                      plain_field("int64", "ts_ms", true)},
-                     topic_ + ".Envelope", false));
+                      field_schema(source_members(), "source"),
+                      field_schema(transaction_members(), "transaction"),
+                      plain_field("string", "op"), plain_field("int64", "ts_ms", true),
+                      plain_field("int64", "ts_us", true), plain_field("int64", "ts_ns", true)},
+                     topic_ + ".Envelope", false) +
+      R"(,"version":2)");
 }
 
 void TableFormat::append_row(std::string& out, RowValues row) const {
-  append_fields(out, row, /*only_key=*/false);
+  append_fields(out, row, all_);
 }
 
 void TableFormat::write_key(std::string& out, RowValues row) const {
   out.clear();
-  if (!has_key_) return;
+  if (key_.empty()) return;
   out += key_opening_;
-  append_fields(out, row, /*only_key=*/true);
+  append_fields(out, row, key_);
   out += closing();
 }
 
-void TableFormat::append_fields(std::string& out, RowValues row, bool only_key) const {
+void TableFormat::append_fields(std::string& out, RowValues row,
+                                const std::vector<std::size_t>& columns) const {
   using Kind = change::Value::Kind;
   if (row.size() != fields_.size()) {
     throw Error(sqlstate::kProtocolViolation, "a row of {} has {} values instead of {}", topic_,
                 row.size(), fields_.size());
   }
   out += '{';
-  for (std::size_t column = 0; column < row.size(); ++column) {
+  for (const std::size_t column : columns) {
     const Field& field = fields_[column];
-    if (only_key && !field.in_key) continue;
     out += labels_[column];
     if (row[column].kind == Kind::null) {
       out += "null";

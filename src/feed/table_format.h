@@ -13,7 +13,6 @@ namespace cleave::feed {
 struct Field {
   std::string name;
   FieldType type;
-  bool in_key;
 };
 
 // What all events of a stream have in common.
@@ -23,6 +22,8 @@ struct StreamFormat {
   std::string database;
   bool schemas = false;
   bool truncates = true;
+  // Tells this stream's events, and their positions, from those of any other database or slot.
+  std::string id{};
 };
 
 // One value for each field.
@@ -31,9 +32,15 @@ using RowValues = std::span<const change::Value>;
 // The parts of one table's Debezium events, with all that is constant worked out once.
 class TableFormat {
  public:
-  TableFormat(const StreamFormat& stream, const QualifiedName& table, std::vector<Field> fields);
+  // `key` has the numbers of fields, in the key's order. For `owner`, see Record.
+  TableFormat(const StreamFormat& stream, const QualifiedName& table, std::string topic,
+              std::string owner, std::vector<Field> fields, std::vector<std::size_t> key);
 
   const std::string& topic() const { return topic_; }
+  const std::string& owner() const { return owner_; }
+  const std::vector<std::size_t>& key() const { return key_; }
+  // A compacted topic takes no record without a key. This one is no row's. Empty without a key.
+  const std::string& truncate_key() const { return truncate_key_; }
   // The members of `source` that are the same in all the table's events.
   const std::string& source() const { return source_; }
   // What goes before and after an event's payload.
@@ -45,13 +52,17 @@ class TableFormat {
   void write_key(std::string& out, RowValues row) const;
 
  private:
-  void append_fields(std::string& out, RowValues row, bool only_key) const;
+  void append_fields(std::string& out, RowValues row,
+                     const std::vector<std::size_t>& columns) const;
 
   std::vector<Field> fields_;
   // Each field's name in JSON, with its colon.
   std::vector<std::string> labels_;
-  bool has_key_ = false;
+  std::vector<std::size_t> all_;
+  std::vector<std::size_t> key_;
   std::string topic_;
+  std::string owner_;
+  std::string truncate_key_;
   std::string source_;
   std::string key_opening_;
   std::string value_opening_;

@@ -45,8 +45,35 @@ void check_room(Session& session, NodeId node, const Source& source) {
 
 }  // namespace
 
-void begin_stream(const Source& source, bool snapshot, Session& coordinator, feed::Sink& sink,
-                  pq::Waiter& waiter) {
+bool can_resume(const Source& source, const feed::Bookmark& bookmark, bool snapshot,
+                bool start_over, Session& coordinator) {
+  try {
+    require_slot(coordinator, source.slot,
+                 bookmark.same_source ? std::optional{bookmark.position} : std::nullopt);
+    return true;
+  } catch (Error& error) {
+    if (error.state() != kChangesLost) throw;
+    if (bookmark.emptied && snapshot && !slot_exists(coordinator, source.slot)) return false;
+    if (!start_over) {
+      throw std::move(error).with_hint(
+          "Pass --start-over --snapshot to send a truncate of each table and its rows anew, or "
+          "only "
+          "--start-over to go on without the changes.{}",
+          bookmark.same_source
+              ? ""
+              : " If this is another source, choose another --slot and destination.");
+    }
+    program::report_warning(fmt::format("{}; starting over", error.message()));
+    if (has_cleave(coordinator) && slot_exists(coordinator, source.slot)) {
+      coordinator.execute(sql("SELECT cleave.drop_slot({})", Text{source.slot}));
+    }
+    drop_slot_if_exists(coordinator, source.slot);
+    return false;
+  }
+}
+
+void begin_stream(const Source& source, bool snapshot, bool supersede, Session& coordinator,
+                  feed::Sink& sink, pq::Waiter& waiter) {
   const std::string marker = marker_of(source);
   if (slot_position(coordinator, source.slot)) return drop_slot_if_exists(coordinator, marker);
 
@@ -61,7 +88,7 @@ void begin_stream(const Source& source, bool snapshot, Session& coordinator, fee
     slots_remain |= slot_position(connection, source.slot).has_value();
     readers.emplace(node, Reader{std::move(connection), {}, {}});
   }
-  if (slots_remain && !interrupted && !snapshot) {
+  if (slots_remain && !interrupted && !snapshot && !supersede) {
     throw Error(sqlstate::kWrongState, "changes may be lost: the coordinator lacks slot \"{}\"",
                 source.slot)
         .with_detail("Workers have it, so the stream has run before.")
@@ -88,7 +115,8 @@ void begin_stream(const Source& source, bool snapshot, Session& coordinator, fee
           " (SELECT FROM pg_replication_slots WHERE slot_name = {})",
           Text{marker}, Text{marker}));
   // Rows that an earlier run delivered may have been deleted since, and no slot will say so.
-  if (rows) rows->deliver(sink, (interrupted || slots_remain) && source.format.truncates);
+  if (rows)
+    rows->deliver(sink, (supersede || interrupted || slots_remain) && source.format.truncates);
 
   // The coordinator comes last. NOLINTNEXTLINE(modernize-loop-convert): clang 14 has no views.
   for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {

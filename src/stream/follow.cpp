@@ -27,7 +27,8 @@ class Follower {
     streams_.try_emplace(kCoordinator, kCoordinator, around_.source.address, around_);
   }
 
-  void run() {
+  void run(std::optional<Lsn> bookmark) {
+    if (bookmark) streams_.at(kCoordinator).expect_at_most(*bookmark);
     Deadline surveyed{};
     // A node that has reached its end is read on, because another may be held for it.
     while (!(around_.drain && spread_ && all(&NodeStream::drained))) {
@@ -42,11 +43,11 @@ class Follower {
   // Ends between transactions if there is time, so that the next run repeats nothing.
   void finish(Deadline limit) {
     const auto at_rest = [](const NodeStream& stream) { return !stream.in_transaction(); };
-    while ((!all(at_rest) || around_.sink.pending()) && Clock::now() < limit) {
+    while ((!all(at_rest) || around_.sink.pending() || !all(&NodeStream::remembered)) &&
+           Clock::now() < limit) {
       turn(Reading::to_end_of_transaction);
     }
     const Deadline closing = after(kGrace);
-    for (auto& [node, stream] : streams_) stream.confirm();
     for (auto& [node, stream] : streams_) stream.close(closing);
   }
 
@@ -73,10 +74,11 @@ class Follower {
     std::vector<pq::Watch> sockets;
     if (const std::optional<pq::Watch> watch = sink.watch()) sockets.push_back(*watch);
     for (auto& [node, stream] : streams_) {
-      stream.confirm();
+      stream.confirm(/*last=*/reading != Reading::on && !sink.pending());
       if (const std::optional<pq::Watch> watch = stream.watch(reading)) sockets.push_back(*watch);
     }
-    const Duration pause = sink.pending() ? feed::Sink::kPollPeriod : kIdlePeriod;
+    const Duration pause =
+        sink.pending() || reading != Reading::on ? feed::Sink::kPollPeriod : kIdlePeriod;
     around_.waiter.wait(sockets, more ? Deadline{} : after(pause));
   }
 
@@ -140,15 +142,35 @@ class Follower {
   bool registered_ = false;
 };
 
-void begin_with_retries(const Surroundings& around, bool snapshot) {
+void begin_with_retries(const Surroundings& around, bool snapshot, bool supersede) {
   for (program::Retry retry("beginning the stream", around.patience);;
        around.waiter.sleep_until(retry.next_attempt())) {
     try {
-      return begin_stream(around.source, snapshot, around.coordinator, around.sink, around.waiter);
+      return begin_stream(around.source, snapshot, supersede, around.coordinator, around.sink,
+                          around.waiter);
     } catch (const Error& error) {
       if (!program::is_transient(error)) throw;
       retry.failed(error);
     }
+  }
+}
+
+void identify(Source& source, Session& coordinator, const feed::Sink& sink) {
+  const Row names = coordinator.row(
+      sql("SELECT current_database(), left(encode(sha256(convert_to({}, 'UTF8')), 'hex'), 16)",
+          Text{fmt::format("slot {} of {}", source.slot, identity_of(coordinator))}));
+  source.format.database = names.get<std::string>(0);
+  source.format.id = names.get<std::string>(1);
+  source.topics = std::make_shared<Topics>(coordinator, source.format.prefix, source.chosen_topics,
+                                           sink.has_topics());
+  if (!sink.has_topics()) return;
+  // Two tables that would share a topic are refused before either has a record there.
+  for (const Row& table : coordinator.query(
+           sql("SELECT nspname, relname FROM pg_get_publication_tables({})"
+               " JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace"
+               " ORDER BY c.oid",
+               Text{source.publication}))) {
+    source.topics->of({table.get<std::string>(0), table.get<std::string>(1)});
   }
 }
 
@@ -159,13 +181,21 @@ void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::W
   LazySession coordinator(source.address, waiter);
   // This first contact is not retried: its failure is more likely a mistake than an outage.
   check_source(coordinator, source);
-  source.format.database = coordinator.value<std::string>(sql("SELECT current_database()"));
+  identify(source, coordinator, sink);
+  const std::optional<feed::Bookmark> bookmark =
+      sink.recall({source.format.id, source.format.database, source.slot});
+  // Without a bookmark, only the user can tell a first run from one whose slot is gone.
+  const bool resumes =
+      (bookmark || options.start_over) &&
+      can_resume(source, bookmark.value_or(feed::Bookmark{.position = {}, .same_source = false}),
+                 options.snapshot, options.start_over, coordinator);
 
   const Surroundings around{source, coordinator, sink, waiter, options.patience, options.drain};
   Follower follower(around);
   try {
-    begin_with_retries(around, options.snapshot);
-    follower.run();
+    begin_with_retries(around, options.snapshot, options.start_over && !resumes);
+    follower.run(resumes && bookmark && bookmark->same_source ? std::optional{bookmark->position}
+                                                              : std::nullopt);
     follower.finish(kNever);
   } catch (const program::Stopped&) {
     follower.finish(after(kGrace));

@@ -14,11 +14,13 @@ struct FollowOptions {
   bool drain = false;
   // How long a server may stay out of reach. For ever when empty.
   std::optional<Duration> patience;
+  // Whether to begin anew, and not to fail, if the slot is gone or was moved since the last run.
+  bool start_over = false;
 };
 
 // Writes the publication's changes on all nodes to the sink, in order per key. When the waiter
 // throws program::Stopped, it confirms what the sink can deliver in a few seconds, and rethrows.
-// The source's database is filled in from the connection.
+// The source's database, id and topics are filled in from the connection.
 void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::Waiter& waiter);
 
 }  // namespace cleave::stream

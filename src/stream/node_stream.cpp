@@ -21,7 +21,7 @@ NodeStream::NodeStream(NodeId node, const pq::Address& address, const Surroundin
       address_(address),
       around_(surroundings),
       catalog_(address, around_.waiter),
-      transcriber_(node, around_.source.format, catalog_, around_.coordinator, around_.sink),
+      transcriber_(node, around_.source, catalog_, around_.coordinator, around_.sink),
       retry_(fmt::format("node {}", node.value()), around_.patience),
       heartbeat_(kHeartbeat) {}
 
@@ -65,7 +65,7 @@ void NodeStream::start(pq::Connection connection) {
                                       .slot = source.slot,
                                       .publication = source.publication,
                                       .start = received_,
-                                      .confirmed = first ? std::nullopt : std::optional{received_},
+                                      .confirmed = first ? bookmark_ : std::optional{received_},
                                       .remedy = start_over_hint(source.slot)},
                   std::move(connection), catalog_, around_.waiter);
   if (!first) return;
@@ -81,12 +81,16 @@ bool NodeStream::wants_to_read(Reading reading) const {
 bool NodeStream::read(Reading reading) {
   for (int count = 0; count < kMessagesPerStep; ++count) {
     if (!wants_to_read(reading)) return false;
+    if (transcriber_.committing()) {
+      if (const std::optional<Lsn> end = transcriber_.finish()) reach(*end);
+      continue;
+    }
     const std::optional<pq::ChangeSource::Event> event = stream_->read(Deadline{});
     if (!event) return false;
     if (!event->message) {
       if (!in_transaction()) reach(event->position);
-    } else if (const std::optional<Lsn> end = transcriber_.take(*event->message, event->position)) {
-      reach(*end);
+    } else {
+      transcriber_.take(*event->message, event->position);
     }
   }
   return true;
@@ -102,14 +106,17 @@ void NodeStream::reach(Lsn position) {
   milestones_.push_back({records, position});
 }
 
-void NodeStream::confirm() {
+void NodeStream::confirm(bool last) {
   while (!milestones_.empty() && milestones_.front().records <= around_.sink.delivered()) {
     delivered_ = milestones_.front().position;
     milestones_.pop_front();
   }
   if (!stream_) return;
+  remembered_ = node_ == kCoordinator ? around_.sink.remember(delivered_, last) : delivered_;
   try {
-    stream_->confirm(delivered_);
+    // A bookmark from an earlier run can be ahead of what this one has delivered.
+    remembered_ = std::min(remembered_, delivered_);
+    stream_->confirm(remembered_);
     // Also while the sink is full, or the server would take this client for dead.
     if (heartbeat_.due()) stream_->ask_position();
   } catch (const Error& error) {

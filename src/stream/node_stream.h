@@ -34,8 +34,12 @@ class NodeStream {
 
   // Does a bounded share of work without waiting for changes. True when more is ready.
   bool step(Reading reading);
-  // Call after the sink has sent.
-  void confirm();
+  // Call after the sink has sent. `last` if the run is about to end.
+  void confirm(bool last);
+  // Whether the server may be told of all that the sink has delivered.
+  bool remembered() const { return !stream_ || remembered_ == delivered_; }
+  // The slot must not be found beyond this.
+  void expect_at_most(Lsn position) { bookmark_ = position; }
   // What to wait on before the next step.
   std::optional<pq::Watch> watch(Reading reading) const;
 
@@ -80,6 +84,8 @@ class NodeStream {
   // Every transaction that ended by here is in the sink. Zero until the slot was first read.
   Lsn received_;
   Lsn delivered_;
+  Lsn remembered_;
+  std::optional<Lsn> bookmark_;
   std::deque<Milestone> milestones_;
   std::optional<Lsn> drain_target_;
   bool lacks_slot_ = false;

@@ -100,8 +100,8 @@ void drop_slot_if_exists(Session& node, const std::string& slot) {
 
 std::string start_over_hint(const std::string& slot) {
   return fmt::format(
-      "To begin anew, run SELECT pg_drop_replication_slot('{}') on the source, empty what the "
-      "stream feeds, and pass --snapshot.",
+      "To begin anew, run SELECT pg_drop_replication_slot('{}') on the source, and pass "
+      "--start-over --snapshot.",
       slot);
 }
 

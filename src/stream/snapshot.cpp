@@ -1,5 +1,7 @@
 #include "stream/snapshot.h"
 
+#include <algorithm>
+
 #include "change/copy_row.h"
 #include "feed/event_writer.h"
 #include "pq/copy_out.h"
@@ -66,9 +68,10 @@ void Snapshot::lock_tables(Session& reader) {
 }
 
 void Snapshot::describe_tables(Session& reader) {
-  TableFormats formats(source_.format, reader, reader);
+  TableFormats formats(source_, reader, reader);
+  const bool on_15 = reader.value<int>(sql("SHOW server_version_num")) / 10000 == 15;
   for (const Row& table : reader.query(sql(
-           R"(SELECT schemaname, tablename, c.oid, relkind = 'p', coalesce(rowfilter, 'true'),
+           R"(SELECT schemaname, tablename, relkind = 'p', coalesce(rowfilter, 'true'),
                      coalesce(attnames, ARRAY[]::name[])
               FROM pg_publication_tables JOIN pg_namespace n ON nspname = schemaname
                    JOIN pg_class c ON (relnamespace, relname) = (n.oid, tablename)
@@ -76,20 +79,19 @@ void Snapshot::describe_tables(Session& reader) {
            Text{source_.publication}))) {
     change::TableDetails details{{table.get<std::string>(0), table.get<std::string>(1)}, {}};
     std::vector<Identifier> names;
-    // On PostgreSQL 15 the view also lists generated columns, which pgoutput leaves out.
-    for (const Row& column : reader.query(sql(
-             "SELECT attname, atttypid, atttypmod FROM pg_attribute WHERE attrelid = {}::oid"
-             " AND attname = ANY ({}::name[]) AND (attgenerated = ''"
-             " OR NOT starts_with(current_setting('server_version_num'), '15')) ORDER BY attnum",
-             table.get<RelationId>(2), Text{table.get<std::string>(5)}))) {
-      details.columns.push_back({column.get<std::string>(0), column.get<change::TypeId>(1),
-                                 column.get<std::int32_t>(2), /*in_key=*/false});
-      names.push_back({details.columns.back().name});
+    const std::vector<std::string> published = reader.values<std::string>(
+        sql("SELECT unnest({}::name[])", Text{table.get<std::string>(4)}));
+    const CatalogTable catalog = read_table(reader, details.name);
+    for (const CatalogColumn& column : catalog.columns) {
+      // On PostgreSQL 15 the view also lists generated columns, which pgoutput leaves out.
+      if (std::ranges::count(published, column.name) == 0 || (column.generated && on_15)) continue;
+      details.columns.push_back({column.name, column.type, column.modifier, /*in_key=*/false});
+      names.push_back({column.name});
     }
-    tables_.push_back({formats.of(details), names.size(),
+    tables_.push_back({formats.of(details).format, names.size(),
                        sql("COPY (SELECT {} FROM {} {} WHERE {}) TO STDOUT", names,
-                           table.get<bool>(3) ? Sql{} : sql("ONLY"), details.name,
-                           Sql::verbatim(table.get<std::string>(4)))});
+                           table.get<bool>(2) ? Sql{} : sql("ONLY"), details.name,
+                           Sql::verbatim(table.get<std::string>(3)))});
   }
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "feed/table_format.h"
 #include "pq/connection.h"
+#include "stream/topics.h"
 
 namespace cleave::stream {
 
@@ -17,6 +19,10 @@ struct Source {
   // The same on every node.
   std::string slot;
   feed::StreamFormat format;
+  // Each is SCHEMA.TABLE=TOPIC.
+  std::vector<std::string> chosen_topics{};
+  // Set by follow().
+  std::shared_ptr<Topics> topics{};
 };
 
 using Nodes = std::map<NodeId, pq::Address>;

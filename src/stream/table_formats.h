@@ -6,24 +6,37 @@
 #include "base/session.h"
 #include "change/details.h"
 #include "feed/table_format.h"
+#include "stream/columns.h"
+#include "stream/source.h"
 
 namespace cleave::stream {
+
+struct PublishedTable {
+  change::TableDetails details;
+  feed::TableFormat format;
+  // Whether two rows can have the same key within a transaction.
+  bool deferrable;
+  // Whether the server names old rows by only a part of their key.
+  bool partial_identity;
+
+  std::string label() const { return to_sql(details.name).text(); }
+};
 
 // Completes one node's descriptions of tables from the catalogs. A type's OID means something only
 // on that node, and only the coordinator is sure to have the table's key.
 class TableFormats {
  public:
-  TableFormats(const feed::StreamFormat& stream, Session& node, Session& coordinator)
-      : stream_(stream), node_(node), coordinator_(coordinator) {}
+  TableFormats(const Source& source, Session& node, Session& coordinator)
+      : source_(source), node_(node), coordinator_(coordinator) {}
 
-  feed::TableFormat of(change::TableDetails table);
+  PublishedTable of(change::TableDetails table);
 
  private:
-  void find_key(change::TableDetails& table);
+  bool is_unpublished(const QualifiedName& table, const CatalogColumn& column);
   feed::FieldType type_of(change::TypeId type, std::int32_t modifier);
   feed::FieldType look_up(change::TypeId type, std::int32_t modifier);
 
-  const feed::StreamFormat& stream_;
+  const Source& source_;
   Session& node_;
   Session& coordinator_;
   std::map<std::pair<change::TypeId, std::int32_t>, feed::FieldType> types_;

@@ -106,7 +106,7 @@ TEST_F(StreamEvents, ReachKafkaWithKeysTombstonesAndATruncateInEachPartition) {
   EXPECT_EQ(by_key[R"({"id":1})"],
             R"(c;d __debezium.newkey={"id":2};tombstone __debezium.newkey={"id":2};)");
   EXPECT_EQ(by_key[R"({"id":2})"], R"(c __debezium.oldkey={"id":1};)");
-  EXPECT_EQ(by_key["none"], "t;t;t;t;");
+  EXPECT_EQ(by_key["{}"], "t;t;t;t;");
 }
 
 TEST_F(StreamEvents, ComeAgainAtTheSamePositionsUnlessTheirTransactionWasDelivered) {
@@ -123,7 +123,8 @@ TEST_F(StreamEvents, ComeAgainAtTheSamePositionsUnlessTheirTransactionWasDeliver
 
   const std::string again = drain();
   EXPECT_EQ(shown(sql("e->'after'->'id', e->'source'->'index'"), again), "1|1\n2|2");
-  EXPECT_EQ(shown(sql("e->'source'"), again), shown(sql("e->'source'"), drain({"--slot", "twin"})));
+  const Sql source = sql("(e->'source') - 'stream'");
+  EXPECT_EQ(shown(source, again), shown(source, drain({"--slot", "twin"})));
 }
 
 TEST_F(StreamEvents, AreNotConfirmedWhileKafkaIsDown) {
