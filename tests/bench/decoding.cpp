@@ -14,7 +14,7 @@ constexpr int kPasses = 7;
 
 struct Workload {
   bool single_rows;
-  // Shards are made without the dropped column, so their rows have to be rewritten.
+  // The table has a gap among its columns, which its shards keep.
   bool dropped_column;
 
   int rows() const { return single_rows ? kSingleRowTransactions : kLargeTransactionRows; }

@@ -8,7 +8,6 @@
 #include "server/reshape/statistics.h"
 
 extern "C" {
-#include "access/attmap.h"
 #include "access/reloptions.h"
 #include "catalog/heap.h"
 #include "catalog/pg_am.h"
@@ -16,71 +15,66 @@ extern "C" {
 #include "catalog/toasting.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
-#include "rewrite/rewriteManip.h"
+#include "optimizer/optimizer.h"
 #include "utils/array.h"
 }
 
 namespace cleave::server {
 namespace {
 
-struct Shape {
-  TupleDesc columns;
-  // For each of the table's columns, its number in the target.
-  AttrMap* numbers;
-};
-
-// A shard leaves out dropped columns. The storage of a plain table must keep their places.
-Shape shape_of(TupleDesc model, bool keep_places) {
-  int places = 0;
+// Dropped columns keep their places and sizes. The storage of a plain table needs that. For a shard
+// it spares the server converting each row, after which a trigger's transition table would lack
+// the generated values.
+TupleDesc columns_like(TupleDesc model) {
+  TupleDesc columns = CreateTemplateTupleDesc(model->natts);
   for (int at = 0; at < model->natts; ++at) {
-    if (keep_places || !TupleDescAttr(model, at)->attisdropped) ++places;
-  }
-  Shape shape{CreateTemplateTupleDesc(places), make_attrmap(model->natts)};
-  AttrNumber count = 0;
-  for (int at = 0; at < model->natts; ++at) {
+    const auto number = static_cast<AttrNumber>(at + 1);
     const FormData_pg_attribute* original = TupleDescAttr(model, at);
+    FormData_pg_attribute* column = TupleDescAttr(columns, at);
     if (original->attisdropped) {
-      if (keep_places) {
-        TupleDescInitEntry(shape.columns, ++count, NameStr(original->attname), INT4OID, -1, 0);
-      }
-      continue;
+      TupleDescInitEntry(columns, number, NameStr(original->attname), INT4OID, -1, 0);
+      column->attlen = original->attlen;
+      column->attalign = original->attalign;
+      column->attbyval = original->attbyval;
+    } else {
+      TupleDescCopyEntry(columns, number, model, number);
+      column->attnotnull = original->attnotnull;
+      column->attgenerated = original->attgenerated;
+      column->attislocal = false;
+      column->attinhcount = 1;
+      if (kPartitionsHaveIdentity) column->attidentity = original->attidentity;
     }
-    shape.numbers->attnums[at] = ++count;
-    TupleDescCopyEntry(shape.columns, count, model, static_cast<AttrNumber>(at + 1));
-    FormData_pg_attribute* column = TupleDescAttr(shape.columns, count - 1);
-    column->attnotnull = original->attnotnull;
-    column->attgenerated = original->attgenerated;
-    column->attislocal = false;
-    column->attinhcount = 1;
-    if (kPartitionsHaveIdentity) column->attidentity = original->attidentity;
-    column_changed(shape.columns, count - 1);
+    column_changed(columns, at);
   }
-  return shape;
+  return columns;
 }
 
-CookedConstraint* inherited(ConstrType type, const char* expression, const Shape& shape) {
+CookedConstraint* inherited(ConstrType type, const char* expression) {
   auto* cooked = static_cast<CookedConstraint*>(palloc0(sizeof(CookedConstraint)));
-  bool whole_row = false;
   cooked->contype = type;
-  cooked->expr = map_variable_attnos(static_cast<Node*>(stringToNode(expression)), 1, 0,
-                                     shape.numbers, InvalidOid, &whole_row);
-  if (whole_row) elog(ERROR, "a shard cannot have an expression over the whole row");
+  cooked->expr = static_cast<Node*>(stringToNode(expression));
+  Bitmapset* used = nullptr;
+  pull_varattnos(cooked->expr, 1, &used);
+  if (bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, used)) {
+    elog(ERROR, "a shard cannot have an expression over the whole row");
+  }
   cooked->inhcount = 1;
   return cooked;
 }
 
 // Plain defaults are left out: rows get them from the table, before they are routed.
-List* constraints_of(const TupleConstr* model, const Shape& shape) {
+List* constraints_of(TupleDesc table) {
+  const TupleConstr* model = table->constr;
   List* constraints = NIL;
   for (int at = 0; model != nullptr && at < model->num_defval; ++at) {
-    const AttrNumber number = shape.numbers->attnums[model->defval[at].adnum - 1];
-    if (TupleDescAttr(shape.columns, number - 1)->attgenerated == '\0') continue;
-    CookedConstraint* generator = inherited(CONSTR_DEFAULT, model->defval[at].adbin, shape);
+    const AttrNumber number = model->defval[at].adnum;
+    if (TupleDescAttr(table, number - 1)->attgenerated == '\0') continue;
+    CookedConstraint* generator = inherited(CONSTR_DEFAULT, model->defval[at].adbin);
     generator->attnum = number;
     constraints = lappend(constraints, generator);
   }
   for (int at = 0; model != nullptr && at < model->num_check; ++at) {
-    CookedConstraint* check = inherited(CONSTR_CHECK, model->check[at].ccbin, shape);
+    CookedConstraint* check = inherited(CONSTR_CHECK, model->check[at].ccbin);
     check->name = pstrdup(model->check[at].ccname);
     check->skip_validation = !model->check[at].ccvalid;
     copy_enforcement(model->check[at], check);
@@ -128,16 +122,14 @@ Oid create_target(const PlannedTable& table, const Target& target) {
   const FormData_pg_class model = describe(table.model());
   const std::string name = name_in_shard(RelationGetRelationName(parent.get()), target.id);
   const Datum options = options_datum(table.storage.options).value_or(0);
-  const bool becomes_plain = !table.distribution;
   const Oid method =
       is_here(target.node) ? HEAP_TABLE_AM_OID : pg_call(get_table_am_oid, "cleave_remote", false);
 
   const Oid id = pg_call([&] {
-    const Shape shape = shape_of(parent->rd_att, becomes_plain);
     return heap_create_with_catalog(
         name.c_str(), parent->rd_rel->relnamespace, model.reltablespace, InvalidOid, InvalidOid,
-        InvalidOid, parent->rd_rel->relowner, method, shape.columns,
-        constraints_of(parent->rd_att->constr, shape), RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
+        InvalidOid, parent->rd_rel->relowner, method, columns_like(parent->rd_att),
+        constraints_of(parent->rd_att), RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
         /*shared_relation=*/false, /*mapped_relation=*/false, ONCOMMIT_NOOP,
         without_autovacuum(options), /*use_user_acl=*/false, /*allow_system_table_mods=*/false,
         /*is_internal=*/true, InvalidOid, nullptr);
@@ -147,7 +139,7 @@ Oid create_target(const PlannedTable& table, const Target& target) {
   pg_call(NewRelationCreateToastTable, id, options_datum(table.storage.toast_options).value_or(0));
   next_command();
 
-  for (int at = 0; becomes_plain && at < parent->rd_att->natts; ++at) {
+  for (int at = 0; at < parent->rd_att->natts; ++at) {
     if (!TupleDescAttr(parent->rd_att, at)->attisdropped) continue;
     drop_object({RelationRelationId, id, at + 1});
   }
