@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "change/message.h"
+#include "copier/publication.h"
+#include "stream/columns.h"
 
 namespace cleave::copier {
 namespace {
@@ -10,23 +12,10 @@ namespace {
 // The types from here on have other ids on each node.
 constexpr change::TypeId kFirstLocalType{10000};
 
-Error altered(const QualifiedName& table) {
-  return Error(sqlstate::kWrongState, "the name or the columns of {} have changed", shown(table))
-      .with_hint("Remove the task with --drop, drop or empty the target, and copy the table anew.");
-}
-
 }  // namespace
 
-Changes::Changes(const Task& task, Session& target, pq::ChangeSource& stream,
-                 load::TableLoader& loader)
-    : task_(task),
-      stream_(stream),
-      loader_(loader),
-      had_rows_(target.values<bool>(
-          sql("SELECT (SELECT bool_or(had_rows) OR count(*) > 1 FROM cleave_copy.target WHERE "
-              "relation = own.relation)"
-              " FROM cleave_copy.target own WHERE task_id = {} ORDER BY table_number",
-              task.id))) {}
+Changes::Changes(const Task& task, Session& node, pq::ChangeSource& stream, Applier& applier)
+    : task_(task), node_(node), stream_(stream), applier_(applier) {}
 
 std::optional<Changes::Event> Changes::read(Deadline deadline) {
   std::optional<Event> event = stream_.read(deadline);
@@ -40,6 +29,22 @@ void Changes::ask_position() {
   if (asking_.due()) stream_.ask_position();
 }
 
+// Only one that is checked at once, and is older than every change that the slot can still send:
+// otherwise two rows may have had the same key.
+std::set<std::string> Changes::primary_key(const Table& table) {
+  const stream::CatalogTable now = stream::read_table(node_, table.source);
+  const bool sent = std::ranges::all_of(now.primary_key, [&](const std::string& name) {
+    return std::ranges::count(table.columns, name, &Column::name) > 0;
+  });
+  if (now.primary_key.empty() || now.deferrable || !sent) return {};
+  const bool old = node_.value<bool>(sql(
+      R"(SELECT count(*) > 0 FROM pg_constraint k WHERE conrelid = to_regclass({}) AND contype = 'p'
+         AND age(k.xmin) > (SELECT age(catalog_xmin) FROM pg_replication_slots WHERE slot_name = {}))",
+      Text{to_sql(table.source).text()}, Text{*task_.slot}));
+  if (!old) return {};
+  return {now.primary_key.begin(), now.primary_key.end()};
+}
+
 std::string_view Changes::describe(std::string_view message) {
   const RelationId relation =
       std::get<change::Description>(change::parse_message(message)).relation;
@@ -49,25 +54,35 @@ std::string_view Changes::describe(std::string_view message) {
   });
   // A partition is described too, though its changes come as its table's.
   if (table == task_.tables.end()) {
-    if (descriptions_.contains(relation)) throw altered(details.name);
+    if (descriptions_.contains(relation)) throw altered(details.name, "It was renamed.");
     return message;
   }
-  if (details.columns.size() != table->columns.size()) throw altered(details.name);
   const bool keyed = std::ranges::any_of(details.columns, &change::ColumnDetails::in_key);
-  load::TargetTable target{
-      table->target, {}, table->target_partitioned, !had_rows_.at(table - task_.tables.begin())};
+  std::set<std::string> key;
+  if (!keyed && !keyless_.contains(relation)) key = primary_key(*table);
+  if (!keyed && key.empty()) keyless_.insert(relation);
+  const auto unfit = [&](const std::string& column, std::string_view how) {
+    return altered(details.name, fmt::format(R"(Column "{}" {}. The target is at {}.)", column, how,
+                                             applier_.stored().text()));
+  };
+  for (const Column& column : table->columns) {
+    if (std::ranges::count(details.columns, column.name, &change::ColumnDetails::name) == 0)
+      throw unfit(column.name, "is gone from the source");
+  }
+  load::TargetTable target{table->target, {}, table->target_partitioned};
   rewritten_ = "R";
   append_number(rewritten_, relation.value());
   rewritten_.append(2, '\0').append("d");  // no names, and an identity by key
   append_number(rewritten_, static_cast<std::uint16_t>(details.columns.size()));
   for (const change::ColumnDetails& given : details.columns) {
     const auto column = std::ranges::find(table->columns, given.name, &Column::name);
-    if (column == table->columns.end() || column->modifier != given.modifier ||
-        std::min(column->type_id, kFirstLocalType) != std::min(given.type, kFirstLocalType)) {
-      throw altered(details.name);
+    if (column == table->columns.end()) throw unfit(given.name, "is new in the source");
+    if (column->modifier != given.modifier ||
+        std::min(column->type, kFirstLocalType) != std::min(given.type, kFirstLocalType)) {
+      throw unfit(given.name, "has another type");
     }
-    const bool in_key = keyed ? given.in_key : column->in_primary_key;
-    target.columns.push_back({{column->name}, Sql::verbatim(column->type), in_key});
+    const bool in_key = given.in_key || key.contains(given.name);
+    target.columns.push_back({{column->name}, Sql::verbatim(column->type_name), in_key});
     rewritten_ += static_cast<char>(in_key);
     rewritten_.append(given.name).append(1 + 2 * sizeof(std::uint32_t), '\0');
   }
@@ -78,7 +93,7 @@ std::string_view Changes::describe(std::string_view message) {
             "Run the task again. If that fails too, remove it with --drop, empty the target and "
             "copy anew.");
   }
-  loader_.describe(relation, std::move(target));
+  applier_.describe(relation, static_cast<int>(table - task_.tables.begin()), std::move(target));
   return rewritten_;
 }
 

@@ -1,31 +1,34 @@
 #pragma once
 
-#include "copier/task.h"
-#include "load/table_loader.h"
+#include "copier/applier.h"
 #include "pq/replication.h"
 
 namespace cleave::copier {
 
-// One node's pgoutput stream, made fit for merging: it introduces each table to the loader, keys a
+// One node's pgoutput stream, made fit for merging: it introduces each table to the applier, keys a
 // table with a full identity by its primary key, and fills in the values that an old row gives.
 class Changes final : public pq::ChangeSource {
  public:
-  Changes(const Task& task, Session& target, pq::ChangeSource& stream, load::TableLoader& loader);
+  // `node` is a session on the server of the stream.
+  Changes(const Task& task, Session& node, pq::ChangeSource& stream, Applier& applier);
 
   std::optional<Event> read(Deadline deadline) override;
-  void confirm(Lsn position) override { stream_.confirm(position); }
+  void confirm(Lsn position) override { stream_.confirm(std::min(position, applier_.stored())); }
   void ask_position() override;
 
  private:
   std::string_view describe(std::string_view message);
+  std::set<std::string> primary_key(const Table& table);
   std::string_view complete(std::string_view message);
 
   const Task& task_;
+  Session& node_;
   pq::ChangeSource& stream_;
-  load::TableLoader& loader_;
-  std::vector<bool> had_rows_;
+  Applier& applier_;
   // A batch must not hold changes under two keys of one table.
   std::map<RelationId, std::string> descriptions_;
+  // Those with a full identity that were first described without a primary key.
+  std::set<RelationId> keyless_;
   Ticker asking_{Milliseconds{100}};
   std::string rewritten_;
 };

@@ -6,7 +6,9 @@ namespace cleave::copier {
 namespace {
 
 Sql tree_of(const QualifiedName& table) {
-  return sql("(SELECT relid FROM pg_partition_tree({}) UNION SELECT {})", regclass(table),
+  // As an array, since a join with the function's presumed thousand rows would read the whole
+  // catalog.
+  return sql("ANY (ARRAY(SELECT relid FROM pg_partition_tree({})) || {})", regclass(table),
              regclass(table));
 }
 
@@ -14,12 +16,11 @@ Sql tree_of(const QualifiedName& table) {
 
 std::vector<RelationId> members_of(Session& session, const QualifiedName& table) {
   if (!exists(session, table)) return {};
-  return session.values<RelationId>(
-      sql("SELECT oid FROM pg_class WHERE oid IN {}", tree_of(table)));
+  return session.values<RelationId>(sql("SELECT oid FROM pg_class WHERE oid = {}", tree_of(table)));
 }
 
 void check_durable(Session& target, const Table& table) {
-  if (target.value<bool>(sql("SELECT bool_and(relpersistence = 'p') FROM pg_class WHERE oid IN {}",
+  if (target.value<bool>(sql("SELECT bool_and(relpersistence = 'p') FROM pg_class WHERE oid = {}",
                              tree_of(table.target))))
     return;
   throw Error(sqlstate::kNotSupported, "{} is unlogged, so a crash would lose copied rows",
@@ -39,7 +40,7 @@ void check_snapshots_last(Session& node) {
 void check_readable(Session& source, const Table& table) {
   const Row facts = source.row(
       sql("SELECT bool_or(row_security_active(oid)), bool_or(relkind = 'f') FROM pg_class"
-          " WHERE oid IN {}",
+          " WHERE oid = {}",
           tree_of(table.source)));
   if (facts.get<bool>(0)) {
     throw Error(sqlstate::kInsufficientPrivilege, "row security could hide rows of {}",
@@ -57,7 +58,6 @@ void check_readable(Session& source, const Table& table) {
 void check_followable(Session& source, const Table& table) {
   const Row facts = source.row(sql(
       R"(SELECT current_setting('wal_level') = 'logical',
-                (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = session_user),
                 bool_and(relpersistence = 'p'),
                 count(DISTINCT identity) = 1 AND count(identity) = count(*),
                 current_setting('server_version_num')::int >= 180000 AND bool_or(EXISTS (
@@ -69,7 +69,7 @@ void check_followable(Session& source, const Table& table) {
                  ON attrelid = indrelid AND attnum = ANY (indkey)
              WHERE indrelid = c.oid AND indimmediate AND CASE relreplident
                  WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) END) i (identity)
-         WHERE oid IN {})",
+         WHERE oid = {})",
       tree_of(table.source)));
   const auto refusal = [&](std::string_view reason) {
     return Error(sqlstate::kWrongState, "cannot follow {}: {}", shown(table.source), reason);
@@ -77,12 +77,9 @@ void check_followable(Session& source, const Table& table) {
   if (!facts.get<bool>(0)) {
     throw refusal("the source does not log enough").with_hint("Set wal_level = logical there.");
   }
-  if (!facts.get<bool>(1)) {
-    throw refusal("the role may not read slots").with_hint("Give it REPLICATION on every node.");
-  }
-  if (!facts.get<bool>(2))
+  if (!facts.get<bool>(1))
     throw refusal("it is unlogged").with_hint("Run ALTER TABLE … SET LOGGED.");
-  if (!facts.get<bool>(3)) {
+  if (!facts.get<bool>(2)) {
     throw refusal("it has no replica identity")
         .with_hint(
             "Add a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL, also on any "
@@ -90,7 +87,7 @@ void check_followable(Session& source, const Table& table) {
             to_sql(table.source).text());
   }
   // The server would refuse the application's updates and deletes once the table is published.
-  if (facts.get<bool>(4)) {
+  if (facts.get<bool>(3)) {
     throw refusal("its replica identity has a generated column")
         .with_hint("Give it a primary key or an identity index of ordinary columns.");
   }
@@ -100,6 +97,12 @@ void check_followable(Session& source, const Table& table) {
   }
 }
 
+bool has_unique_index(Session& session, const QualifiedName& table) {
+  return session.value<bool>(sql(
+      "SELECT count(*) > 0 FROM pg_index WHERE indrelid = {} AND (indisunique OR indisexclusion)",
+      tree_of(table)));
+}
+
 bool check_triggers(Session& target, const std::vector<Table>& tables) {
   if (target.value<bool>(
           sql("SELECT has_parameter_privilege('session_replication_role', 'SET')"))) {
@@ -107,7 +110,7 @@ bool check_triggers(Session& target, const std::vector<Table>& tables) {
   }
   for (const Table& table : tables) {
     if (target.value<bool>(sql("SELECT count(*) > 0 FROM pg_trigger WHERE tgenabled = 'O'"
-                               " AND tgrelid IN {}",
+                               " AND tgrelid = {}",
                                tree_of(table.target)))) {
       throw Error(sqlstate::kInsufficientPrivilege,
                   "the role may not turn off the triggers and foreign keys of {}",

@@ -17,6 +17,8 @@ void check_durable(Session& target, const Table& table);
 void check_snapshots_last(Session& node);
 // That its changes can be published without making the application's writes fail.
 void check_followable(Session& source, const Table& table);
+// Whether an index, also of a partition, refuses some rows because of others.
+bool has_unique_index(Session& session, const QualifiedName& table);
 // Whether the role may turn triggers off. Throws if it may not and a target has some.
 bool check_triggers(Session& target, const std::vector<Table>& tables);
 

@@ -2,6 +2,7 @@
 
 #include "copier/follow.h"
 #include "copier/progress.h"
+#include "copier/publication.h"
 #include "copier/records.h"
 #include "copier/steward.h"
 #include "copier/worker.h"
@@ -63,7 +64,9 @@ void copy(const Options& options, pq::Waiter& waiter) {
   }
   pq::Connection target = task->connect_to_target(waiter);
   Lease::steward(task->id).take(target);
-  complete_targets(*task, target);
+  stream::LazySession source(task->options.from, waiter);
+  check_publication(*task, source, target);
+  complete_targets(*task, target, waiter);
 }
 
 }  // namespace cleave::copier

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "copier/operators.h"
+#include "copier/sequences.h"
 #include "program/report.h"
 #include "stream/source.h"
 
@@ -16,19 +18,11 @@ bool renamed(const Table& table) {
   return to_sql(table.source).text() != to_sql(table.target).text();
 }
 
-// A query for `attname` and `sequence`: the sequences of defaults and of identity columns.
-Sql sequences_of(const QualifiedName& table) {
-  return sql(R"(SELECT attname, seqrelid AS sequence, attidentity, atttypid, s.*
-                FROM pg_attribute, pg_sequence s
-                WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped AND seqrelid IN (
-                    SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON objid = d.oid
-                    WHERE (adrelid, adnum) = (attrelid, attnum) AND classid = 'pg_attrdef'::regclass
-                      AND refclassid = 'pg_class'::regclass
-                  UNION ALL
-                    SELECT objid FROM pg_depend
-                    WHERE (refobjid, refobjsubid) = (attrelid, attnum) AND deptype = 'i'
-                      AND classid = 'pg_class'::regclass AND refclassid = classid))",
-             regclass(table));
+void create_schema(Session& target, const std::string& name) {
+  const Identifier schema{name};
+  if (target.value<bool>(sql("SELECT to_regnamespace({}) IS NULL", Text{to_sql(schema).text()}))) {
+    target.execute(sql("CREATE SCHEMA {}", schema));
+  }
 }
 
 // Creates the sequences of defaults. Returns what ties them to the table once that exists, and
@@ -43,11 +37,12 @@ std::vector<Sql> create_sequences(Session& source, Session& target, const Table&
                      pg_get_serial_sequence({}::text, attname)::regclass IS NOT DISTINCT FROM sequence,
                      EXISTS (SELECT FROM pg_attrdef WHERE adrelid = {} AND
                          pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', sequence::regclass))
-              FROM ({}) s JOIN pg_class c ON c.oid = sequence
-                   JOIN pg_namespace n ON n.oid = relnamespace)",
+              FROM ({}) s, LATERAL (
+                  SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                  WHERE c.oid = sequence OFFSET 0) named)",
            regclass(table.source), regclass(table.source), sequences_of(table.source)))) {
     const Identifier column{row.get<std::string>(0)};
-    if (const auto identity = row.get<std::string>(4); !identity.empty()) {
+    if (const auto identity = row.get<std::string>(4); !identity.empty() && row.get<bool>(6)) {
       later.push_back(sql("ALTER TABLE {} ALTER {} ADD GENERATED {} AS IDENTITY ({})", table.target,
                           column, identity == "a" ? sql("ALWAYS") : sql("BY DEFAULT"),
                           deparsed(row, 5)));
@@ -61,6 +56,7 @@ std::vector<Sql> create_sequences(Session& source, Session& target, const Table&
                           regclass(sequence)));
     }
     if (exists(target, sequence)) continue;
+    create_schema(target, sequence.schema);
     target.execute(
         sql("CREATE SEQUENCE {} AS {} {}", sequence, deparsed(row, 3), deparsed(row, 5)));
     if (owned)
@@ -69,21 +65,15 @@ std::vector<Sql> create_sequences(Session& source, Session& target, const Table&
   return later;
 }
 
-void create_schema(Session& target, const std::string& name) {
-  const Identifier schema{name};
-  if (target.value<bool>(sql("SELECT to_regnamespace({}) IS NULL", Text{to_sql(schema).text()}))) {
-    target.execute(sql("CREATE SCHEMA {}", schema));
-  }
-}
-
 void create_enums(Session& source, Session& target, const Table& table) {
   for (const Row& row : source.query(sql(
            R"(SELECT nspname, typname, (SELECT string_agg(quote_literal(enumlabel), ', '
                                                ORDER BY enumsortorder)
                                         FROM pg_enum WHERE enumtypid = t.oid)
               FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace
-              WHERE typtype = 'e' AND EXISTS (
-                  SELECT FROM pg_attribute WHERE attrelid = {} AND atttypid IN (t.oid, typarray)))",
+              WHERE typtype = 'e' AND t.oid = ANY (ARRAY(
+                  SELECT (SELECT coalesce(nullif(typelem, 0), oid) FROM pg_type WHERE oid = atttypid)
+                  FROM pg_attribute WHERE attrelid = {})))",
            regclass(table.source)))) {
     const QualifiedName type{row.get<std::string>(0), row.get<std::string>(1)};
     create_schema(target, type.schema);
@@ -94,57 +84,76 @@ void create_enums(Session& source, Session& target, const Table& table) {
 }
 
 // A serial column of a renamed table gets its default with its new sequence.
-std::vector<Sql> column_definitions(Session& source, const Table& table) {
+Sql table_definition(Session& source, Session& target, const Table& table) {
+  const OperatorPath path(
+      source, target,
+      sql("SELECT tableoid, oid FROM pg_attrdef WHERE adrelid = {}", regclass(table.source)));
   std::vector<Sql> columns;
   for (const Row& row : source.query(sql(
            R"(SELECT concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
                   CASE WHEN attcollation <> typcollation
                        THEN 'COLLATE ' || attcollation::regcollation END,
                   CASE WHEN attnotnull AND NOT EXISTS (
-                           SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n'
+                           SELECT FROM pg_constraint WHERE conrelid = {} AND contype = 'n'
                                                        AND conkey = ARRAY[attnum] AND NOT convalidated)
-                       THEN 'NOT NULL' END,
-                  CASE WHEN attgenerated = 's' THEN 'GENERATED ALWAYS AS (' || body || ') STORED'
-                       WHEN attgenerated <> '' THEN 'GENERATED ALWAYS AS (' || body || ')'
-                       WHEN {} AND body = format('nextval(%L::regclass)',
+                       THEN 'NOT NULL' END),
+                  attgenerated,
+                  CASE WHEN {} AND pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)',
                             pg_get_serial_sequence(attrelid::regclass::text, attname)) THEN NULL
-                       ELSE 'DEFAULT ' || body END)
+                       ELSE d.oid END
               FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-                   LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
-                   pg_get_expr(adbin, adrelid) body
+                   LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
               WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
-           renamed(table), regclass(table.source)))) {
-    columns.push_back(deparsed(row, 0));
+           regclass(table.source), renamed(table), regclass(table.source)))) {
+    Sql& column = columns.emplace_back(deparsed(row, 0));
+    const auto value = row.maybe<std::uint32_t>(2);
+    if (!value) continue;
+    const Sql body = Sql::verbatim(
+        path.printed(sql("pg_catalog.pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef"
+                         " WHERE oid OPERATOR(pg_catalog.=) {}::pg_catalog.oid",
+                         *value)));
+    const auto generated = row.get<std::string>(1);
+    column = generated.empty() ? sql("{} DEFAULT {}", column, body)
+                               : sql("{} GENERATED ALWAYS AS ({}) {}", column, body,
+                                     generated == "s" ? sql("STORED") : Sql{});
   }
-  return columns;
+  return path.around(sql("CREATE TABLE {} ({})", table.target, columns));
 }
 
 // Index names are unique in a schema, so the server chooses those of a renamed table.
-std::vector<Sql> indexes_and_checks(Session& source, const Table& table) {
+std::vector<Sql> indexes_and_checks(Session& source, Session& target, const Table& table) {
   std::vector<Sql> statements;
-  for (const Row& row : source.query(
-           sql("SELECT conname, pg_get_constraintdef(oid), contype IN ('c', 'n') FROM pg_constraint"
-               " WHERE conrelid = {} AND (contype IN ('c', 'p', 'u', 'x')"
-               " OR (contype = 'n' AND NOT convalidated)) ORDER BY oid",
-               regclass(table.source)))) {
+  for (const Row& row :
+       source.query(sql("SELECT conname, oid, contype IN ('c', 'n'), conindid FROM pg_constraint"
+                        " WHERE conrelid = {} AND (contype IN ('c', 'p', 'u', 'x')"
+                        " OR (contype = 'n' AND NOT convalidated)) ORDER BY oid::int8",
+                        regclass(table.source)))) {
     const bool named = row.get<bool>(2) || !renamed(table);
-    statements.push_back(
+    const Sql id = sql("{}::pg_catalog.oid", row.get<std::uint32_t>(1));
+    const OperatorPath path(source, target,
+                            sql("VALUES ('pg_constraint'::regclass, {}), ('pg_class', {})", id,
+                                row.get<RelationId>(3)));
+    statements.push_back(path.around(
         sql("ALTER TABLE {} ADD {} {}", table.target,
             named ? sql("CONSTRAINT {}", Identifier{row.get<std::string>(0)}) : Sql{},
-            deparsed(row, 1)));
+            Sql::verbatim(path.printed(sql("pg_catalog.pg_get_constraintdef({})", id))))));
   }
   for (const Row& row : source.query(sql(
-           R"(SELECT relname, indisunique, substr(body, strpos(body, head) + length(head))
-              FROM pg_index JOIN pg_class c ON c.oid = indexrelid, pg_get_indexdef(indexrelid) body,
-                   format(' %s USING ', indrelid::regclass) head
+           R"(SELECT relname, indisunique, indexrelid, format(' %s USING ', indrelid::regclass)
+              FROM pg_index JOIN pg_class c ON c.oid = indexrelid
               WHERE indrelid = {} AND indisvalid AND NOT EXISTS (
-                  SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype <> 'f')
-              ORDER BY c.oid)",
+                  SELECT FROM pg_constraint
+                  WHERE conrelid = indrelid AND conindid = indexrelid AND contype <> 'f')
+              ORDER BY c.oid::int8)",
            regclass(table.source)))) {
-    statements.push_back(sql("CREATE {} INDEX {} ON {} USING {}",
-                             row.get<bool>(1) ? sql("UNIQUE") : Sql{},
-                             renamed(table) ? Sql{} : to_sql(Identifier{row.get<std::string>(0)}),
-                             table.target, deparsed(row, 2)));
+    const Sql id = sql("{}::pg_catalog.oid", row.get<RelationId>(2));
+    const OperatorPath path(source, target, sql("VALUES ('pg_class'::regclass, {})", id));
+    const std::string whole = path.printed(sql("pg_catalog.pg_get_indexdef({})", id));
+    const auto head = row.get<std::string>(3);
+    statements.push_back(path.around(
+        sql("CREATE {} INDEX {} ON {} USING {}", row.get<bool>(1) ? sql("UNIQUE") : Sql{},
+            renamed(table) ? Sql{} : to_sql(Identifier{row.get<std::string>(0)}), table.target,
+            Sql::verbatim(whole.substr(whole.find(head) + head.size())))));
   }
   return statements;
 }
@@ -189,14 +198,14 @@ std::vector<Sql> create_target(Session& source, Session& target, const Table& ta
   create_enums(source, target, table);
   const std::vector<Sql> ties = create_sequences(source, target, table);
   try {
-    target.execute(sql("CREATE TABLE {} ({})", table.target, column_definitions(source, table)));
+    target.execute(table_definition(source, target, table));
   } catch (const Error& error) {
     throw Error(error.state(), "cannot create {}: {}", shown(table.target), error.message())
         .with_hint("Create the types, functions and extensions that it uses in the target first.");
   }
   for (const Sql& statement : ties) target.execute(statement);
   distribute(source, target, table, options);
-  return indexes_and_checks(source, table);
+  return indexes_and_checks(source, target, table);
 }
 
 std::vector<Sql> foreign_keys_of(Session& source, const Table& table,
@@ -223,21 +232,6 @@ std::vector<Sql> foreign_keys_of(Session& source, const Table& table,
                              name, deparsed(row, 3), other->target, deparsed(row, 4)));
   }
   return statements;
-}
-
-void advance_sequences(Session& target, const Table& table) {
-  for (const Row& row : target.query(
-           sql("SELECT attname, sequence::regclass, seqincrement > 0, seqmin, seqmax FROM ({}) s"
-               " WHERE atttypid = ANY ('{int2, int4, int8, numeric}'::regtype[])",
-               sequences_of(table.target)))) {
-    const bool rising = row.get<bool>(2);
-    target.execute(
-        sql("SELECT setval({}, reached::int8) FROM {}, (SELECT {}({}) FROM {}) copied (reached)"
-            " WHERE reached {} last_value AND reached BETWEEN {} AND {}",
-            Text{row.get<std::string>(1)}, deparsed(row, 1), rising ? sql("max") : sql("min"),
-            Identifier{row.get<std::string>(0)}, table.target, rising ? sql(">=") : sql("<="),
-            deparsed(row, 3), deparsed(row, 4)));
-  }
 }
 
 }  // namespace cleave::copier

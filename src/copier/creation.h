@@ -16,7 +16,4 @@ std::vector<Sql> create_target(Session& source, Session& target, const Table& ta
 std::vector<Sql> foreign_keys_of(Session& source, const Table& table,
                                  const std::vector<Table>& all);
 
-// Moves each sequence that feeds a column of the target past that column's values.
-void advance_sequences(Session& target, const Table& table);
-
 }  // namespace cleave::copier

@@ -4,44 +4,21 @@
 #include <limits>
 
 #include "copier/changes.h"
-#include "copier/faults.h"
+#include "copier/position.h"
+#include "copier/publication.h"
 #include "copier/records.h"
 #include "load/follower.h"
 #include "program/crew.h"
 #include "program/retry.h"
+#include "stream/slot_reader.h"
 
 namespace cleave::copier {
 namespace {
 
 constexpr Milliseconds kRound{200};
+// Storing a position writes WAL, which is a new position if both ends are on one server.
+constexpr Milliseconds kIdleStorePeriod{1000};
 constexpr Lsn kEndOfTime{std::numeric_limits<std::uint64_t>::max()};
-
-void require_slot(const Task& task, NodeId node, Session& source) {
-  if (source.value<bool>(sql("SELECT count(*) > 0 FROM pg_replication_slots WHERE slot_name = {}"
-                             " AND wal_status IS DISTINCT FROM 'lost'",
-                             Text{*task.slot}))) {
-    return;
-  }
-  throw Error(sqlstate::kWrongState,
-              R"(changes are lost: node {} has dropped or given up slot "{}")", node.value(),
-              *task.slot)
-      .with_hint("Remove the task with --drop, empty its targets, and run it again.");
-}
-
-// A table that is dropped and made again leaves the publication, and its changes would just cease.
-void require_published(const Task& task, Session& coordinator) {
-  for (const Table& table : task.tables) {
-    if (coordinator.value<bool>(sql(
-            "SELECT count(*) = 0 FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid"
-            " WHERE pubname = {} AND prrelid = to_regclass({})",
-            Text{*task.slot}, Text{to_sql(table.source).text()}))) {
-      throw Error(sqlstate::kWrongState, "{} is no longer the table that was copied",
-                  shown(table.source))
-          .with_hint(
-              "Remove the task with --drop, drop or empty the target, and copy the table anew.");
-    }
-  }
-}
 
 void follow_node(const Task& task, NodeId node, const pq::Address& address, pq::Waiter& waiter,
                  program::Retry& retry) {
@@ -49,32 +26,39 @@ void follow_node(const Task& task, NodeId node, const pq::Address& address, pq::
   // On the connection that applies, so a dead follower's last commit is over before this goes on.
   const Lease lease = Lease::follower(task.id, node);
   while (!lease.try_take(target)) waiter.sleep_until(after(kRound));
-  const Lsn stored = target.value<Lsn>(sql(
-      "SELECT coalesce((SELECT lsn FROM cleave_copy.position WHERE (task_id, node_id) = ({}, {})),"
-      " '0/0')",
-      task.id, node));
   pq::Connection sender = stream::open_session(pq::for_replication(address), waiter);
   stream::check_is_node(sender, node);
-  require_slot(task, node, sender);
+  stream::LazySession coordinator(task.options.from, waiter);
+  stream::LazySession catalog(address, waiter);
+  const Position position = read_position(task, node, target);
   // Nobody answers the sender while a batch is applied. Rows that are replicated into the source
   // count.
-  sender.execute(sql("SET wal_sender_timeout = 0"));
-  if (stream::has_cleave(sender)) sender.execute(sql("SET cleave.cdc_drop_origins = own"));
-  pq::ReplicationStream slot(std::move(sender), {*task.slot}, stored,
-                             {{"proto_version", "1"}, {"publication_names", *task.slot}});
-  load::TableLoader loader(target, waiter, [&](Lsn position) {
-    maybe_inject_fault(task.options);
-    return sql(
-        "INSERT INTO cleave_copy.position VALUES ({}, {}, {})"
-        " ON CONFLICT (task_id, node_id) DO UPDATE SET lsn = excluded.lsn",
-        task.id, node, position);
-  });
-  Changes changes(task, target, slot, loader);
-  load::Follower follower(changes, loader, stored);
+  const Sql settings =
+      sql("SET wal_sender_timeout = 0; {}",
+          stream::has_cleave(sender) ? sql("SET cleave.cdc_drop_origins = own") : Sql{});
+  stream::SlotReader slot(
+      {.address = address,
+       .slot = *task.slot,
+       .publication = *task.slot,
+       .start = position.stored,
+       .confirmed = position.bounds_slot ? std::optional{position.stored} : std::nullopt,
+       .remedy = std::string(kStartOverHint),
+       .settings = settings},
+      std::move(sender), catalog, waiter);
+  const Lsn stored = std::max(position.stored, slot.resumed_at());
+  if (!position.bounds_slot) target.execute(store_position(task, node, stored));
+  Applier applier(task, node, coordinator, target, waiter, stored);
+  Changes changes(task, catalog, slot, applier);
+  load::Follower follower(changes, applier, stored);
+  Ticker idle(task.options.drain ? kRound : kIdleStorePeriod);
   for (;;) {
     follower.catch_up(kEndOfTime, after(kRound));
     // Commits and confirms what has come, which another node's slot may be held for.
     follower.catch_up(Lsn{}, kNever);
+    if (idle.due()) {
+      applier.pass(follower.loaded());
+      changes.confirm(follower.loaded());
+    }
     retry.succeeded();
   }
 }
@@ -92,29 +76,34 @@ void keep_following(const Task& task, NodeId node, const pq::Address& address, p
   }
 }
 
-// Whether the slot has passed the end of the WAL as it was at the first call.
-bool drained(const Task& task, Session& node, std::optional<Lsn>& end) {
-  // Only flushed WAL is sent. Taking a transaction id makes a commit, which gets the rest flushed.
-  if (!end)
-    end = node.row(sql("SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()")).get<Lsn>(0);
-  return node.value<bool>(
-      sql("SELECT count(*) > 0 FROM pg_replication_slots WHERE slot_name = {}"
-          " AND confirmed_flush_lsn >= {}",
-          Text{*task.slot}, *end));
+// Whether the target and the slot have passed the end of the WAL as it was at the first call. The
+// slot alone may be there because it was made again.
+bool drained(const Task& task, NodeId id, Session& node, Session& target, std::optional<Lsn>& end) {
+  if (!end) end = stream::drain_point(node);
+  return read_position(task, id, target).stored >= *end &&
+         node.value<bool>(sql("SELECT count(*) > 0 FROM pg_replication_slots WHERE slot_name = {}"
+                              " AND confirmed_flush_lsn >= {}",
+                              Text{*task.slot}, *end));
 }
 
 }  // namespace
 
 void follow(const Task& task, pq::Waiter& waiter) {
   stream::LazySession coordinator(task.options.from, waiter);
+  stream::LazySession target(task.options.to, waiter);
+  bool recorded = false;
   stream::Nodes followed;
   std::map<NodeId, stream::LazySession> sessions;
   std::map<NodeId, std::optional<Lsn>> ends;
-  Ticker survey(std::chrono::seconds{5});
+  Ticker survey(std::chrono::seconds{2});
   std::optional<program::Crew> crew(std::in_place);
   for (program::Retry retry("reading the source", task.options.patience);;
        crew->one_returned(waiter, std::max(after(kRound), retry.next_attempt()))) {
     try {
+      if (!recorded) record_publication(task, coordinator, target, /*anew=*/false);
+      // Before any slot moves, so that a task that has stopped stays where it was.
+      if (survey.due() || !recorded) check_publication(task, coordinator, target);
+      recorded = true;
       if (stream::Nodes nodes = task.source_nodes(coordinator); nodes != followed) {
         crew.emplace();
         sessions.clear();
@@ -126,11 +115,10 @@ void follow(const Task& task, pq::Waiter& waiter) {
           });
         }
       }
-      if (survey.due()) require_published(task, coordinator);
       bool done = task.options.drain;
       for (auto& [node, session] : sessions)
-        done &= task.options.drain && drained(task, session, ends[node]);
-      if (done) return;
+        done &= task.options.drain && drained(task, node, session, target, ends[node]);
+      if (done) return check_publication(task, coordinator, target);
       retry.succeeded();
     } catch (const Error& error) {
       if (!program::is_transient(error)) throw;

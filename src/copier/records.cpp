@@ -3,15 +3,15 @@
 namespace cleave::copier {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 // The first half of a lock's key is this plus the task's id.
 constexpr std::int32_t kLockSpace = 0x636c0000;
 
-void create_schema(Session& target) {
+void create_format_1(Session& target) {
   target.execute(sql(R"(
       CREATE SCHEMA IF NOT EXISTS cleave_copy;
       CREATE TABLE cleave_copy.format (version int PRIMARY KEY);
-      INSERT INTO cleave_copy.format VALUES ({});
+      INSERT INTO cleave_copy.format VALUES (1);
       CREATE TABLE cleave_copy.task (
           task_id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
           name text NOT NULL UNIQUE,
@@ -67,7 +67,37 @@ void create_schema(Session& target) {
                       THEN 'abandoned' ELSE c.state END AS state
           FROM cleave_copy.chunk c JOIN cleave_copy.task USING (task_id)
                JOIN cleave_copy.target USING (task_id, table_number))",
-                     kFormat, kLockSpace));
+                     kLockSpace));
+}
+
+// The first default of each new column says what is known of a task of format 1.
+void update_to_format_2(Session& target) {
+  target.execute(sql(R"(
+      UPDATE cleave_copy.format SET version = 2;
+      ALTER TABLE cleave_copy.task ADD began_in_utf8 boolean NOT NULL DEFAULT true;
+      ALTER TABLE cleave_copy.task ALTER began_in_utf8 SET DEFAULT false;
+      ALTER TABLE cleave_copy.target ADD counted boolean NOT NULL DEFAULT false,
+          ADD membership text, ADD column_numbers text;
+      ALTER TABLE cleave_copy.target ALTER counted SET DEFAULT true;
+      ALTER TABLE cleave_copy.position ADD bounds_slot boolean NOT NULL DEFAULT false;
+      CREATE INDEX ON cleave_copy.chunk (task_id, table_number);
+      CREATE TABLE cleave_copy.tally (
+          task_id int REFERENCES cleave_copy.task ON DELETE CASCADE,
+          table_number int,
+          node_id int,
+          rows bigint NOT NULL,
+          PRIMARY KEY (task_id, table_number, node_id)))"));
+}
+
+// A process of the earlier version would go on without keeping the new records.
+void check_no_task_runs(Session& target) {
+  const auto running = target.values<std::string>(
+      sql("SELECT name FROM cleave_copy.task WHERE NOT pg_try_advisory_xact_lock({} + task_id, 0)",
+          kLockSpace));
+  if (running.empty()) return;
+  throw Error(sqlstate::kInUse, R"(task "{}" is being run by an earlier version of cleave)",
+              running.front())
+      .with_hint("Stop its processes, and start them again with this version.");
 }
 
 }  // namespace
@@ -77,14 +107,20 @@ void lock_records(Session& target) {
   // By a query, since the session's caches may not know yet what the lock's last holder made.
   if (target.value<bool>(sql("SELECT count(*) = 0 FROM pg_tables"
                              " WHERE (schemaname, tablename) = ('cleave_copy', 'format')"))) {
-    create_schema(target);
+    create_format_1(target);
   }
   const int format = target.value<int>(sql("SELECT version FROM cleave_copy.format"));
   if (format == kFormat) return;
+  if (format == 1) {
+    check_no_task_runs(target);
+    return update_to_format_2(target);
+  }
   throw Error(sqlstate::kNotSupported,
               "schema cleave_copy has format {}, and this program reads {}", format, kFormat)
       .with_hint("Use the version of cleave that made the target's tasks.");
 }
+
+Sql lock_sequences() { return sql("SELECT pg_advisory_xact_lock({}, 1)", kLockSpace); }
 
 Lease::Lease(TaskId task, std::int32_t number)
     : key_(sql("{}, {}", kLockSpace + task.value(), number)) {}

@@ -6,9 +6,12 @@
 
 namespace cleave::copier {
 
-// Creates the schema if it is missing, and throws if it has another format. Keeps other processes
-// from doing the same until the open transaction ends.
+// Creates the schema if it is missing, updates an earlier format and throws at a later. Keeps other
+// processes from doing the same until the open transaction ends.
 void lock_records(Session& target);
+
+// A statement after which no other process sets a sequence until the transaction ends.
+Sql lock_sequences();
 
 // An advisory lock of a session, which the server gives up when its holder dies.
 class Lease {

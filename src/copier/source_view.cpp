@@ -6,6 +6,8 @@
 #include <set>
 
 #include "copier/checks.h"
+#include "copier/position.h"
+#include "copier/publication.h"
 #include "pq/replication.h"
 #include "program/report.h"
 #include "stream/slots.h"
@@ -32,23 +34,25 @@ std::vector<Heap> heaps_of(const Task& task, Session& coordinator) {
   const Sql placed = stream::has_cleave(coordinator)
                          ? sql("SELECT shard_name, node_id FROM cleave.shards")
                          : sql("SELECT '', 0");
+  std::vector<Sql> tables;
+  for (const Table& table : task.tables)
+    tables.push_back(sql("({}, {}::oid)", tables.size(), regclass(table.source)));
   std::vector<Heap> heaps;
-  for (int table = 0; table < std::ssize(task.tables); ++table) {
-    for (const Row& row : coordinator.query(sql(
-             R"(WITH RECURSIVE placed (name, node_id) AS MATERIALIZED ({}), member (relation) AS (
-                    SELECT {}::oid
-                  UNION ALL
-                    SELECT inhrelid FROM member JOIN pg_inherits ON inhparent = relation
-                                         JOIN pg_class c ON c.oid = inhrelid AND relispartition)
-                SELECT coalesce(node_id, 0), nspname, relname
-                FROM member JOIN pg_class c ON c.oid = relation
-                       JOIN pg_namespace n ON n.oid = relnamespace
-                       LEFT JOIN placed ON name = c.oid::regclass::text
-                WHERE relkind <> 'p' ORDER BY c.oid)",
-             placed, regclass(task.tables[table].source)))) {
-      heaps.push_back(
-          {table, row.get<NodeId>(0), {row.get<std::string>(1), row.get<std::string>(2)}});
-    }
+  for (const Row& row : coordinator.query(sql(
+           R"(SET jit = off;
+              WITH RECURSIVE placed (name, node_id) AS MATERIALIZED ({}), member (number, relation) AS (
+                  VALUES {}
+                UNION ALL
+                  SELECT number, inhrelid FROM member JOIN pg_inherits ON inhparent = relation
+                                               JOIN pg_class c ON c.oid = inhrelid AND relispartition)
+              SELECT number, coalesce(node_id, 0), nspname, relname
+              FROM member JOIN pg_class c ON c.oid = relation
+                     JOIN pg_namespace n ON n.oid = relnamespace
+                     LEFT JOIN placed ON name = c.oid::regclass::text
+              WHERE relkind <> 'p' ORDER BY number, c.oid)",
+           placed, tables))) {
+    heaps.push_back(
+        {row.get<int>(0), row.get<NodeId>(1), {row.get<std::string>(2), row.get<std::string>(3)}});
   }
   return heaps;
 }
@@ -69,17 +73,6 @@ void pause_writers(const Task& task, Session& coordinator) {
         "the role may not lock the source against writes, so a row that changes "
         "its node just now can be missed or doubled");
   }
-}
-
-void create_publication(const Task& task, Session& coordinator) {
-  if (coordinator.value<bool>(
-          sql("SELECT count(*) > 0 FROM pg_publication WHERE pubname = {}", Text{*task.slot}))) {
-    return;
-  }
-  std::vector<Sql> tables;
-  for (const QualifiedName& name : sources_of(task)) tables.push_back(sql("ONLY {}", name));
-  coordinator.execute(sql("CREATE PUBLICATION {} FOR TABLE {} WITH (publish_via_partition_root)",
-                          Identifier{*task.slot}, tables));
 }
 
 // A name can come to mean another snapshot after a restart, hence the contents.
@@ -110,6 +103,7 @@ SourceView SourceView::take(const Task& task, Session& target, pq::Waiter& waite
     check_snapshots_last(view.reader(node));
   }
   task.slot ? create_publication(task, present) : pause_writers(task, present);
+  if (task.slot) record_publication(task, present, target, /*anew=*/true);
   // The coordinator is first, so that pin() notices any cutover between two snapshots.
   for (auto& [node, reader] : view.readers_) {
     if (!task.slot) {
@@ -121,9 +115,11 @@ SourceView SourceView::take(const Task& task, Session& target, pq::Waiter& waite
     sender.execute(sql("SELECT pg_advisory_lock(hashtextextended({}, 0))", Text{*task.slot}));
     target.execute(sql("SELECT"));
     stream::drop_slot_if_exists(sender, *task.slot);
-    import_snapshot(reader, pq::create_slot(sender, {*task.slot}, {"pgoutput"}).snapshot);
+    const pq::NewSlot slot = pq::create_slot(sender, {*task.slot}, {"pgoutput"});
+    import_snapshot(reader, slot.snapshot);
+    target.execute(store_position(task, node, slot.start));
   }
-  present.execute(sql("ROLLBACK"));
+  if (PQtransactionStatus(present.native()) != PQTRANS_IDLE) present.execute(sql("ROLLBACK"));
   if (task.slot && stream::has_cleave(present)) {
     present.execute(sql("SELECT cleave.spread_slot({})", Text{*task.slot}));
   }

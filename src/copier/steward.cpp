@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "copier/chunk.h"
-#include "copier/creation.h"
+#include "copier/sequences.h"
 #include "program/report.h"
 
 namespace cleave::copier {
@@ -138,7 +138,7 @@ std::optional<SourceView> begin_pass(const Task& task, Session& target, pq::Wait
   return view;
 }
 
-void complete_targets(const Task& task, Session& target) {
+void complete_targets(const Task& task, Session& target, pq::Waiter& waiter) {
   constexpr SqlState kForeignKeyViolation{"23503"};
   for (const Row& step : target.query(
            sql("SELECT step_id, statement FROM cleave_copy.last_step WHERE task_id = {} ORDER BY 1",
@@ -153,11 +153,13 @@ void complete_targets(const Task& task, Session& target) {
           fmt::format("a foreign key waits for a run with --follow --drain: {}", error.message()));
     }
   }
-  for (const Table& table : task.tables) advance_sequences(target, table);
+  for (const Table& table : task.tables) advance_past_values(target, table);
+  stream::LazySession source(task.options.from, waiter);
+  Sequences(source, target, task.tables).keep_ahead();
 }
 
-void finish_copy(const Task& task, Session& target) {
-  complete_targets(task, target);
+void finish_copy(const Task& task, Session& target, pq::Waiter& waiter) {
+  complete_targets(task, target, waiter);
   target.execute(
       sql("DELETE FROM cleave_copy.snapshot WHERE task_id = {};"
           "UPDATE cleave_copy.task SET state = 'copied' WHERE task_id = {}",

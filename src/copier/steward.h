@@ -11,9 +11,9 @@ namespace cleave::copier {
 std::optional<SourceView> begin_pass(const Task& task, Session& target, pq::Waiter& waiter);
 
 // Once every chunk is finished: builds indexes and constraints, and advances sequences.
-void finish_copy(const Task& task, Session& target);
+void finish_copy(const Task& task, Session& target, pq::Waiter& waiter);
 
 // Adds the indexes and constraints that are still due, and advances sequences.
-void complete_targets(const Task& task, Session& target);
+void complete_targets(const Task& task, Session& target, pq::Waiter& waiter);
 
 }  // namespace cleave::copier

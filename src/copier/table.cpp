@@ -25,14 +25,12 @@ std::size_t find_unquoted_equals(const std::string& text) {
 }
 
 std::vector<Column> columns_of(Session& session, const QualifiedName& table) {
+  const stream::CatalogTable catalog = stream::read_table(session, table);
   std::vector<Column> columns;
   for (const Row& row : session.query(sql(
-           R"(SELECT attname, format_type(atttypid, atttypmod), atttypid, atttypmod,
-                     attgenerated <> '',
+           R"(SELECT attname,
                      (t.oid < 10000 OR typtype = 'e') AND typsend <> 0 AND typname !~ '^_?reg'
                          AND typname NOT IN ('_aclitem', 'xml', '_xml', 'int2vector', 'oidvector'),
-                     EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p'
-                                                AND NOT condeferrable AND attnum = ANY (conkey)),
                      (WITH RECURSIVE part (path, type, modifier) AS (
                           SELECT '' COLLATE "C", atttypid, atttypmod
                         UNION ALL
@@ -51,9 +49,9 @@ std::vector<Column> columns_of(Session& session, const QualifiedName& table) {
               FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
               WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
            regclass(table)))) {
-    columns.push_back({row.get<std::string>(0), row.get<std::string>(1), row.get<change::TypeId>(2),
-                       row.get<std::int32_t>(3), row.get<bool>(4), row.get<bool>(5),
-                       row.get<bool>(6), row.get<std::string>(7)});
+    const stream::CatalogColumn* column = catalog.find(row.get<std::string>(0));
+    if (column == nullptr) throw Error(sqlstate::kStartOver, "{} has just changed", shown(table));
+    columns.push_back({*column, row.get<bool>(1), row.get<std::string>(2)});
   }
   return columns;
 }
@@ -70,7 +68,7 @@ std::vector<Identifier> Table::column_names() const {
 std::string Table::signature() const {
   std::string text;
   for (const Column& column : columns) {
-    text += sql("{} {},", Identifier{column.name}, Sql::verbatim(column.type)).text();
+    text += sql("{} {},", Identifier{column.name}, Sql::verbatim(column.type_name)).text();
   }
   return text;
 }
@@ -120,9 +118,9 @@ void match_columns(Session& source, Session& target, Table& table) {
       faults += fmt::format(R"( The target lacks column "{}".)", column.name);
       continue;
     }
-    if (twin->type != column.type) {
+    if (twin->type_name != column.type_name) {
       faults += fmt::format(R"( Column "{}" is {} in the source and {} in the target.)",
-                            column.name, column.type, twin->type);
+                            column.name, column.type_name, twin->type_name);
     } else if (twin->parts != column.parts) {
       faults +=
           fmt::format(R"( The type of column "{}" has ({}) in the source and ({}) in the target.)",

@@ -4,20 +4,13 @@
 #include <vector>
 
 #include "base/session.h"
-#include "change/details.h"
+#include "stream/columns.h"
 
 namespace cleave::copier {
 
-struct Column {
-  std::string name;
-  std::string type;
-  change::TypeId type_id;
-  std::int32_t modifier;
-  bool generated;
+struct Column : stream::CatalogColumn {
   // Whether its binary form means the same on every server.
   bool portable;
-  // Of a primary key that is checked at once.
-  bool in_primary_key;
   // What its type is made of, if that is a domain, an array, a range or a composite.
   std::string parts;
 };

@@ -6,14 +6,16 @@
 
 #include "copier/checks.h"
 #include "copier/creation.h"
+#include "copier/encoding.h"
 #include "copier/records.h"
+#include "copier/sequences.h"
 #include "program/report.h"
 #include "stream/slots.h"
 
 namespace cleave::copier {
 namespace {
 
-std::string identity_of(Session& session) {
+std::string origin_of(Session& session) {
   return session.value<std::string>(
       sql("SELECT system_identifier || '/' || current_database() FROM pg_control_system()"));
 }
@@ -25,23 +27,39 @@ std::string definition_of(const std::vector<Table>& tables) {
   return to_sql(pairs).text();
 }
 
+pq::Address with_encoding(pq::Address address, const std::string& encoding) {
+  address["client_encoding"] = encoding;
+  return address;
+}
+
 // The two ends, and which task the options mean.
 struct Ends {
-  Ends(const Options& options, pq::Waiter& waiter)
-      : source(options.from, waiter), target(options.to, waiter) {
+  Ends(const Options& options, pq::Waiter& waiter, const std::optional<std::string>& fixed = {})
+      : source(with_encoding(options.from, kNoConversion), waiter),
+        target(with_encoding(options.to, kNoConversion), waiter),
+        encoding(fixed ? *fixed : encoding_between(source, target)) {
+    for (Session* end : {&source, &target})
+      end->execute(sql("SET client_encoding = {}; SET jit = off", Text{encoding}));
     for (const std::string& each : options.tables)
-      tables.push_back(resolve_table(source, target, each));
+      tables.push_back(resolve_table(source, target, typed_text(source, each)));
     std::ranges::sort(tables, {}, [](const Table& table) { return to_sql(table.source).text(); });
     stream::prepare_session(source);
     stream::prepare_session(target);
-    origin = identity_of(source);
-    name = options.task.value_or(target.value<std::string>(
-        sql("SELECT 'copy_' || left(encode(sha256(convert_to({}, 'UTF8')), 'hex'), 12)",
-            Text{origin + definition_of(tables)})));
+    origin = origin_of(source);
+    name = options.task ? typed_text(source, *options.task) : default_name();
+  }
+
+  // The same whatever the encoding of the sessions.
+  std::string default_name() {
+    return source.value<std::string>(
+        sql("SELECT 'copy_' || left(encode(sha256(convert_to({}, CASE WHEN getdatabaseencoding()"
+            " IN ('SQL_ASCII', 'MULE_INTERNAL') THEN 'SQL_ASCII' ELSE 'UTF8' END)), 'hex'), 12)",
+            Text{origin + definition_of(tables)}));
   }
 
   pq::Connection source;
   pq::Connection target;
+  std::string encoding;
   std::vector<Table> tables;
   std::string origin;
   std::string name;
@@ -64,7 +82,7 @@ void check_distinct(Ends& ends) {
           .with_hint("A table is copied with its partitions and shards, so name only the table.");
     }
   }
-  if (ends.origin != identity_of(ends.target)) return;
+  if (ends.origin != origin_of(ends.target)) return;
   // A server that was restored from the other's backup has its identifier.
   const Sql started = sql("SELECT pg_postmaster_start_time()");
   if (ends.source.value<std::string>(started) != ends.target.value<std::string>(started)) return;
@@ -102,6 +120,7 @@ void record_task(Ends& ends, const Options& options) {
   std::vector<Sql> foreign_keys;
   int number = 0;
   for (Table& table : ends.tables) {
+    check_sequences_readable(ends.source, table);
     if (!exists(ends.target, table.target)) {
       std::ranges::move(create_target(ends.source, ends.target, table, options),
                         std::back_inserter(steps));
@@ -126,9 +145,27 @@ void record_task(Ends& ends, const Options& options) {
 }
 
 Rows find_task(Ends& ends) {
-  return ends.target.query(
-      sql("SELECT task_id, slot, source, tables FROM cleave_copy.task WHERE name = {}",
-          Text{ends.name}));
+  return ends.target.query(sql(
+      "SELECT task_id, slot, source, tables, began_in_utf8 FROM cleave_copy.task WHERE name = {}",
+      Text{ends.name}));
+}
+
+// Both ends, with the target's records locked in an open transaction.
+Ends open_ends(const Options& options, pq::Waiter& waiter,
+               const std::optional<std::string>& encoding = {}) {
+  Ends ends(options, waiter, encoding);
+  stream::check_is_node(ends.source, kCoordinator);
+  stream::check_is_node(ends.target, kCoordinator);
+  ends.target.execute(sql("BEGIN"));
+  lock_records(ends.target);
+  const Rows found = find_task(ends);
+  if (ends.encoding == "UTF8" || found.empty() || !found[0].get<bool>(4) ||
+      !differs_through_utf8(ends.source, ends.target)) {
+    return ends;
+  }
+  // The rest of its rows must be stored as the first were.
+  ends.target.execute(sql("ROLLBACK"));
+  return open_ends(options, waiter, "UTF8");
 }
 
 Error other_task(const Ends& ends, std::string_view difference) {
@@ -171,7 +208,7 @@ pq::Connection Task::connect_to_target(pq::Waiter& waiter) const {
   pq::Connection target = stream::open_session(options.to, waiter);
   // What was reported as stored must be on disk. Extensions hold the operators of their types.
   target.execute(sql(R"(
-      SET xmloption = content; SET array_nulls = on; SET client_connection_check_interval = 1000;
+      SET jit = off; SET xmloption = content; SET array_nulls = on; SET client_connection_check_interval = 1000;
       SELECT set_config('synchronous_commit', 'local', false)
       WHERE current_setting('synchronous_commit') = 'off';
       SELECT set_config('search_path', string_agg(DISTINCT extnamespace::regnamespace::text, ','), false)
@@ -182,16 +219,14 @@ pq::Connection Task::connect_to_target(pq::Waiter& waiter) const {
 }
 
 Task open_task(const Options& options, pq::Waiter& waiter) {
-  Ends ends(options, waiter);
-  stream::check_is_node(ends.source, kCoordinator);
-  stream::check_is_node(ends.target, kCoordinator);
+  Ends ends = open_ends(options, waiter);
   check_distinct(ends);
   for (const Table& table : ends.tables) check_readable(ends.source, table);
-  ends.target.execute(sql("BEGIN"));
-  lock_records(ends.target);
   if (find_task(ends).empty()) record_task(ends, options);
   const Row row = find_task(ends).at(0);
   Task task{options, row.get<TaskId>(0), ends.name, ends.tables, row.maybe<std::string>(1)};
+  task.options.from = with_encoding(options.from, ends.encoding);
+  task.options.to = with_encoding(options.to, ends.encoding);
   if (row.get<std::string>(2) != ends.origin) throw other_task(ends, "has another source");
   if (row.get<std::string>(3) != definition_of(task.tables))
     throw other_task(ends, "has other tables");
@@ -221,9 +256,7 @@ Task open_task(const Options& options, pq::Waiter& waiter) {
 }
 
 void drop_task(const Options& options, pq::Waiter& waiter) {
-  Ends ends(options, waiter);
-  ends.target.execute(sql("BEGIN"));
-  lock_records(ends.target);
+  Ends ends = open_ends(options, waiter);
   const Rows found = find_task(ends);
   if (found.empty()) {
     throw Error(sqlstate::kUndefinedObject, R"(the target has no task "{}")", ends.name)

@@ -14,9 +14,13 @@ using ChunkId = Id<struct ChunkTag, std::int32_t>;
 // Counts the snapshots of the source that a task has had.
 using Pass = Id<struct PassTag, std::int32_t>;
 
+inline constexpr std::string_view kStartOverHint =
+    "Remove the task with --drop, drop or empty its targets, and run it again.";
+
 // What all processes of a task agree on. Its progress is in the target's schema cleave_copy.
 struct Task {
-  const Options& options;
+  // With the encoding of the task's sessions in both addresses.
+  Options options;
   TaskId id;
   std::string name;
   // A table's number in the records is its place here.

@@ -69,7 +69,7 @@ class Worker {
     const Lease lease = Lease::steward(task_.id);
     lease.take(target);
     if (const Standing now = standing(target); now.chunks_finished) {
-      if (!now.copied) finish_copy(task_, target);
+      if (!now.copied) finish_copy(task_, target, waiter_);
     } else {
       std::optional<SourceView> view = SourceView::join(task_, target, waiter_);
       if (view) view->publish(task_, target);

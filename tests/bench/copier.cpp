@@ -17,6 +17,25 @@ Cost cost_of(const Command& command, const Server& target, bool table_exists, st
   return cost;
 }
 
+// Each table has one row, a key and a sequence.
+double seconds_for_tables(const Server& source, const Server& target, int count) {
+  const std::string name = fmt::format("tables_{}", count);
+  for (const Server* server : {&source, &target}) {
+    pq::Connection admin(server->address());
+    admin.execute(sql("DROP DATABASE IF EXISTS {} (FORCE)", Identifier{name}));
+    admin.execute(sql("CREATE DATABASE {}", Identifier{name}));
+  }
+  Command copy{"cleave", "copy", "--from", source.conninfo(name), "--to", target.conninfo(name),
+               "--table"};
+  pq::Connection db(source.address(name));
+  for (int number = 0; number < count; ++number) {
+    const Identifier table{copy.emplace_back(fmt::format("t{}", number))};
+    db.execute(sql("CREATE TABLE {} (id serial PRIMARY KEY); INSERT INTO {} DEFAULT VALUES", table,
+                   table));
+  }
+  return cost_of_running(copy, "/dev/null").seconds;
+}
+
 }  // namespace
 
 std::vector<Figure> copier(const Server& server, const LoadOptions& load) {
@@ -36,7 +55,9 @@ std::vector<Figure> copier(const Server& server, const LoadOptions& load) {
           {"cleave copy into a new table", "s", created.seconds, "COPY piped to COPY", pipe.seconds,
            no_slower},
           {"cleave copy peak memory", "MB", filled.megabytes, "into a new table", created.megabytes,
-           Target{.limit = 256}}};
+           Target{.limit = 256}},
+          {"cleave copy of 600 tables", "s", seconds_for_tables(server, target, 600), "60 tables",
+           seconds_for_tables(server, target, 60), Target{.limit = 12, .relative = true}}};
 }
 
 }  // namespace cleave::test

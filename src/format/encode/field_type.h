@@ -21,7 +21,7 @@ struct FieldType {
 
 // The statements that make a session write values as the encodings expect them.
 inline constexpr std::string_view kValueFormats =
-    "SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';"
+    "SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC';"
     "SET IntervalStyle = 'iso_8601'; SET extra_float_digits = 3; SET bytea_output = 'hex';"
     "SET lc_monetary = 'C'; SET search_path = 'pg_catalog'; SET quote_all_identifiers = off";
 

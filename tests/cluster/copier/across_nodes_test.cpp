@@ -74,6 +74,7 @@ TEST_F(ClusterCopier, CopiesAndFollowsReferenceTablesPartitionsAndForeignKeys) {
   EXPECT_EQ(contents_of(first, "kinds2"), contents_of(db, "kinds"));
   EXPECT_EQ(text_of(db, sql("INSERT INTO events2 (kind) VALUES (3) RETURNING id")), "121");
   EXPECT_EQ(error_of(db, sql("INSERT INTO events2 (kind) VALUES (4)")).state(), SqlState{"23503"});
+  db.execute(sql("DELETE FROM events2 WHERE id = 121"));
   db.execute(sql("TRUNCATE events; INSERT INTO events (kind) VALUES (1), (2), (3)"));
   ASSERT_TRUE(succeeds(Program(drain)));
   EXPECT_EQ(contents_of(db, "events2"), contents_of(db, "events"));

@@ -130,10 +130,10 @@ TEST_F(Versions, OfRequestsBatchesAndCopyTasksAreRefusedWhenTheyAreLater) {
   const Command copy{"cleave",          "copy",    "--from", database.conninfo(), "--to",
                      target.conninfo(), "--table", "plain"};
   output_of(copy);
-  target.connect().execute(sql("UPDATE cleave_copy.format SET version = 2"));
+  target.connect().execute(sql("UPDATE cleave_copy.format SET version = 3"));
   const Outcome outcome = Program(copy).finish();
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.errors, HasSubstr("has format 2, and this program reads 1"));
+  EXPECT_THAT(outcome.errors, HasSubstr("has format 3, and this program reads 2"));
 }
 
 class VersionsAcrossRestarts : public Versions {
