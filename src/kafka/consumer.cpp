@@ -1,5 +1,7 @@
 #include "kafka/consumer.h"
 
+#include <algorithm>
+
 #include "kafka/partition_list.h"
 #include "program/report.h"
 
@@ -18,7 +20,6 @@ Settings for_reading(Settings settings) {
   settings.erase("group.id");
   settings["enable.partition.eof"] = "true";
   settings["enable.auto.commit"] = "false";
-  settings["auto.commit.enable"] = "false";
   settings["enable.auto.offset.store"] = "false";
   settings["isolation.level"] = "read_committed";
   // librdkafka would go back as readily as forward, and not say so.
@@ -74,12 +75,24 @@ TopicPositions Consumer::partitions_of(const std::set<std::string>& topics) {
 TopicPositions Consumer::look_up(const TopicPositions& partitions, Offset logical) {
   if (partitions.empty()) return {};
   const PartitionList list(partitions, logical);
-  require(rd_kafka_offsets_for_times(client_.get(), list.get(), kAnswerMs));
-  for (const auto& item : list.items()) {
-    require(item.err, item.topic);
-    if (item.offset < 0) require(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, item.topic);
+  const rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client_.get(), list.get(), kAnswerMs);
+  const bool whole = !code && std::ranges::all_of(list.items(), [](const auto& item) {
+    return !item.err && item.offset >= 0;
+  });
+  if (whole) return list.positions();
+  if (list.items().size() == 1 || code == RD_KAFKA_RESP_ERR__TIMED_OUT) {
+    const rd_kafka_topic_partition_t& item = list.items().front();
+    require(code ? code : item.err, item.topic);
+    require(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, item.topic);
   }
-  return list.positions();
+  // This names the topic at fault. The mock in kcat also garbles an answer about several.
+  TopicPositions found;
+  for (const auto& [topic, positions] : partitions) {
+    for (const auto& position : positions) {
+      found[topic].merge(look_up({{topic, {position}}}, logical)[topic]);
+    }
+  }
+  return found;
 }
 
 TopicPositions Consumer::ends_of(const TopicPositions& partitions) {

@@ -22,6 +22,16 @@ std::string cluster_of(rd_kafka_t* client) {
   return id;
 }
 
+// Any can answer, and the controller, which would be asked, may be away or unknown.
+std::int32_t some_broker(rd_kafka_t* client) {
+  const rd_kafka_metadata_t* answer = nullptr;
+  require(rd_kafka_metadata(client, 0, nullptr, &answer, kAnswerMs));
+  const Handle<const rd_kafka_metadata_t> owner(answer);
+  if (answer->orig_broker_id >= 0) return answer->orig_broker_id;
+  if (answer->broker_cnt == 0) require(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN);
+  return answer->brokers->id;
+}
+
 // As Kafka's own tools print it.
 std::string text_of(const rd_kafka_Uuid_t* id) {
   if (rd_kafka_Uuid_most_significant_bits(id) == 0) return {};
@@ -45,6 +55,7 @@ std::map<std::string, TopicIdentity> identify(rd_kafka_t* client,
   const auto options = owned(rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS),
                              rd_kafka_AdminOptions_destroy);
   rd_kafka_AdminOptions_set_request_timeout(options.get(), kAnswerMs, nullptr, 0);
+  rd_kafka_AdminOptions_set_broker(options.get(), some_broker(client), nullptr, 0);
   const Handle<rd_kafka_queue_t> queue(rd_kafka_queue_new(client));
   rd_kafka_DescribeTopics(client, wanted.get(), options.get(), queue.get());
   const auto answer = owned(rd_kafka_queue_poll(queue.get(), -1), rd_kafka_event_destroy);
