@@ -1,5 +1,6 @@
 #include "archive/archive.h"
 
+#include "archive/parallel.h"
 #include "feed/sink.h"
 #include "program/report.h"
 
@@ -30,37 +31,71 @@ std::string_view on_one_line(std::string_view text, bool encode, std::string& sp
 
 Archive::Archive(const Output& output, const std::string& source, const std::string& origin)
     : partitioner_(output.partitioner),
-      ledger_(output.folder, source,
+      on_commit_(output.on_commit),
+      ledger_(output.open_store(), source,
               fmt::format("{} from {}", partitioner_->description(), origin)),
       batch_(ledger_, output.compression),
       registrar_(ledger_, output.on_finish),
-      reported_(state().counts) {
-  for (const std::string& folder : state().finished) mark_finished(ledger_.out() / folder);
+      reported_(state().counts),
+      had_files_(state().counts["files"] > 0) {
+  mark_finished(ledger_.store(), {state().finished.begin(), state().finished.end()});
   for (const std::string& folder : state().topics) topic_in(folder);
 }
 
 Archive::Topic& Archive::topic_in(const std::string& folder) {
   if (const auto found = by_folder_.find(folder); found != by_folder_.end()) return found->second;
   ledger_.claim(folder);
-  return by_folder_.emplace(folder, Topic{folder, {ledger_.out() / folder, *partitioner_}})
+  return by_folder_.emplace(folder, Topic{folder, {ledger_.store(), folder, *partitioner_}})
       .first->second;
 }
 
 Archive::Destination& Archive::destination_of(const Message& message, Shelf shelf, Folder folder) {
-  auto named = by_name_.find(message.topic);
-  if (named == by_name_.end()) {
-    named = by_name_.emplace(message.topic, &topic_in(folder_name(message.topic))).first;
+  const std::tuple key{message.partition, shelf, folder};
+  if (last_topic_ == nullptr || message.topic != last_name_) {
+    auto named = by_name_.find(message.topic);
+    if (named == by_name_.end()) {
+      named = by_name_.emplace(message.topic, &topic_in(folder_name(message.topic))).first;
+    }
+    last_topic_ = named->second;
+    last_name_ = message.topic;
+  } else if (last_destination_ != nullptr && key == last_key_) {
+    return *last_destination_;
   }
-  Topic& topic = *named->second;
-  Destination& destination = topic.destinations[{message.partition, shelf, folder}];
+  Topic& topic = *last_topic_;
+  Destination& destination = topic.destinations[key];
+  last_key_ = key;
+  last_destination_ = &destination;
   if (destination.draft != nullptr) return destination;
 
   const std::string below = shelf == Shelf::ordinary ? "/" + partitioner_->path(folder) : "";
   if (shelf == Shelf::ordinary && !topic.finalizer.open(folder)) shelf = Shelf::late;
   const std::string name = kShelves.at(static_cast<std::size_t>(shelf));
   const std::string path = topic.folder + (shelf == Shelf::ordinary ? "" : "/_" + name) + below;
+  if (had_files_ && begun_.insert(message.partition).second) {
+    check_is_new(message, path, shelf == Shelf::late ? topic.folder + below : "");
+  }
   return destination = {&batch_.add_file(path, message.partition, message.offset), shelf,
                         &state().counts[name]};
+}
+
+// A run that began from the same state began a file with the same message.
+void Archive::check_is_new(const Message& message, const std::string& folder,
+                           const std::string& other_folder) {
+  std::vector<std::string> files;
+  for (const Compression kind : {Compression::none, Compression::gzip, Compression::zstd}) {
+    const std::string name = '/' + file_name(1, message.partition, message.offset, kind);
+    files.push_back(folder + name);
+    if (!other_folder.empty()) files.push_back(other_folder + name);
+  }
+  each_in_parallel(files, [&](const std::string& file) {
+    if (!ledger_.store().has_file(file)) return;
+    throw Error(feed::kUndeliverable, "\"{}\" holds more than its state knows of", address())
+        .with_detail("Offset {} of partition {} would be stored again, beside {}.", message.offset,
+                     message.partition.value(), file)
+        .with_hint(
+            "Restore _cleave and the data from one backup, into an empty folder. Or delete that "
+            "file and all that are newer.");
+  });
 }
 
 bool Archive::add(const Message& message) {
@@ -80,7 +115,8 @@ bool Archive::add(const Message& message) {
 }
 
 void Archive::commit(std::span<const Progress> progress) {
-  if (!batch_.empty()) batch_.commit();
+  batch_.empty() ? ledger_.save() : batch_.commit();
+  last_destination_ = nullptr;
   for (auto& [folder, topic] : by_folder_) topic.destinations.clear();
   for (const char* name : {"late", "untimed", "encoded"}) {
     const std::uint64_t count = state().counts[name];
@@ -89,23 +125,28 @@ void Archive::commit(std::span<const Progress> progress) {
     reported_[name] = count;
   }
   finalize(progress);
+  on_commit_();
 }
 
 // Only when no file is on its way, so that none can enter a folder after its marker.
 void Archive::finalize(std::span<const Progress> progress) {
-  std::vector<std::string> closed;
-  for (const Folder limit : partitioner_->limits(progress)) {
-    for (auto& [folder, topic] : by_folder_) {
-      for (const std::string& path : topic.finalizer.close_before(limit)) {
-        closed.push_back(fmt::format("{}/{}", folder, path));
+  const std::vector<Folder> limits = partitioner_->limits(progress);
+  std::vector<std::pair<Topic*, std::vector<std::string>>> topics;
+  for (auto& [folder, topic] : by_folder_) topics.push_back({&topic, {}});
+  each_in_parallel(topics, [&](auto& entry) {
+    for (const Folder limit : limits) {
+      for (const std::string& path : entry.first->finalizer.close_before(limit)) {
+        entry.second.push_back(fmt::format("{}/{}", entry.first->folder, path));
       }
     }
-  }
+  });
+  std::vector<std::string> closed;
+  for (const auto& [topic, paths] : topics) closed.insert(closed.end(), paths.begin(), paths.end());
   if (closed.empty()) return;
   // Listed before they are marked, or a kill could leave one marked and never registered.
   state().finished.insert(state().finished.end(), closed.begin(), closed.end());
   ledger_.save();
-  for (const std::string& folder : closed) mark_finished(ledger_.out() / folder);
+  mark_finished(ledger_.store(), closed);
   program::report_progress(
       fmt::format("finished {} folders, up to {}", closed.size(), closed.back()));
 }
@@ -123,7 +164,6 @@ void Archive::register_all(pq::Waiter& waiter) {
 
 void Archive::close() {
   commit();
-  ledger_.save();
   std::string counts;
   for (const char* name : kShelves) {
     counts += fmt::format("{} {} {}", counts.empty() ? "" : ",", state().counts[name], name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <tuple>
 
@@ -11,12 +12,14 @@
 namespace cleave::archive {
 
 struct Output {
-  Path folder;
+  std::function<std::unique_ptr<Store>()> open_store;
   std::shared_ptr<const Partitioner> partitioner;
   Compression compression = Compression::none;
   // How long a message may wait for its commit.
   Duration interval = std::chrono::seconds{10};
   std::optional<std::string> on_finish{};
+  // Called after each commit.
+  std::function<void()> on_commit = [] {};
 };
 
 struct Message {
@@ -38,11 +41,14 @@ class Archive {
 
   // Committed with the messages. The source keeps its positions here.
   State& state() { return ledger_.state(); }
+  std::string address() const { return ledger_.store().address(""); }
 
   // False when the message was set aside.
   bool add(const Message& message);
   bool full() const { return batch_.full(); }
-  // Also finalizes what the progress allows, which must cover all of the source's partitions.
+  bool empty() const { return batch_.empty(); }
+  // Saves the state, also without messages. Then finalizes what the progress allows, which must
+  // cover all of the source's partitions.
   void commit(std::span<const Progress> progress = {});
 
   // To be called often.
@@ -69,15 +75,26 @@ class Archive {
 
   Topic& topic_in(const std::string& folder);
   Destination& destination_of(const Message& message, Shelf shelf, Folder folder);
+  void check_is_new(const Message& message, const std::string& folder,
+                    const std::string& other_folder);
   void finalize(std::span<const Progress> progress);
 
   std::shared_ptr<const Partitioner> partitioner_;
+  std::function<void()> on_commit_;
   Ledger ledger_;
   Batch batch_;
   Registrar registrar_;
   std::map<std::string, Topic> by_folder_;
   std::map<std::string, Topic*, std::less<>> by_name_;
   std::map<std::string, std::uint64_t> reported_;
+  bool had_files_;
+  // The partitions that have had a file in this run.
+  std::set<PartitionId> begun_;
+  // Where the last message went, as the next is likely to.
+  Topic* last_topic_ = nullptr;
+  std::string last_name_;
+  std::tuple<PartitionId, Shelf, Folder> last_key_;
+  Destination* last_destination_ = nullptr;
   std::string line_;
 };
 

@@ -8,6 +8,8 @@
 
 namespace cleave::archive {
 
+std::string file_name(int generation, PartitionId partition, Offset first, Compression compression);
+
 // The files that the next commit adds. However many there are, one is open at a time, and their
 // buffers have a bound in common.
 class Batch {
@@ -34,14 +36,18 @@ class Batch {
   void commit();
 
  private:
-  void spill(Draft& draft, bool last);
+  void spill(Draft& draft);
+  // Spills, and gives the buffer's memory back.
+  void release(Draft& draft);
   std::string place_of(const Draft& draft) const;
-  void move_into_place();
 
   Ledger& ledger_;
+  Store& store_;
   Compression compression_;
+  std::size_t file_buffer_;
   std::deque<Draft> drafts_;
-  std::size_t buffered_ = 0;
+  // The capacity of all buffers.
+  std::size_t held_ = 0;
   std::size_t bytes_ = 0;
   std::string compressed_;
 };

@@ -25,6 +25,13 @@ File::File(Path path, int flags)
   if (descriptor_ < 0) fail("open", path_);
 }
 
+File::File(Temporary /*tag*/) : path_(std::filesystem::temp_directory_path()) {
+  std::string name = path_ / "cleave-archive-XXXXXX";
+  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor_ < 0) fail("make a file in", path_);
+  unlink(name.c_str());
+}
+
 File::~File() { close(descriptor_); }
 
 void File::write(std::string_view bytes) {
@@ -33,6 +40,13 @@ void File::write(std::string_view bytes) {
     if (written < 0 && errno != EINTR) fail("write", path_);
     if (written > 0) bytes.remove_prefix(written);
   }
+}
+
+std::size_t File::read(std::uint64_t position, char* into, std::size_t room) const {
+  errno = EIO;
+  const ssize_t size = pread(descriptor_, into, room, static_cast<off_t>(position));
+  if (size <= 0) fail("read", path_);
+  return size;
 }
 
 void File::start_sync() { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
@@ -53,6 +67,13 @@ bool is_there(const Path& path) {
   return false;
 }
 
+std::string contents_of(const Path& file) {
+  const File input(file, O_RDONLY);
+  std::string text(std::filesystem::file_size(file), '\0');
+  for (std::size_t at = 0; at < text.size();) at += input.read(at, &text[at], text.size() - at);
+  return text;
+}
+
 void sync_folder(const Path& folder) { File(folder, O_RDONLY | O_DIRECTORY).sync(); }
 
 void make_folder(const Path& folder) {
@@ -60,6 +81,12 @@ void make_folder(const Path& folder) {
   make_folder(folder.parent_path());
   if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) fail("make", folder);
   sync_folder(folder.parent_path());
+}
+
+void make_folder_unsynced(const Path& folder) {
+  if (is_there(folder)) return;
+  make_folder_unsynced(folder.parent_path());
+  if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) fail("make", folder);
 }
 
 void move_file(const Path& from, const Path& to) {

@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "archive/disk.h"
 #include "archive/partitioner.h"
+#include "archive/store.h"
 
 namespace cleave::archive {
 
 // Knows which of one topic's folders are not finished yet.
 class Finalizer {
  public:
-  // Finds those that are on disk, whoever wrote them.
-  Finalizer(Path topic, const Partitioner& partitioner);
+  // Finds those that are in the store, whoever wrote them.
+  Finalizer(const Store& store, std::string topic, const Partitioner& partitioner);
 
   // Whether the folder may take a file. If so, it counts as open from now on.
   bool open(Folder folder);
@@ -22,13 +22,18 @@ class Finalizer {
   std::vector<std::string> close_before(Folder limit);
 
  private:
-  Path topic_;
+  bool is_marked(const std::string& path) const;
+
+  const Store& store_;
+  std::string topic_;
   const Partitioner& partitioner_;
   // An open day is here as its last hour.
   std::set<Folder> open_;
+  // Those of them that this run has given a file, which spares asking the store.
+  std::set<Folder> filling_;
 };
 
-// Writes _SUCCESS, durably, unless it is there or the folder is gone.
-void mark_finished(const Path& folder);
+// Writes _SUCCESS in each, unless it is there or the folder is gone.
+void mark_finished(const Store& store, const std::vector<std::string>& folders);
 
 }  // namespace cleave::archive

@@ -4,39 +4,25 @@
 
 #include "archive/message_time.h"
 #include "archive/stall_watch.h"
-#include "archive/topic_reader.h"
+#include "kafka/consumer.h"
 #include "program/report.h"
 #include "program/stop.h"
 
 namespace cleave::archive {
 namespace {
 
+using Kind = kafka::Delivery::Kind;
+
 constexpr Milliseconds kIdlePeriod{20};
 constexpr std::chrono::seconds kFirstAnswer{10};
-// Both are well below what fills librdkafka's queue.
-constexpr std::size_t kBytesPerNudge = 32 << 20;
-constexpr std::size_t kBytesPerMessage = 200;
+constexpr int kDeliveriesPerTurn = 1000;
 
 kafka::Settings settings_for(const TopicSource& source) {
   kafka::Settings settings = source.settings;
-  settings.insert({{"client.id", "cleave-archive"},
-                   {"fetch.wait.max.ms", source.drain ? "5" : "100"},
-                   {"queued.min.messages", "300000"},
-                   {"check.crcs", "true"}});
+  settings.emplace("client.id", "cleave-archive");
+  if (source.drain) settings.emplace("fetch.wait.max.ms", "5");
   settings["bootstrap.servers"] = source.brokers;
-  settings["enable.partition.eof"] = "true";
-  settings["enable.auto.commit"] = "false";
-  // Also with --skip-missing: librdkafka would go back as readily as forward, and not say so.
-  settings["auto.offset.reset"] = "error";
   return settings;
-}
-
-// What the brokers or librdkafka cannot mend by trying again. To read on would skip messages.
-bool is_final(rd_kafka_resp_err_t code) {
-  return code == RD_KAFKA_RESP_ERR__BAD_MSG || code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
-         code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED || code == RD_KAFKA_RESP_ERR__FATAL ||
-         code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-         code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
 }
 
 class TopicArchiver {
@@ -45,120 +31,181 @@ class TopicArchiver {
       : source_(source),
         interval_(output.interval),
         waiter_(waiter),
-        reader_(source.topic, settings_for(source)),
+        consumer_(settings_for(source)),
         archive_(output, "topics/" + folder_name(source.topic), "Kafka"),
-        stalls_(*output.partitioner) {}
+        stalls_(*output.partitioner),
+        times_(source.time_field) {}
 
   void run() {
     try {
       while (!survey()) waiter_.sleep_until(after(Milliseconds{200}));
-      for (const TopicReader::Offsets targets = ends_; !(source_.drain && reached(targets));)
-        turn();
+      for (const Offsets targets = ends_; !(source_.drain && reached(targets));) turn();
       commit();
       archive_.register_all(waiter_);
     } catch (const program::Stopped&) {
-      archive_.close();
+      close();
       throw;
     }
-    archive_.close();
+    close();
   }
 
  private:
+  using Offsets = std::map<PartitionId, Offset>;
+
   struct Partition {
     // Also past offsets that hold no message.
     Offset next = 0;
+    // Whether `next` is an offset that Kafka has told, and so one to store.
+    bool known = false;
+    // Whether it is beyond the end, and so not one of this topic's, as the broker is about to say.
+    bool doubted = false;
+    // Of the messages that are read and not committed.
+    std::optional<Offset> first_pending;
     PartitionClock clock;
   };
 
   void turn() {
-    const auto take_one = [this](const rd_kafka_message_t& message) { take(message); };
-    if (!reader_.poll({}, take_one)) {
-      // Once its queue was full, librdkafka rests for a second unless it has a request to send.
-      if (since_survey_ >= kBytesPerNudge) survey();
-      reader_.poll(kIdlePeriod, take_one);
+    for (int count = 0; count < kDeliveriesPerTurn; ++count) {
+      const auto delivery = consumer_.poll(count == 0 ? kIdlePeriod : Milliseconds{});
+      if (!delivery) break;
+      take(*delivery);
     }
     if (Clock::now() >= commit_at_) commit();
     archive_.register_some();
     waiter_.wait({}, Deadline{});
   }
 
-  bool reached(const TopicReader::Offsets& ends) const {
+  bool reached(const Offsets& ends) const {
     return std::ranges::all_of(ends, [&](const auto& end) { return is_at(end.first, end.second); });
   }
 
-  // An offset beyond the end is not one of this topic's, which the broker is about to say.
   bool is_at(PartitionId id, Offset end) const {
-    return partitions_.at(id).next >= end && !doubted_.contains(id);
+    return partitions_.at(id).next >= end && !partitions_.at(id).doubted;
   }
 
-  // Learns where the partitions end, and begins to read new ones.
+  // Learns which topic this is and where its partitions end, and begins to read new ones.
   bool survey() {
-    since_survey_ = 0;
+    kafka::TopicIdentity identity;
     try {
-      ends_ = reader_.ends();
-    } catch (const Error& error) {
-      // At the start it is more likely a mistake than an outage. A topic may be yet to come.
-      const bool awaited = error.state() == sqlstate::kUndefinedObject && !source_.drain;
-      std::optional<Duration> patience = source_.patience;
-      if (partitions_.empty() && !awaited) {
-        patience = std::min<Duration>(kFirstAnswer, patience.value_or(kFirstAnswer));
+      kafka::TopicPositions ends = consumer_.ends_of(consumer_.partitions_of({source_.topic}));
+      const auto identities = consumer_.identities_of({source_.topic});
+      if (ends.empty() || identities.empty()) {
+        throw Error(sqlstate::kUndefinedObject, "Kafka has no topic \"{}\"", source_.topic)
+            .with_hint("Check --brokers and --topic.");
       }
-      if (patience && Clock::now() >= answered_ + *patience) throw;
-      if (warnings_.due()) program::report_warning(error.message());
+      identity = identities.begin()->second;
+      ends_.clear();
+      for (const auto& [id, end] : ends.begin()->second)
+        ends_[PartitionId{id.value()}] = end.value();
+    } catch (const Error& error) {
+      bear(error);
       return false;
     }
     answered_ = Clock::now();
-    check_cluster();
+    check_identity(identity);
     for (const auto& [id, end] : ends_) {
       if (!partitions_.contains(id)) start(id, end);
     }
+    std::uint64_t& count = archive_.state().counts["partitions"];
+    count = std::max<std::uint64_t>(count, ends_.size());
     return true;
   }
 
-  // Offsets mean nothing on another cluster. What was read from one is left uncommitted.
-  void check_cluster() {
+  void bear(const Error& error) {
+    // At the start it is more likely a mistake than an outage. A topic may be yet to come.
+    const bool awaited = error.state() == sqlstate::kUndefinedObject && !source_.drain;
+    std::optional<Duration> patience = source_.patience;
+    if (partitions_.empty() && !awaited) {
+      patience = std::min<Duration>(kFirstAnswer, patience.value_or(kFirstAnswer));
+    }
+    if (error.state() == sqlstate::kInsufficientPrivilege ||
+        (patience && Clock::now() >= answered_ + *patience)) {
+      if (!archive_.empty()) close();
+      throw Error(error.state(), "cannot read topic \"{}\": {}", source_.topic, error.message())
+          .with_detail("{}", error.detail())
+          .with_hint(
+              "Check --brokers and --topic, and pass security settings with --kafka-config.");
+    }
+    if (warnings_.due()) program::report_warning(error.message());
+  }
+
+  // Offsets mean nothing on another cluster, or in a topic that was made again.
+  void check_identity(const kafka::TopicIdentity& found) {
     State& state = archive_.state();
-    const std::string cluster = reader_.cluster_id();
-    if (state.cluster.empty() || state.positions.empty()) state.cluster = cluster;
-    if (state.cluster == cluster) return;
-    throw Error(sqlstate::kWrongState, "topic \"{}\" was archived from another Kafka cluster",
-                source_.topic)
-        .with_detail(R"(The stored offsets are of cluster "{}", and these brokers are of "{}".)",
-                     state.cluster, cluster)
-        .with_hint("Check --brokers, or choose another --out for this cluster.");
+    const auto why = kafka::mismatch({state.cluster, state.topic_id}, found);
+    if (!why || (state.positions.empty() && partitions_.empty())) {
+      state.cluster = found.cluster;
+      if (why || !found.topic.empty()) state.topic_id = found.topic;
+      return;
+    }
+    // What was read may be the last copy. It is kept unless it could be of the other topic.
+    const bool ours = std::ranges::all_of(partitions_, [&](const auto& entry) {
+      const auto end = ends_.find(entry.first);
+      const std::optional<Offset> first = entry.second.first_pending;
+      return !first || end == ends_.end() || end->second <= *first;
+    });
+    if (ours && !archive_.empty()) close();
+    throw Error(sqlstate::kWrongState, "topic \"{}\" {}", source_.topic, *why)
+        .with_detail("The offsets that \"{}\" has stored mean nothing there.", archive_.address())
+        .with_hint("Check --brokers, or choose another --out for this topic.");
   }
 
   void start(PartitionId id, Offset end) {
-    std::optional<Offset> next;
-    if (const auto stored = archive_.state().positions.find(id);
-        stored != archive_.state().positions.end()) {
-      next = stored->second.major;
-    }
-    partitions_[id].next = next.value_or(0);
-    if (next > end) doubted_.insert(id);
-    reader_.start(id, next);
+    State& state = archive_.state();
+    Partition& partition = partitions_[id];
+    const auto stored = state.positions.find(id);
+    // A partition that was added after the archive began is owed from its very first message.
+    const std::uint64_t count = state.counts["partitions"];
+    const bool added = count > 0 && static_cast<std::uint64_t>(id.value()) >= count;
+    partition.known = stored != state.positions.end() || added;
+    if (stored != state.positions.end()) partition.next = static_cast<Offset>(stored->second.major);
+    partition.doubted = partition.next > end;
+    read_on(id);
   }
 
-  void take(const rd_kafka_message_t& message) {
-    if (message.err && message.err != RD_KAFKA_RESP_ERR__PARTITION_EOF) return fail(message);
-    const PartitionId id{message.partition};
-    Partition& partition = partitions_.at(id);
-    if (message.offset < partition.next) refuse_to_go_back(id);
-    doubted_.erase(id);
-    partition.next = message.err ? message.offset : message.offset + 1;
-    if (!message.err) {
-      const bool tombstone = message.payload == nullptr;
-      const std::string_view text{
-          static_cast<const char*>(tombstone ? message.key : message.payload),
-          tombstone ? message.key_len : message.len};
-      const std::optional<Time> time = tombstone ? std::nullopt : times_.read(text);
-      if (archive_.add({source_.topic, id, message.offset, text, time, tombstone}) && time) {
-        partition.clock.note(*time);
-      }
-      since_survey_ += text.size() + kBytesPerMessage;
+  void read_on(PartitionId id) {
+    const Partition& partition = partitions_.at(id);
+    consumer_.start(source_.topic, kafka::Partition{id.value()},
+                    partition.known ? std::optional{kafka::Offset{partition.next}} : std::nullopt);
+  }
+
+  void take(const kafka::Delivery& delivery) {
+    const PartitionId id{delivery.partition.value()};
+    const Offset offset = delivery.offset.value();
+    if (delivery.kind == Kind::missing_offset) return skip_missing(id);
+    if (delivery.kind == Kind::failure) {
+      close();
+      throw Error(sqlstate::kIoError, "cannot read {} at offset {}: {}", place_of(id), offset,
+                  delivery.cause);
     }
-    archive_.state().positions[id].major = partition.next;
+    Partition& partition = partitions_.at(id);
+    if (offset < partition.next) refuse_to_go_back(id);
+    partition.known = true;
+    partition.doubted = false;
+    partition.next = offset;
+    if (delivery.kind != Kind::message) return;
+
+    const bool tombstone = !delivery.value;
+    const std::string_view text = tombstone ? delivery.key.value_or("") : *delivery.value;
+    const std::optional<Time> time = tombstone ? std::nullopt : times_.read(text);
+    if (archive_.add({source_.topic, id, offset, text, time, tombstone}) && time) {
+      partition.clock.note(*time);
+    }
+    if (!partition.first_pending) partition.first_pending = offset;
+    ++partition.next;
     if (archive_.full()) commit();
+  }
+
+  void note_positions() {
+    for (auto& [id, partition] : partitions_) {
+      if (partition.known) archive_.state().positions[id].major = partition.next;
+      partition.first_pending.reset();
+    }
+  }
+
+  void close() {
+    note_positions();
+    archive_.close();
   }
 
   std::string place_of(PartitionId id) const {
@@ -166,21 +213,36 @@ class TopicArchiver {
   }
 
   [[noreturn]] void refuse_to_go_back(PartitionId id) {
-    archive_.close();
+    survey();
+    close();
     throw Error(sqlstate::kWrongState, "{} is behind what is archived", place_of(id))
         .with_detail("It ended before offset {}: it was cut short, or the topic was made again.",
                      partitions_.at(id).next)
         .with_hint("Choose another --out.");
   }
 
+  // Empty when the brokers do not say.
+  std::optional<Offset> beginning_of(PartitionId id) {
+    const kafka::Partition partition{id.value()};
+    try {
+      return consumer_.beginnings_of({{source_.topic, {{partition, {}}}}})[source_.topic][partition]
+          .value();
+    } catch (const Error& error) {
+      bear(error);
+      return std::nullopt;
+    }
+  }
+
   // Kafka does not have the partition's next offset.
   void skip_missing(PartitionId id) {
-    Offset& next = partitions_.at(id).next;
+    Partition& partition = partitions_.at(id);
+    Offset& next = partition.next;
     // Without an answer, reading from the same offset leads here again.
-    if (const std::optional<Offset> oldest = reader_.beginning(id)) {
+    const std::optional<Offset> oldest = survey() ? beginning_of(id) : std::nullopt;
+    if (oldest && partition.known) {
       if (*oldest <= next) refuse_to_go_back(id);
       if (!source_.skip_missing) {
-        archive_.close();
+        close();
         throw Error(sqlstate::kWrongState, "messages are lost: {} no longer has offset {}",
                     place_of(id), next)
             .with_detail("It now begins at offset {}.", *oldest)
@@ -188,25 +250,10 @@ class TopicArchiver {
       }
       program::report_warning(fmt::format("skipped offsets {} to {}, which {} no longer has", next,
                                           *oldest - 1, place_of(id)));
-      archive_.state().positions[id].major = next = *oldest;
+      archive_.state().counts["skipped"] += *oldest - next;
+      next = *oldest;
     }
-    reader_.start(id, next);
-  }
-
-  void fail(const rd_kafka_message_t& message) {
-    const PartitionId id{message.partition};
-    if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
-        message.err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-      return skip_missing(id);
-    }
-    const std::string place = place_of(id);
-    const char* reason = rd_kafka_message_errstr(&message);
-    if (is_final(message.err)) {
-      archive_.close();
-      throw Error(sqlstate::kIoError, "cannot read {} at offset {}: {}", place, message.offset,
-                  reason);
-    }
-    if (warnings_.due()) program::report_warning(fmt::format("{}: {}", place, reason));
+    read_on(id);
   }
 
   void commit() {
@@ -218,8 +265,9 @@ class TopicArchiver {
       const std::optional<Time> time = partition.clock.advance();
       if (!answered) continue;
       const bool idle = ends_.contains(id) && is_at(id, ends_.at(id));
-      progress.push_back({id, doubted_.contains(id) ? 0 : partition.next, idle ? asked : time});
+      progress.push_back({id, partition.doubted ? 0 : partition.next, idle ? asked : time});
     }
+    note_positions();
     archive_.commit(progress);
     if (const std::optional<PartitionId> stalled = stalls_.observe(progress)) {
       program::report_warning(fmt::format(
@@ -233,14 +281,12 @@ class TopicArchiver {
   const TopicSource& source_;
   Duration interval_;
   pq::Waiter& waiter_;
-  TopicReader reader_;
+  kafka::Consumer consumer_;
   Archive archive_;
   StallWatch stalls_;
   TimeReader times_;
   std::map<PartitionId, Partition> partitions_;
-  std::set<PartitionId> doubted_;
-  TopicReader::Offsets ends_;
-  std::size_t since_survey_ = 0;
+  Offsets ends_;
   Deadline answered_ = Clock::now();
   Deadline commit_at_ = after(interval_);
   Ticker warnings_{std::chrono::seconds{30}};

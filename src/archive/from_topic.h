@@ -14,6 +14,8 @@ struct TopicSource {
   bool drain = false;
   // How long the brokers may stay out of reach. For ever when empty.
   std::optional<Duration> patience;
+  // Where messages have their time, if not in one of the usual fields.
+  std::optional<std::string> time_field;
 };
 
 // When the waiter throws program::Stopped, it commits what it has read, and rethrows.

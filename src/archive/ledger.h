@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "archive/disk.h"
 #include "archive/partitioner.h"
+#include "archive/store.h"
 
 namespace cleave::archive {
 
@@ -26,12 +26,16 @@ struct State {
   std::string settings;
   // The Kafka cluster whose offsets the positions are. Empty until one has told its id.
   std::string cluster;
+  // The same for the topic, which gets another id when it is made again.
+  std::string topic_id;
   std::map<PartitionId, Position> positions;
+  // The WAL position up to which all is stored. The slot is never confirmed beyond it.
+  std::optional<std::uint64_t> reached;
   std::map<std::string, std::uint64_t> counts;
   // The topics' folders.
   std::set<std::string> topics;
   // Committed files, from their staged names to their places. Some may be there already.
-  std::map<std::string, std::string> moves;
+  Store::Moves moves;
   // Folders that are finished, oldest first. Some may lack their marker or their registration.
   std::deque<std::string> finished;
 };
@@ -40,22 +44,20 @@ struct State {
 class Ledger {
  public:
   // `source` is a relative path. Throws if another process has it, or it had other settings.
-  Ledger(const Path& out, const std::string& source, const std::string& settings);
+  Ledger(std::unique_ptr<Store> store, const std::string& source, const std::string& settings);
 
-  const Path& out() const { return out_; }
-  Path staging() const { return home_ / "staging"; }
+  Store& store() const { return *store_; }
   State& state() { return state_; }
-  void save() const;
+  void save();
   // Throws if another source writes to this topic's folder.
   void claim(const std::string& topic);
 
  private:
-  void load();
+  void load(const std::string& text);
 
-  Path out_;
+  std::unique_ptr<Store> store_;
   std::string source_;
-  Path home_;
-  File lock_;
+  std::string saved_;
   State state_;
 };
 

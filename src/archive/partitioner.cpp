@@ -1,10 +1,9 @@
 #include "archive/partitioner.h"
 
+#include <cctz/time_zone.h>
+
 #include <cinttypes>
 #include <cstdio>
-#include <cstdlib>
-#include <ctime>
-#include <fstream>
 
 #include "base/error.h"
 
@@ -16,27 +15,20 @@ namespace chrono = std::chrono;
 constexpr int kHoursPerDay = 24;
 constexpr Time kEndOfTime = chrono::sys_days{chrono::year{9999} / 12 / 31};
 
-// The C library takes a zone that it does not know for UTC.
-void use_zone(const std::string& zone) {
-  const char* folder = std::getenv("TZDIR");
-  const std::string file = fmt::format("{}/{}", folder ? folder : "/usr/share/zoneinfo", zone);
-  std::string magic(4, ' ');
-  std::ifstream(file).read(magic.data(), 4);
-  if (magic != "TZif" || zone.find("..") != std::string::npos) {
-    throw Error(sqlstate::kInvalidParameter, "there is no time zone \"{}\"", zone)
-        .with_hint("Give a name such as Europe/Berlin, and see that tzdata is installed.");
-  }
-  setenv("TZ", (":" + file).c_str(), 1);
-  tzset();
+constexpr cctz::civil_day kFirstDay{1970, 1, 1};
+constexpr cctz::civil_hour kFirstHour{kFirstDay};
+
+cctz::time_zone zone_named(const std::string& name) {
+  if (cctz::time_zone zone; cctz::load_time_zone(name, &zone)) return zone;
+  throw Error(sqlstate::kInvalidParameter, "there is no time zone \"{}\"", name)
+      .with_hint("Give a name such as Europe/Berlin, and see that tzdata is installed.");
 }
 
 // Numbers folders by the wall clock, so an hour that daylight saving repeats has one folder.
 class TimePartitioner final : public Partitioner {
  public:
   explicit TimePartitioner(TimeLayout layout)
-      : layout_(std::move(layout)), utc_(layout_.zone == "UTC") {
-    if (!utc_) use_zone(layout_.zone);
-  }
+      : layout_(std::move(layout)), zone_(zone_named(layout_.zone)) {}
 
   std::vector<Folder> limits(std::span<const Progress> partitions) const override {
     if (partitions.empty()) return {};
@@ -47,42 +39,29 @@ class TimePartitioner final : public Partitioner {
     }
     earliest -= layout_.late;
     // A clock that is about to be set back returns to a folder that it has left.
-    Folder limit = at(earliest);
+    Folder limit = at(earliest, zone_);
     for (chrono::minutes ahead{1}; ahead <= chrono::hours{3}; ++ahead) {
-      limit = std::min(limit, at(earliest + ahead));
+      limit = std::min(limit, at(earliest + ahead, zone_));
     }
     return {limit};
   }
 
-  Folder previous(Folder folder) const override { return {0, folder.number - 1}; }
-
   std::optional<Folder> folder_of(PartitionId /*partition*/, Offset /*offset*/,
                                   std::optional<Time> time) const override {
     if (!time || *time < Time{} || *time >= kEndOfTime) return std::nullopt;
-    return at(*time);
+    return at(*time, zone_);
   }
 
   std::string path(Folder folder) const override {
-    const chrono::sys_time<chrono::hours> start{
-        chrono::hours{folder.number * (layout_.hourly ? 1 : kHoursPerDay)}};
-    const chrono::sys_days day = chrono::floor<chrono::days>(start);
-    const chrono::year_month_day date{day};
-    std::string text = fmt::format("dt={:04}-{:02}-{:02}", int{date.year()}, unsigned{date.month()},
-                                   unsigned{date.day()});
-    if (layout_.hourly) text += fmt::format("/hr={:02}", (start - day).count());
-    return text;
+    const cctz::civil_hour start = kFirstHour + folder.number * (layout_.hourly ? 1 : kHoursPerDay);
+    return cctz::format(pattern(), cctz::convert(start, cctz::utc_time_zone()),
+                        cctz::utc_time_zone());
   }
 
   std::optional<Folder> parse(const std::string& text) const override {
-    int year = 0;
-    unsigned month = 0;
-    unsigned day = 0;
-    int hour = 0;
-    std::sscanf(text.c_str(), "dt=%4d-%2u-%2u/hr=%2d", &year, &month, &day, &hour);
-    const chrono::year_month_day date{chrono::year{year}, chrono::month{month}, chrono::day{day}};
-    if (!date.ok()) return std::nullopt;
-    const std::int64_t days = chrono::sys_days{date}.time_since_epoch().count();
-    const Folder folder{0, layout_.hourly ? days * kHoursPerDay + hour : days};
+    Time start;
+    if (!cctz::parse(pattern(), text, cctz::utc_time_zone(), &start)) return std::nullopt;
+    const Folder folder = at(start, cctz::utc_time_zone());
     return path(folder) == text ? std::optional{folder} : std::nullopt;
   }
 
@@ -99,20 +78,16 @@ class TimePartitioner final : public Partitioner {
   }
 
  private:
-  Folder at(Time time) const {
-    chrono::seconds wall = time.time_since_epoch();
-    if (!utc_) {
-      const std::time_t seconds = wall.count();
-      std::tm local{};
-      localtime_r(&seconds, &local);
-      wall += chrono::seconds{local.tm_gmtoff};
-    }
-    return {0, layout_.hourly ? chrono::floor<chrono::hours>(wall).count()
-                              : chrono::floor<chrono::days>(wall).count()};
+  const char* pattern() const { return layout_.hourly ? "dt=%E4Y-%m-%d/hr=%H" : "dt=%E4Y-%m-%d"; }
+
+  Folder at(Time time, const cctz::time_zone& zone) const {
+    const cctz::civil_second wall = cctz::convert(time, zone);
+    return {0, layout_.hourly ? cctz::civil_hour(wall) - kFirstHour
+                              : cctz::civil_day(wall) - kFirstDay};
   }
 
   TimeLayout layout_;
-  bool utc_;
+  cctz::time_zone zone_;
 };
 
 // Each partition is a series of its own, or an idle one would keep every folder open.
@@ -127,8 +102,6 @@ class OffsetPartitioner final : public Partitioner {
     }
     return limits;
   }
-
-  Folder previous(Folder folder) const override { return {folder.series, folder.number - 1}; }
 
   std::optional<Folder> folder_of(PartitionId partition, Offset offset,
                                   std::optional<Time> /*time*/) const override {

@@ -44,7 +44,6 @@ class Partitioner {
 
   // Up to which folder may we finalize? One for each series that has a limit; it stays open.
   virtual std::vector<Folder> limits(std::span<const Progress> partitions) const = 0;
-  virtual Folder previous(Folder folder) const = 0;
 
   // Empty when the message lacks what it takes.
   virtual std::optional<Folder> folder_of(PartitionId partition, Offset offset,
@@ -66,7 +65,7 @@ struct TimeLayout {
   std::string zone = "UTC";
 };
 
-// Throws for an unknown zone. A zone other than UTC becomes that of the process.
+// Throws for an unknown zone.
 std::unique_ptr<Partitioner> time_partitioner(const TimeLayout& layout);
 std::unique_ptr<Partitioner> offset_partitioner(Offset per_folder);
 

@@ -38,11 +38,13 @@ bool Registrar::step() {
     }
     waiting.pop_front();
   }
-  if (!waiting.empty() && Clock::now() >= next_attempt_) start(ledger_.out() / waiting.front());
+  if (!waiting.empty() && Clock::now() >= next_attempt_) {
+    start(ledger_.store().address(waiting.front()));
+  }
   return true;
 }
 
-void Registrar::start(const Path& folder) {
+void Registrar::start(const std::string& folder) {
   // The shell reads the user's command, but gets the folder as an argument and never as text.
   const std::string script = *command_ + R"( "$@")";
   const std::array<const char*, 6> words{"sh", "-c", script.c_str(), "sh", folder.c_str(), nullptr};

@@ -24,7 +24,7 @@ class Registrar {
   bool step();
 
  private:
-  void start(const Path& folder);
+  void start(const std::string& folder);
 
   Ledger& ledger_;
   std::optional<std::string> command_;

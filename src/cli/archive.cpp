@@ -1,5 +1,8 @@
+#include "archive/bucket_store.h"
+#include "archive/disk_store.h"
 #include "archive/from_publication.h"
 #include "archive/from_topic.h"
+#include "archive/outages.h"
 #include "cli/commands.h"
 #include "cli/kafka_options.h"
 #include "cli/stream_options.h"
@@ -42,12 +45,27 @@ archive::Compression compression_from(const Arguments& arguments) {
   throw Error(kWrongUsage, "--compress takes gzip, zstd or none");
 }
 
+std::function<std::unique_ptr<archive::Store>()> store_from(const Arguments& arguments) {
+  const std::string out = *arguments.text("--out");
+  if (out.empty()) throw Error(kWrongUsage, "--out takes a folder, or s3://BUCKET/PREFIX");
+  if (!archive::is_bucket_url(out)) {
+    refuse(arguments, {"--s3-endpoint"}, "a folder as --out");
+    return [out] { return archive::disk_store(out); };
+  }
+  try {
+    return [address = archive::bucket_address(out, arguments.text("--s3-endpoint"))] {
+      return archive::bucket_store(address);
+    };
+  } catch (const Error& error) {
+    throw Error(kWrongUsage, "{}", error.message()).with_hint("{}", error.hint());
+  }
+}
+
 archive::Output output_from(const Arguments& arguments) {
-  archive::Output output{.folder = *arguments.text("--out"),
+  archive::Output output{.open_store = store_from(arguments),
                          .partitioner = partitioner_from(arguments),
                          .compression = compression_from(arguments),
                          .on_finish = arguments.text("--on-finish")};
-  if (output.folder.empty()) throw Error(kWrongUsage, "--out takes a folder");
   if (output.on_finish == "") throw Error(kWrongUsage, "--on-finish takes a command");
   if (const auto seconds = arguments.number("--interval", 1, 86'400)) {
     output.interval = std::chrono::seconds{*seconds};
@@ -71,24 +89,33 @@ archive::TopicSource topic_from(const Arguments& arguments, const stream::Follow
             R"(A name has 1 to {} letters, digits, ".", "-" and "_", and is not "." or "..".)",
             kLongestTopic);
   }
-  return {
-      brokers,       topic,           kafka_settings(arguments), arguments.has("--skip-missing"),
-      options.drain, options.patience};
+  if (arguments.text("--time-field") == "") throw Error(kWrongUsage, "--time-field takes a name");
+  return {.brokers = brokers,
+          .topic = topic,
+          .settings = kafka_settings(arguments),
+          .skip_missing = arguments.has("--skip-missing"),
+          .drain = options.drain,
+          .patience = options.patience,
+          .time_field = arguments.text("--time-field")};
 }
 
 void run_archive(const Arguments& arguments) {
-  pq::Waiter& waiter = program::stoppable_waiter();
-  const archive::Output output = output_from(arguments);
   const stream::FollowOptions options = follow_options(arguments);
-  try {
+  const auto run = [&](const archive::Output& output, pq::Waiter& waiter) {
     if (arguments.has("--publication")) {
-      refuse(arguments, {"--brokers", "--topic", "--kafka", "--kafka-config", "--skip-missing"},
-             "--publication");
+      refuse(
+          arguments,
+          {"--brokers", "--topic", "--kafka", "--kafka-config", "--skip-missing", "--time-field"},
+          "--publication");
       archive::archive_publication(stream_source(arguments, "cleave_archive"), options, output,
                                    waiter);
     } else {
       archive::archive_topic(topic_from(arguments, options), output, waiter);
     }
+  };
+  try {
+    archive::through_outages(output_from(arguments), options.patience, program::stoppable_waiter(),
+                             run);
   } catch (const program::Stopped&) {
     if (options.drain) throw Error(sqlstate::kWrongState, "stopped before the source was drained");
   }
@@ -100,13 +127,16 @@ Command archive_command() {
   return {
       "archive",
       "Write a Kafka topic or a publication to folders by time, for Hive and Spark",
-      {{"--out", "DIR", "Files go to DIR/TOPIC/dt=YYYY-MM-DD", Option::Count::required},
+      {{"--out", "DIR", "Files go to DIR/TOPIC/dt=YYYY-MM-DD; DIR may be s3://BUCKET/PREFIX",
+        Option::Count::required},
+       {"--s3-endpoint", "URL", "The S3 store (default: AWS_ENDPOINT_URL, or else Amazon's)"},
        {"--brokers", "ADDR", "The Kafka brokers"},
        {"--topic", "NAME", "The topic to store"},
        {"--source", "CONNINFO", "The coordinator, or a plain server (default: the PG* variables)"},
        {"--publication", "NAME", "The publication to store, instead of a topic"},
        {"--hourly", "", "Add a folder hr=HH for each hour"},
        {"--late", "SECONDS", "How long a folder stays open for late messages (default: 3600)"},
+       {"--time-field", "NAME", "The field with a message's time; a.b for a nested one"},
        {"--time-zone", "NAME", "The zone of days and hours (default: UTC)"},
        {"--offsets-per-folder", "N", "Make folders by offset instead of time"},
        {"--compress", "KIND", "gzip, zstd or none (default: none)"},
@@ -124,6 +154,7 @@ Command archive_command() {
        {"--no-truncates", "", "Leave out truncate events"},
        {"--topic-prefix", "TEXT", "A table's topic is PREFIX.SCHEMA.TABLE (default: cleave)"}},
       {"cleave archive --out /data/raw --brokers kafka1:9092 --topic orders --hourly",
+       "cleave archive --out s3://logs/raw --brokers kafka1:9092 --topic orders",
        "cleave archive --out /data/raw --source postgresql://db1/shop --publication orders"},
       run_archive};
 }

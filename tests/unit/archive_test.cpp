@@ -6,6 +6,7 @@
 #include <fstream>
 #include <random>
 
+#include "archive/disk_store.h"
 #include "archive/message_time.h"
 #include "archive/stall_watch.h"
 #include "base/error.h"
@@ -42,6 +43,39 @@ TEST(ArchiveTime, IsReadFromEachKindOfMessage) {
         R"({"source":{}})", "{\"ts\":1,\"a\":\"\n\"}"}) {
     EXPECT_EQ(reader.read(message), std::nullopt) << message;
   }
+}
+
+TEST(ArchiveTime, HasSecorsFieldAndUnits) {
+  TimeReader reader;
+  for (const char* field : {"timestamp", "ts"}) {
+    for (const char* value :
+         {"1704067200", "1704067200999", "1704067200999999", "1704067200.9 ", "1704067200999999999",
+          "1.7040672e12", R"("1704067200")", R"("1704067200000.5")"}) {
+      const std::string message =
+          fmt::format(R"({{"payload":{{"a":1}},"{}": {},"b":2}})", field, value);
+      EXPECT_EQ(reader.read(message), kNewYear) << message;
+    }
+    for (const char* value : {"null", "true", "-1", "[1]", R"({"a":1})", R"("nan")", R"("")"}) {
+      const std::string message = fmt::format(R"({{"{}":{},"b":2}})", field, value);
+      EXPECT_EQ(reader.read(message), std::nullopt) << message;
+    }
+  }
+  for (const char* message :
+       {R"({"timestamp":5,"ts":1704067200})", R"({"ts":{"a":[]},"timestamp":1704067200})",
+        R"({"timestamp":5,"source":{"ts_ms":1704067200000}})",
+        R"({"schema":{},"payload":{"timestamp":1704067200000}})",
+        R"({"source":{"ts_sec":1704067200},"ts_ms":5})",
+        R"({"payload":{"source":{"ts_usec":1704067200000001},"ts_ms":5}})",
+        R"({"source":{"ts_sec":0,"snapshot":true},"op":"c","ts_ms":1704067200000})"}) {
+    EXPECT_EQ(reader.read(message), kNewYear) << message;
+  }
+}
+
+TEST(ArchiveTime, IsOnlyInTheFieldThatTheUserNames) {
+  TimeReader reader("meta.at");
+  EXPECT_EQ(reader.read(R"({"ts":5,"m":1,"meta":{"a":{},"at":"1704067200000"},"z":1})"), kNewYear);
+  EXPECT_EQ(reader.read(R"({"meta":{"at":5},"meta.at":1704067200})"), kNewYear);
+  EXPECT_EQ(reader.read(R"({"ts":5,"meta":7})"), std::nullopt);
 }
 
 TEST(ArchiveTime, MangledMessagesGetAProperFolderOrNone) {
@@ -154,7 +188,7 @@ class ArchiveFolder : public testing::Test {
   }
 
   Path out = std::filesystem::temp_directory_path() / fmt::format("cleave-archive-{}", getpid());
-  Output output{out, time_partitioner({.hourly = true, .late = 0s})};
+  Output output{[this] { return disk_store(out); }, time_partitioner({.hourly = true, .late = 0s})};
   std::optional<Archive> archive{std::in_place, output, "topics/t", "Kafka"};
   Offset offset = 0;
 };
@@ -189,7 +223,7 @@ TEST_F(ArchiveFolder, FinishesExactlyWhatIsBeforeTheLimitInOrder) {
 
 TEST_F(ArchiveFolder, RefusesRecordsOfALaterFormat) {
   const Path owner = out / "_cleave/owners/u/_owner";
-  Ledger ledger(out, "other", "");
+  Ledger ledger(disk_store(out), "other", "");
   ledger.claim("u");
   std::ofstream(owner) << "other\n";
   EXPECT_NO_THROW(ledger.claim("u"));
@@ -198,8 +232,37 @@ TEST_F(ArchiveFolder, RefusesRecordsOfALaterFormat) {
     return testing::Throws<Error>(testing::Property(&Error::detail, testing::HasSubstr(format)));
   };
   EXPECT_THAT([&] { ledger.claim("u"); }, names("owner 2"));
-  std::ofstream(out / "_cleave/topics/t/_state") << "cleave archive state 2\n\nend\n";
-  EXPECT_THAT([&] { reopen(); }, names("state 2"));
+  std::ofstream(out / "_cleave/topics/t/_state") << "cleave archive state 3\n\nend\n";
+  EXPECT_THAT([&] { reopen(); }, names("state 3"));
+}
+
+TEST_F(ArchiveFolder, OpensTheFirstFormatWithACommitUnderWay) {
+  archive.reset();
+  std::ofstream(out / "_cleave/topics/t/staging/_7") << "old\n";
+  std::ofstream(out / "_cleave/topics/t/_state")
+      << "cleave archive state 1\nhourly folders in UTC from Kafka\ncluster \"c\"\n"
+         "position 0 5 0\ncount files 7\ntopic t\n"
+         "move _7 t/dt=2024-01-01/hr=00/1_0_00000000000000000004\nend\n";
+  reopen();
+  reopen();
+  EXPECT_EQ(text_in("dt=2024-01-01/hr=00"), "old\n");
+  EXPECT_EQ(archive->state().cluster, "c");
+  EXPECT_EQ(archive->state().positions.at({}).major, 5);
+}
+
+TEST_F(ArchiveFolder, RefusesAStateThatIsOlderThanItsFiles) {
+  const Path state = out / "_cleave/topics/t/_state";
+  add(kNewYear);
+  archive->close();
+  const std::string backup = contents_of(state);
+  add(kNewYear);
+  archive->commit(at(kNewYear + 5h));
+  replace_file(state, backup);
+  output.compression = Compression::zstd;
+  reopen();
+  --offset;
+  EXPECT_THAT([&] { add(kNewYear); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("more than its state")));
 }
 
 TEST_F(ArchiveFolder, SetsAsideWhatHasNoOpenFolder) {
@@ -240,7 +303,7 @@ TEST_F(ArchiveFolder, RefusesOtherSettingsOtherSourcesAndDamagedState) {
   add(kNewYear);
   archive->close();
   archive.reset();
-  EXPECT_THROW(Archive({out, time_partitioner({})}, "topics/t", "Kafka"), Error);
+  EXPECT_THROW(Archive({output.open_store, time_partitioner({})}, "topics/t", "Kafka"), Error);
   EXPECT_THROW(Archive(output, "slots/s", "a server").add({"t", {}, 0, "m", kNewYear}), Error);
   const Path state = out / "_cleave/topics/t/_state";
   for (std::uintmax_t size = std::filesystem::file_size(state) - 1; size-- > 0;) {
