@@ -15,7 +15,7 @@ CLI_SOURCES := $(call sources,src/cli)
 CORE_SOURCES := $(call sources,$(addprefix src/,base shard change pq load job move))
 # What only the program needs, so that the server never loads its libraries.
 CLIENT_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CORE_SOURCES),$(call sources,src))
-CLIENT_LIBS = $(RDKAFKA_LIBS) -lcpp-httplib -lsimdjson -lz -lzstd -lavro -lcurl -lpugixml -lgmp -lcctz
+CLIENT_LIBS = $(RDKAFKA_LIBS) -lcpp-httplib -lsimdjson -lz -lzstd -lavro -lcurl -lpugixml -lgmp -lcrypto -lcctz
 CORE := $(BUILD)/libcleave_core.a
 CLIENT := $(BUILD)/libcleave_client.a
 CLI := $(BUILD)/cleave

@@ -2,28 +2,51 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstdint>
+#include <cstring>
 
-namespace cleave::feed {
+namespace cleave::format {
+namespace {
+
+// How many bytes at the front need no escape. Most text has none that do, so eight are tested at
+// once.
+std::size_t plain_length(std::string_view text) {
+  constexpr std::uint64_t kEach = 0x0101'0101'0101'0101;
+  const auto any_below = [](std::uint64_t word, std::uint64_t bound) {
+    return (word - bound * kEach) & ~word & 0x80 * kEach;
+  };
+  std::size_t at = 0;
+  for (std::uint64_t word = 0; at + sizeof word <= text.size(); at += sizeof word) {
+    std::memcpy(&word, text.data() + at, sizeof word);
+    if ((any_below(word, ' ') | any_below(word ^ '"' * kEach, 1) |
+         any_below(word ^ '\\' * kEach, 1)) != 0) {
+      break;
+    }
+  }
+  while (at < text.size() && static_cast<unsigned char>(text[at]) >= ' ' && text[at] != '"' &&
+         text[at] != '\\') {
+    ++at;
+  }
+  return at;
+}
+
+}  // namespace
 
 void append_string(std::string& out, std::string_view text) {
   constexpr std::string_view kEscaped = "\"\\\n\r\t";
   constexpr std::string_view kLetters = "\"\\nrt";
   out += '"';
-  std::size_t plain_from = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    if (byte >= ' ' && byte != '"' && byte != '\\') continue;
-    out += text.substr(plain_from, at - plain_from);
-    plain_from = at + 1;
-    if (const std::size_t known = kEscaped.find(text[at]); known != std::string_view::npos) {
-      out += {'\\', kLetters[known]};
+  for (;;) {
+    const std::size_t plain = plain_length(text);
+    out.append(text.data(), plain);
+    if (plain == text.size()) break;
+    if (const std::size_t known = kEscaped.find(text[plain]); known != std::string_view::npos) {
+      (out += '\\') += kLetters[known];
     } else {
-      out += fmt::format("\\u{:04x}", byte);
+      out += fmt::format("\\u{:04x}", int{text[plain]});
     }
+    text.remove_prefix(plain + 1);
   }
-  out += text.substr(plain_from);
   out += '"';
 }
 
@@ -33,21 +56,4 @@ std::string json_string(std::string_view text) {
   return out;
 }
 
-void append_base64(std::string& out, std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  out += '"';
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
-    std::uint32_t group = 0;
-    for (std::size_t byte = 0; byte < 3; ++byte) {
-      group = group << 8U | (byte < count ? static_cast<unsigned char>(bytes[at + byte]) : 0U);
-    }
-    for (std::size_t digit = 0; digit < 4; ++digit) {
-      out += digit <= count ? kDigits[group >> (18 - 6 * digit) & 63U] : '=';
-    }
-  }
-  out += '"';
-}
-
-}  // namespace cleave::feed
+}  // namespace cleave::format

@@ -12,7 +12,7 @@ PublishedTable TableFormats::of(change::TableDetails table) {
   std::vector<std::size_t> identity;
   for (const change::ColumnDetails& column : table.columns) {
     if (column.in_key) identity.push_back(fields.size());
-    fields.push_back({column.name, type_of(column.type, column.modifier)});
+    fields.push_back({column.name, types_.of(column.type, column.modifier)});
   }
 
   const bool by_primary_key = catalog.identity_index.empty();
@@ -50,34 +50,6 @@ bool TableFormats::is_unpublished(const QualifiedName& table, const CatalogColum
              "SELECT count(*) > 0 FROM pg_publication_tables WHERE pubname = {}"
              " AND (schemaname, tablename) = ({}, {}) AND {} <> ALL (attnames)",
              Text{source_.publication}, Text{table.schema}, Text{table.name}, Text{column.name}));
-}
-
-feed::FieldType TableFormats::type_of(change::TypeId type, std::int32_t modifier) {
-  const std::pair key{type, modifier};
-  if (const auto found = types_.find(key); found != types_.end()) return found->second;
-  return types_.emplace(key, look_up(type, modifier)).first->second;
-}
-
-feed::FieldType TableFormats::look_up(change::TypeId type, std::int32_t modifier) {
-  // Only a type that is written in C has its encoding by name: anyone may call a table "point".
-  const Rows found = node_.query(sql(
-      R"(SELECT CASE typtype WHEN 'b' THEN typname WHEN 'e' THEN 'anyenum' ELSE 'text' END,
-                nullif(typbasetype, 0), typtypmod,
-                CASE WHEN typoutput = 'array_out'::regproc AND typdelim = ',' THEN typelem END
-         FROM pg_type WHERE oid = {}::oid)",
-      type));
-  const feed::FieldType text = feed::field_type("text", -1);
-  if (found.empty()) return text;
-  const Row& row = found.front();
-  if (const auto base = row.maybe<change::TypeId>(1)) {
-    return type_of(*base, row.get<std::int32_t>(2));
-  }
-  const auto element_type = row.maybe<change::TypeId>(3);
-  if (!element_type) return feed::field_type(row.get<std::string>(0), modifier);
-  feed::FieldType element = type_of(*element_type, modifier);
-  if (element.array) element = text;
-  element.array = true;
-  return element;
 }
 
 }  // namespace cleave::stream

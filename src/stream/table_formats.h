@@ -1,11 +1,9 @@
 #pragma once
 
-#include <map>
-#include <utility>
-
 #include "base/session.h"
 #include "change/details.h"
 #include "feed/table_format.h"
+#include "format/encode/type_reader.h"
 #include "stream/columns.h"
 #include "stream/source.h"
 
@@ -27,19 +25,16 @@ struct PublishedTable {
 class TableFormats {
  public:
   TableFormats(const Source& source, Session& node, Session& coordinator)
-      : source_(source), node_(node), coordinator_(coordinator) {}
+      : source_(source), coordinator_(coordinator), types_(node, coordinator) {}
 
   PublishedTable of(change::TableDetails table);
 
  private:
   bool is_unpublished(const QualifiedName& table, const CatalogColumn& column);
-  feed::FieldType type_of(change::TypeId type, std::int32_t modifier);
-  feed::FieldType look_up(change::TypeId type, std::int32_t modifier);
 
   const Source& source_;
-  Session& node_;
   Session& coordinator_;
-  std::map<std::pair<change::TypeId, std::int32_t>, feed::FieldType> types_;
+  feed::TypeReader types_;
 };
 
 }  // namespace cleave::stream

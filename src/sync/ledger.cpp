@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "format/json.h"
+#include "format/bytes.h"
 
 namespace cleave::sync {
 namespace {
@@ -27,9 +27,9 @@ Positions positions_of(const Rows& rows) {
 
 Sql bytes_of(std::optional<std::string_view> bytes) {
   if (!bytes) return sql("NULL");
-  std::string quoted;
-  feed::append_base64(quoted, *bytes);
-  return sql("decode({}, 'base64')", Text{quoted.substr(1, quoted.size() - 2)});
+  std::string text;
+  format::append_base64(text, *bytes);
+  return sql("decode({}, 'base64')", Text{text});
 }
 
 void create_ledger(Session& session, const Identifier& schema) {

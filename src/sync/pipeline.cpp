@@ -4,6 +4,7 @@
 
 #include "program/report.h"
 #include "program/retry.h"
+#include "sync/lookup.h"
 #include "sync/merge.h"
 
 namespace cleave::sync {
@@ -25,21 +26,22 @@ std::string cause_of(const Error& error) {
 
 void write(std::span<const Entry> entries, const Targets& targets, pq::Connection& connection,
            pq::Waiter& waiter) {
-  std::map<RelationId, std::pair<const Target*, std::optional<Merge>>> tables;
+  std::map<RelationId, std::pair<const Target*, std::vector<Event>>> tables;
   for (const Entry& entry : entries) {
     if (entry.decoded.table == nullptr || entry.fault) continue;
-    auto& [target, merge] = tables[entry.decoded.table->id];
-    if (!merge) {
-      target = &targets.of(*entry.decoded.table);
-      merge.emplace(target->shape);
-    }
-    merge->add(entry.decoded.event);
+    auto& [target, events] = tables[entry.decoded.table->id];
+    if (target == nullptr) target = &targets.of(*entry.decoded.table);
+    events.push_back(entry.decoded.event);
   }
-  for (const auto& [id, table] : tables) {
-    const auto& [target, merge] = table;
+  for (auto& [id, table] : tables) {
+    auto& [target, events] = table;
+    Lookup lookup(connection, target->shape);
+    lookup.settle(events);
+    Merge merge(target->shape);
+    for (const Event& event : events) merge.add(event);
     if (target->as_replica) connection.execute(sql("SET LOCAL session_replication_role = replica"));
-    if (merge->empties()) load::delete_all_rows(connection, target->table);
-    load::write_changes(connection, waiter, target->table, merge->changes());
+    if (merge.empties()) load::delete_all_rows(connection, target->table);
+    load::write_changes(connection, waiter, target->table, merge.changes());
     if (target->as_replica) connection.execute(sql("SET LOCAL session_replication_role = DEFAULT"));
   }
 }

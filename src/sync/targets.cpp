@@ -57,7 +57,8 @@ pq::Connection connect_to_target(const Config& config, pq::Waiter& waiter) {
   connection.execute(sql(R"(SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET jit = off;
       SET IntervalStyle = postgres; SET statement_timeout = 0; SET row_security = off;
       SET default_transaction_isolation = 'read committed'; SET cleave.async_insert = off;
-      SET idle_in_transaction_session_timeout = '60s')"));
+      SET idle_in_transaction_session_timeout = '60s'; SET lc_monetary = 'C';
+      SET array_nulls = on; SET xmloption = content)"));
   return connection;
 }
 

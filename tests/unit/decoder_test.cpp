@@ -10,6 +10,7 @@
 #include <set>
 
 #include "format/decode/value_type.h"
+#include "format/json.h"
 
 namespace cleave::sync {
 namespace {
@@ -42,9 +43,10 @@ std::string text_of(const change::Tuple& tuple) {
   std::string text;
   for (const change::Value& value : values) {
     text += '|';
-    text += value.kind == change::Value::Kind::text   ? value.bytes
-            : value.kind == change::Value::Kind::null ? "NULL"
-                                                      : "SAME";
+    text += value.kind == change::Value::Kind::text     ? value.bytes
+            : value.kind == change::Value::Kind::null   ? "NULL"
+            : value.kind == change::Value::Kind::binary ? "LOOKUP"
+                                                        : "SAME";
   }
   return text.substr(1);
 }
@@ -152,8 +154,14 @@ const std::vector<Example>& examples() {
       {"text[]", R"(["__debezium_unavailable_value"])", "SAME"},
       {"uuid[]", R"(["b68a35a7-17ad-35b3-af2a-ae46edb4545a"])", "SAME"},
       {"int8[]", fmt::format("[{}]", placeholder_codes()), "SAME"},
-      {"text", R"("a\u0000")", R"(!column "v" (text): the value has a NUL)"},
-      {"jsonb", R"("\"\\u0000\"")", "!NUL"},
+      {"text", R"("a\u0000")", "a"},
+      {"jsonb", R"("\"\\u0000\"")", R"("")"},
+      {"text[]", R"(["a\u0000b"])", R"({"ab"})"},
+      {"money", "1.5E3", "1500"},
+      {"time", "29700000", "!milliseconds or microseconds"},
+      {"time", "29700000", "00:00:29.7", "", 6},
+      {"bytea", R"("A=AA")", "!not base64"},
+      {"bytea", R"("AAAA    ")", "!not base64"},
       {"jsonb", R"("\"\\\\u0000\"")", R"("\\u0000")"},
       {"text", "\"\xC3\x28\"", "!UTF-8"},
       {"text", R"("\ud800")", "!valid JSON"},
@@ -218,7 +226,8 @@ TEST(Decoder, MatchesColumnsAndFindsKeys) {
   const std::vector<Column> table{{"id", "int4"}, {"v", "text"}};
   EXPECT_EQ(outcome(table, R"({"op":"c","after":{"V":"no","ID":1,"v":"yes","x":0}})"), "+1|yes");
   EXPECT_THAT(outcome(table, R"({"op":"c","after":{"Id":1,"ID":2,"v":""}})"), HasSubstr("both"));
-  EXPECT_THAT(outcome(table, R"({"op":"c","after":{"id":1}})"), HasSubstr(R"(column "v")"));
+  EXPECT_THAT(outcome({{"id", "text"}}, R"({"op":"c","after":{"id":"a\u0000"}})"),
+              HasSubstr("NUL"));
   EXPECT_EQ(outcome(table, R"({"op":"d","before":null})", R"({"id":7})"), "-7|NULL");
   EXPECT_EQ(outcome(table, R"({"op":"u","before":{"id":1},"after":{"id":2,"v":""}})"),
             "-1|NULL+2|");
@@ -226,7 +235,55 @@ TEST(Decoder, MatchesColumnsAndFindsKeys) {
   EXPECT_THAT(outcome(table, R"({"id":1,"v":""})"), HasSubstr("flattens"));
   EXPECT_EQ(outcome(table, R"({"database":"shop","table":"t","type":"update",)"
                            R"("data":{"id":2},"old":{"id":1}})"),
-            "-1|NULL+2|NULL");
+            "-1|NULL+2|SAME");
+}
+
+TEST(Decoder, ReportsFieldsAndColumnsThatMatchNothing) {
+  const Shape shape = shape_of({{"id", "int4"}, {"v", "text"}});
+  const auto debezium = make_decoder(Format::debezium, {{"shop.t", &shape}}, {});
+  Decoded decoded = debezium->decode({}, R"({"op":"u","before":{"x":1},"after":{"id":1,"w":2}})");
+  EXPECT_THAT(std::vector(decoded.surplus.begin(), decoded.surplus.end()),
+              testing::ElementsAre("w"));
+  EXPECT_THAT(std::vector(decoded.absent.begin(), decoded.absent.end()), testing::ElementsAre(1));
+  EXPECT_THAT(debezium->key_fields(R"({"b":1,"a":2})"), testing::ElementsAre("b", "a"));
+  const auto maxwell = make_decoder(Format::maxwell, {{"shop.t", &shape}}, {});
+  decoded =
+      maxwell->decode({}, R"({"database":"shop","table":"t","type":"insert","data":{"id":1}})");
+  EXPECT_EQ(decoded.absent.size(), 1U);
+  EXPECT_FALSE(decoded.spells_nulls);
+  EXPECT_EQ(maxwell->decode({}, R"({"database":"shop","table":"T","type":"insert"})").unmapped,
+            "shop.T");
+}
+
+TEST(Decoder, KeepsWhatAMaxwellUpdateDoesNotName) {
+  const auto update = [](std::string_view rest) {
+    return outcome({{"id", "int4"}, {"a", "text"}, {"b", "text"}},
+                   fmt::format(R"({{"database":"shop","table":"t","type":"update",{}}})", rest));
+  };
+  EXPECT_EQ(update(R"("data":{"id":1,"a":"x"})"), "+1|x|SAME");
+  EXPECT_EQ(update(R"("data":{"id":1,"a":null},"old":{"a":"x"})"), "+1|NULL|SAME");
+  EXPECT_EQ(update(R"("data":{"id":1},"old":{"a":"x"})"), "+1|NULL|LOOKUP");
+}
+
+TEST(Decoder, GivesEqualMongoIdsOneSpelling) {
+  const std::pair<std::string_view, std::string_view> spellings[] = {
+      {R"({"$numberLong":"7"})", "7.0"},
+      {R"({"$numberDouble":"1.5E3"})", R"({"$numberInt":"1500"})"},
+      {R"({"$date":1767225600500})", R"({"$date":"2026-01-01T01:00:00.5+01:00"})"},
+      {R"({"a":[{"$date":{"$numberLong":"-1"}}]})", R"({"a": [{"$date": -1}]})"},
+      {R"({"$binary":"AAAAAAAAAAAAAAAAAAAAAQ==","$type":"04"})",
+       R"({"$uuid":"00000000-0000-0000-0000-000000000001"})"},
+      {R"({"$binary":"AQ==","$type":"8A"})", R"({"$binary":{"base64":"AQ==","subType":"8a"}})"}};
+  for (const char* type : {"text", "jsonb"}) {
+    for (const auto& [in_document, in_key] : spellings) {
+      const std::string document = format::json_string(fmt::format(R"({{"_id":{}}})", in_document));
+      const std::string made = outcome({{"id", type}}, R"({"op":"c","after":)" + document + "}");
+      ASSERT_THAT(made, testing::StartsWith("+"));
+      EXPECT_EQ(outcome({{"id", type}}, R"({"op":"d","source":{"connector":"mongodb"}})",
+                        R"({"id":)" + format::json_string(in_key) + "}"),
+                "-" + made.substr(1));
+    }
+  }
 }
 
 TEST(Decoder, AppliesAPartialUpdateOfADocumentOnlyIfThatIsSound) {
@@ -235,10 +292,10 @@ TEST(Decoder, AppliesAPartialUpdateOfADocumentOnlyIfThatIsSound) {
   const std::string_view key = R"({"id":"{\"$oid\":\"ab\"}"})";
   const std::string_view set = R"({"op":"u","patch":"{\"$v\":1,\"$set\":{\"n\":2,\"x.y\":1}}"})";
   EXPECT_EQ(outcome(columns, set, key), "+ab|SAME|2");
-  EXPECT_THAT(outcome(whole, set, key), HasSubstr("capture.mode"));
+  EXPECT_EQ(outcome(whole, set, key), "+ab|LOOKUP");
   for (const std::string_view unsound :
-       {R"({"op":"u","updateDescription":{"removedFields":["a.b"]}})",
-        R"({"op":"u","updateDescription":{"truncatedArrays":[{"field":"a","size":1}]}})",
+       {R"({"op":"u","updateDescription":{"removedFields":["n.b"]}})",
+        R"({"op":"u","updateDescription":{"truncatedArrays":[{"field":"n","size":1}]}})",
         R"({"op":"u","patch":"{\"$v\":2,\"diff\":{}}"})"}) {
     EXPECT_THAT(outcome(columns, unsound, key), HasSubstr("capture.mode"));
   }

@@ -8,10 +8,11 @@ namespace cleave::feed {
 namespace {
 
 std::string encoded(std::string_view type, std::string_view text, std::int32_t modifier = -1) {
-  FieldType field = field_type(type.substr(0, type.find('[')), modifier);
+  FieldType field =
+      type == "money" ? money_type(modifier) : field_type(type.substr(0, type.find('[')), modifier);
   field.array = type.ends_with("[]");
   std::string out;
-  append_value(out, field, text);
+  append_value(out, field, change::Value{change::Value::Kind::text, text});
   return out;
 }
 
@@ -39,7 +40,9 @@ TEST(FieldType, KeepsNumbersExactAndValidJson) {
   EXPECT_EQ(encoded("numeric", "12345678901234567890.10"), R"("12345678901234567890.10")");
   EXPECT_EQ(encoded("numeric", "NaN"), R"("NAN")");
   EXPECT_EQ(encoded("float8", "-Infinity"), R"("-Infinity")");
-  EXPECT_EQ(encoded("money", "-$1,234.50"), R"("-1234.50")");
+  EXPECT_EQ(encoded("money", "-$1,234.50", 2), R"("-1234.50")");
+  EXPECT_EQ(encoded("money", "$19.99", 0), R"("1999")");
+  EXPECT_EQ(encoded("money", "$0.05", 3), R"("0.005")");
 }
 
 TEST(FieldType, WritesBytesInBase64AndBitsLowestByteFirst) {
@@ -57,7 +60,7 @@ TEST(FieldType, TakesArraysAndMapsApart) {
 }
 
 TEST(Json, EscapesQuotesAndControlCharactersOnly) {
-  EXPECT_EQ(json_string("\"\\\n\r\t\x01\x1f/é"), R"("\"\\\n\r\t\u0001\u001f/é")");
+  EXPECT_EQ(format::json_string("\"\\\n\r\t\x01\x1f/é"), R"("\"\\\n\r\t\u0001\u001f/é")");
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ struct Context {
   Origin origin;
   DecimalForm decimals = DecimalForm::unstated;
   BinaryForm binaries = BinaryForm::unstated;
+  // Whether a NUL character has been left out of a value.
+  bool dropped_nul = false;
   std::string bytes = {};
   std::string text = {};
   JsonParser embedded = {};

@@ -22,35 +22,65 @@ bool is_notice(const Json& message) {
          ((status == "BEGIN" || status == "END") && message.find("event_count") != nullptr);
 }
 
-Origin origin_of(const Json& message) {
-  if (DocumentReader::recognizes(message)) return Origin::mongodb;
-  const Json& source = message["source"];
-  const std::string_view connector = source["connector"].text;
-  if (connector == "mysql" || connector == "mariadb") return Origin::debezium_mysql;
-  const bool from_cleave = source.find("commit_lsn") != nullptr && source.find("node") != nullptr;
-  return from_cleave ? Origin::cleave : Origin::debezium;
+// The members of `source` that matter here, found in one pass.
+struct Source {
+  explicit Source(const Json& source) {
+    if (!source.is_object()) return;
+    for (const Json& member : source) {
+      const std::string_view name = member.name;
+      if (name == "ts_ms") time = &member;
+      if (name == "connector") connector = member.text;
+      if (name == "stream" && member.is_string()) stream = &member;
+      if (name == "node") node = &member;
+      if (name == "commit_lsn") commit = &member;
+      if (name == "index" && !member.is_null()) index = &member;
+      if (name == "unchanged") unchanged = &member;
+      if (name == "encodings" && member.is_object()) encodings = &member;
+    }
+  }
+
+  const Json* time = &kNull;
+  std::string_view connector;
+  // Only cleave stream writes these.
+  const Json* stream = nullptr;
+  const Json* node = nullptr;
+  const Json* commit = nullptr;
+  const Json* index = nullptr;
+  const Json* unchanged = nullptr;
+  const Json* encodings = nullptr;
+};
+
+Origin origin_of(const Json& message, const Source& source) {
+  if (source.commit != nullptr && source.node != nullptr) return Origin::cleave;
+  if (source.connector == "mysql" || source.connector == "mariadb") return Origin::debezium_mysql;
+  return DocumentReader::recognizes(message) ? Origin::mongodb : Origin::debezium;
 }
 
 template <class Number>
-Number number_in(const Json& source, std::string_view name) {
-  const std::string_view text = source[name].text;
+Number number_in(const Json& member, int base = 10) {
   Number number{};
-  if (std::from_chars(text.begin(), text.end(), number).ec == std::errc{}) return number;
-  throw Error(kUnreadable, "the message has no number in \"source.{}\"", name);
+  if (std::from_chars(member.text.begin(), member.text.end(), number, base).ec == std::errc{})
+    return number;
+  throw Error(kUnreadable, "the message has no number in \"source.{}\"", member.name);
 }
 
-Stamp stamp_in(const Json& source) {
-  return {NodeId{number_in<NodeId::Value>(source, "node")},
-          Lsn{number_in<std::uint64_t>(source, "commit_lsn")},
-          number_in<std::uint64_t>(source, "index")};
+Stamp stamp_in(const Source& source) {
+  return {NodeId{number_in<NodeId::Value>(*source.node)},
+          Lsn{number_in<std::uint64_t>(*source.commit)}, number_in<std::uint64_t>(*source.index),
+          source.stream != nullptr ? number_in<std::uint64_t>(*source.stream, 16) : 0};
 }
 
-// What Debezium puts in a NOT NULL column for which the server has logged no old value.
+bool has_string(const Json& array, std::string_view text) {
+  for (const Json& element : array) {
+    if (element.text == text) return true;
+  }
+  return false;
+}
+
+// In a NOT NULL column for which the server has logged no old value, Debezium puts the column's
+// default or its type's zero. So any value could be made up, unless the schema lets it be null.
 bool may_be_filler(const Field& field) {
-  if (!field.has_value()) return true;
-  const std::string_view text = field.value->text;
-  return text.empty() || text == "0" || text == "0.0" || text == "false" || text == "AA==" ||
-         text.starts_with("1970-01-01");
+  return !field.has_value() || !field.encoding->null_by_default;
 }
 
 class DebeziumDecoder final : public Decoder {
@@ -69,7 +99,8 @@ class DebeziumDecoder final : public Decoder {
     if (!value || value->empty()) return {};
     const Payload message = values_.read(*value);
     const std::string_view operation = message.json["op"].text;
-    const Json& source_time = message.json["source"]["ts_ms"];
+    source_ = Source(message.json["source"]);
+    const Json& source_time = *source_.time;
     Decoded decoded;
     decoded.time = moment_of(source_time.is_null() ? message.json["ts_ms"] : source_time, 1);
     if (message.json.is_null() || operation == "m") return decoded;
@@ -80,15 +111,32 @@ class DebeziumDecoder final : public Decoder {
     }
     key_ = key.value_or("");
     decoded.table = &shape_;
-    context_.origin = origin_of(message.json);
+    context_.origin = origin_of(message.json, source_);
+    context_.dropped_nul = false;
+    surplus_.clear();
+    absent_.clear();
     decoded.event = event_of(message, operation);
+    decoded.surplus = surplus_;
+    decoded.absent = absent_;
+    decoded.spells_nulls = true;
+    decoded.dropped_nul = context_.dropped_nul;
     if (context_.origin != Origin::cleave) return decoded;
-    if (message.json["source"].find("index") != nullptr)
-      decoded.stamp = stamp_in(message.json["source"]);
+    if (source_.index != nullptr) decoded.stamp = stamp_in(source_);
     if (decoded.stamp && operation == "c" && decoded.event.old_key) decoded.half = Half::arriving;
     if (decoded.stamp && operation == "d" && std::ranges::any_of(before_, &Field::unchanged))
       decoded.half = Half::leaving;
     return decoded;
+  }
+
+  std::vector<std::string> key_fields(std::string_view key) override {
+    std::vector<std::string> names;
+    if (key.empty()) return names;
+    // With a reader of its own, so that the last result of decode() stays valid.
+    EnvelopeReader reader;
+    const Json& fields = reader.read(key).json;
+    if (!fields.is_object()) return names;
+    for (const Json& field : fields) names.emplace_back(field.name);
+    return names;
   }
 
  private:
@@ -106,7 +154,7 @@ class DebeziumDecoder final : public Decoder {
     if (operation != "d") return upsert(message, operation);
     take(message, "before", before_, true);
     complete_key(before_);
-    if (context_.origin == Origin::debezium) require_true_key();
+    event.needs_lookup = context_.origin == Origin::debezium && mark_fillers();
     event.old_key = tuples_.key(before_);
     return event;
   }
@@ -120,9 +168,13 @@ class DebeziumDecoder final : public Decoder {
     const bool is_whole = operation == "r" || context_.origin == Origin::debezium_mysql ||
                           (context_.origin == Origin::cleave && operation == "c" && !has_before);
     take(message, "after", after_, !is_whole);
-    require_every_column();
+    surplus_.assign(columns_.surplus().begin(), columns_.surplus().end());
     complete_key(after_);
+    for (std::size_t column = 0; column < after_.size(); ++column) {
+      if (after_[column].value == nullptr) absent_.push_back(column);
+    }
     Event event;
+    event.creates = operation != "u";
     event.row = tuples_.row(after_);
     // The insert of a changed key names the old row only for the sake of its values.
     if (has_before && (operation == "u" || std::ranges::any_of(after_, &Field::unchanged))) {
@@ -133,10 +185,28 @@ class DebeziumDecoder final : public Decoder {
   }
 
   void take(const Payload& message, std::string_view image, Fields& fields, bool may_be_partial) {
-    columns_.match(message.json[image], message.schema.field(image), fields);
-    for (std::size_t column = 0; may_be_partial && column < fields.size(); ++column) {
-      fields[column].unchanged = is_placeholder(fields[column], shape_.columns[column]);
+    columns_.match(message.json[image], or_encodings(message.schema.field(image)), fields);
+    // Where a message lists its unchanged values, any other that looks like one is the row's own.
+    const Json* listed = context_.origin == Origin::cleave ? source_.unchanged : nullptr;
+    if (!may_be_partial || (listed != nullptr && listed->size == 0)) return;
+    for (std::size_t column = 0; column < fields.size(); ++column) {
+      Field& field = fields[column];
+      field.unchanged = is_placeholder(field, shape_.columns[column]) &&
+                        (listed == nullptr || has_string(*listed, field.value->name));
     }
+  }
+
+  const Encoding& or_encodings(const Encoding& schema) {
+    const Json* names = source_.encodings;
+    if (schema.kind != Encoding::Kind::unstated || names == nullptr) return schema;
+    scratch_.clear();
+    for (const Json& each : *names)
+      scratch_.append(each.name).append(1, '\0').append(each.text) += '\0';
+    if (scratch_ != encodings_text_) {
+      encodings_ = read_encodings(*names);
+      encodings_text_ = scratch_;
+    }
+    return encodings_;
   }
 
   bool is_placeholder(const Field& field, const TargetColumn& column) {
@@ -148,42 +218,32 @@ class DebeziumDecoder final : public Decoder {
     }
   }
 
-  void require_every_column() const {
-    for (std::size_t column = 0; column < after_.size(); ++column) {
-      if (after_[column].value != nullptr) continue;
-      throw Error(kUnreadable, "the message has no field for column \"{}\"",
-                  shape_.columns[column].name)
-          .with_hint("Rename or drop the column, or have the connector send it.");
-    }
-  }
-
-  // The target's key may be wider than the source's, and a delete by a filler would find no row.
-  void require_true_key() {
-    bool doubtful = false;
-    for (std::size_t column = 0; column < before_.size(); ++column) {
-      doubtful |= shape_.columns[column].in_key && may_be_filler(before_[column]);
-    }
-    if (!doubtful) return;
+  // The target's key may be wider than the source's, and a delete by a filler would miss its row.
+  // Says whether any of its columns is in doubt.
+  bool mark_fillers() {
     const Payload key = read_key();
-    if (!key.json.is_object()) return;
     key_columns_.match(key.json, key.schema, from_key_);
-    const TargetColumn* made_up = nullptr;
+    bool named = false;
+    bool whole = false;
+    bool unnamed = false;
     for (std::size_t column = 0; column < before_.size(); ++column) {
-      if (from_key_[column].value != nullptr) continue;
-      if (!may_be_filler(before_[column])) return;
-      if (shape_.columns[column].in_key) made_up = &shape_.columns[column];
+      const bool in_message = from_key_[column].value != nullptr;
+      named |= in_message;
+      whole |= !in_message && !may_be_filler(before_[column]);
+      unnamed |= !in_message && shape_.columns[column].in_key;
     }
-    if (made_up == nullptr) return;
-    throw Error(kUnreadable, "a delete does not give column \"{}\" of the target's key",
-                made_up->name)
-        .with_hint("Give the source table REPLICA IDENTITY FULL, or the target's primary key.");
+    if (!named || whole || !unnamed) return false;
+    for (std::size_t column = 0; column < before_.size(); ++column) {
+      before_[column].doubtful = from_key_[column].value == nullptr;
+    }
+    return true;
   }
 
   // The message's key is read only when the row lacks a part of it.
   void complete_key(Fields& fields) {
     if (tuples_.has_key(fields)) return;
     const Payload key = read_key();
-    key_columns_.match(key.json, key.schema, from_key_);
+    key_columns_.match(key.json, or_encodings(key.schema), from_key_);
     for (std::size_t column = 0; column < fields.size(); ++column) {
       const TargetColumn& target = shape_.columns[column];
       const Field& field = from_key_[column];
@@ -206,6 +266,13 @@ class DebeziumDecoder final : public Decoder {
   EnvelopeReader values_;
   EnvelopeReader keys_;
   std::string_view key_;
+  Source source_{kNull};
+  // What `encodings_` was read from.
+  std::string encodings_text_;
+  std::string scratch_;
+  Encoding encodings_;
+  std::vector<std::string_view> surplus_;
+  std::vector<std::size_t> absent_;
   Fields before_;
   Fields after_;
   Fields from_key_;

@@ -4,15 +4,17 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "change/tuple.h"
 #include "format/decode/shape.h"
+#include "format/unreadable.h"
 
 namespace cleave::sync {
 
-// The state of the Error for a message that cannot be read.
-inline constexpr SqlState kUnreadable{"22CL2"};
+using format::kUnreadable;
 
 enum class Format : std::uint8_t { maxwell, debezium };
 
@@ -21,11 +23,16 @@ enum class Format : std::uint8_t { maxwell, debezium };
 struct Event {
   // The table is emptied, and nothing else is set.
   bool truncates = false;
+  // Whether the source inserted the row, or read it in a snapshot.
+  bool creates = false;
   // The row with this key goes. Only key columns have values.
   std::optional<change::Tuple> old_key;
   // This row takes the place of any with its key. Its unchanged values are those of the row with
   // old_key if that is set, and otherwise of the row that it replaces.
   std::optional<change::Tuple> row;
+  // Whether a tuple also has binary values, which only the target's rows can settle. In `row`, each
+  // is an edit (edit.h) of the earlier value. In `old_key`, it is text that may have been made up.
+  bool needs_lookup = false;
 };
 
 // Where an event of cleave stream stands among its node's. A repeat has the same.
@@ -33,6 +40,8 @@ struct Stamp {
   NodeId node;
   Lsn commit;
   std::uint64_t index = 0;
+  // Which stream it is of, or zero if the event does not say.
+  std::uint64_t stream = 0;
 
   auto operator<=>(const Stamp&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -48,6 +57,16 @@ struct Decoded {
   std::optional<std::chrono::sys_time<std::chrono::milliseconds>> time;
   std::optional<Stamp> stamp;
   Half half = Half::none;
+  // The new row's fields that match no column. A document's are not reported.
+  std::span<const std::string_view> surplus;
+  // The columns that a whole row has no field for, and which are NULL in the event.
+  std::span<const std::size_t> absent;
+  // Whether the writer is known to name a null, so that no absent column stands for one.
+  bool spells_nulls = false;
+  // The "db.table" of a Maxwell row that no mapping names.
+  std::string_view unmapped;
+  // Whether NUL characters, which PostgreSQL's text cannot hold, were left out of the row.
+  bool dropped_nul = false;
 };
 
 // How a Debezium connector writes decimals and bytes as strings. Messages do not always tell, and a
@@ -70,6 +89,8 @@ class Decoder {
   // The value is absent in a tombstone. The result is valid until the next call.
   virtual Decoded decode(std::optional<std::string_view> key,
                          std::optional<std::string_view> value) = 0;
+  // The names of the columns in a message's key.
+  virtual std::vector<std::string> key_fields(std::string_view /*key*/) { return {}; }
 };
 
 // By "db.table". A Debezium decoder serves one topic, and so has one. The shapes must outlive it.

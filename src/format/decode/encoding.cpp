@@ -1,5 +1,6 @@
 #include "format/decode/encoding.h"
 
+#include <atomic>
 #include <charconv>
 
 #include "format/decode/decoder.h"
@@ -46,6 +47,18 @@ int parameter(const Json& schema, std::string_view name) {
   return number;
 }
 
+Encoding by_name(std::string_view name) {
+  for (const Semantic& semantic : kSemantics) {
+    if (semantic.name == name) return {.kind = semantic.kind, .unit = semantic.unit};
+  }
+  return {name == "bytes" ? Kind::base64 : Kind::plain};
+}
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> last;
+  return ++last;
+}
+
 }  // namespace
 
 const Encoding& no_schema() {
@@ -63,21 +76,20 @@ const Encoding& Encoding::field(std::string_view wanted, std::size_t position) c
 }
 
 const Encoding& Encoding::element() const {
-  return kind == Kind::array ? parts.front() : no_schema();
+  // What stands for a column in `source.encodings` also stands for its elements.
+  if (kind == Kind::array) return parts.front();
+  return kind == Kind::structure || kind == Kind::plain ? no_schema() : *this;
 }
 
 Encoding read_schema(const Json& schema) {
   if (!schema.is_object()) return {};
-  Encoding encoding{.kind = Kind::plain, .name = std::string(schema["field"].text)};
   const std::string_view name = schema["name"].text;
-  for (const Semantic& semantic : kSemantics) {
-    if (semantic.name != name.substr(name.rfind('.') + 1)) continue;
-    encoding.kind = semantic.kind;
-    encoding.unit = semantic.unit;
-    if (semantic.kind == Kind::decimal) encoding.digits = parameter(schema, "scale");
-    if (semantic.kind == Kind::bits) encoding.digits = parameter(schema, "length");
-    return encoding;
-  }
+  Encoding encoding = by_name(name.substr(name.rfind('.') + 1));
+  encoding.name = schema["field"].text;
+  encoding.null_by_default = schema["optional"].text == "true" && schema["default"].is_null();
+  if (encoding.kind == Kind::decimal) encoding.digits = parameter(schema, "scale");
+  if (encoding.kind == Kind::bits) encoding.digits = parameter(schema, "length");
+  if (encoding.kind != Kind::plain) return encoding;
   const std::string_view type = schema["type"].text;
   if (type == "bytes") {
     encoding.kind = Kind::base64;
@@ -86,9 +98,24 @@ Encoding read_schema(const Json& schema) {
     encoding.parts.push_back(read_schema(schema["items"]));
   } else if (type == "struct") {
     encoding.kind = Kind::structure;
+    encoding.serial = next_serial();
     for (const Json& field : schema["fields"]) encoding.parts.push_back(read_schema(field));
   }
   return encoding;
+}
+
+Encoding read_encodings(const Json& names) {
+  Encoding row{.kind = Kind::structure, .serial = next_serial()};
+  for (const Json& each : names) {
+    const std::size_t colon = each.text.find(':');
+    Encoding& part = row.parts.emplace_back(by_name(each.text.substr(0, colon)));
+    part.name = each.name;
+    int length = 0;
+    const std::string_view digits = each.text.substr(colon + 1);
+    if (std::from_chars(digits.begin(), digits.end(), length).ec == std::errc{})
+      part.digits = length;
+  }
+  return row;
 }
 
 }  // namespace cleave::sync::decode

@@ -40,6 +40,10 @@ struct Encoding {
   std::string name = {};
   // The fields of a structure, or the one encoding of an array's elements.
   std::vector<Encoding> parts = {};
+  // Whether the field is optional and has no default.
+  bool null_by_default = false;
+  // Tells a structure from any earlier one that was at the same address.
+  std::uint64_t serial = 0;
 
   // Unstated if there is no such part. `position` is where to look first.
   const Encoding& field(std::string_view wanted, std::size_t position = 0) const;
@@ -48,5 +52,7 @@ struct Encoding {
 
 const Encoding& no_schema();
 Encoding read_schema(const Json& schema);
+// From `source.encodings`, which cleave stream writes in place of a schema.
+Encoding read_encodings(const Json& names);
 
 }  // namespace cleave::sync::decode

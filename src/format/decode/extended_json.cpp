@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "format/decode/binary.h"
+#include "format/bytes.h"
+#include "format/decimal.h"
 #include "format/decode/scalars.h"
+#include "format/json.h"
 
 namespace cleave::sync::decode {
 namespace {
@@ -21,7 +23,7 @@ bool append_milliseconds(std::string& out, std::string_view count, const ValueTy
     return append_scalar(out, {.kind = Json::Kind::number, .text = count},
                          {.kind = Kind::timestamp, .unit = Unit::milli}, type, context);
   }
-  append_timestamp(out, read_count(count), Unit::milli, true);
+  format::append_timestamp(out, read_count(count), Unit::milli, true);
   return true;
 }
 
@@ -38,14 +40,80 @@ bool append_binary(std::string& out, const Json& value, const ValueType& type, C
   }
   if (bytes_of(bytes, context).size() == 16 && is_uuid && type.is(Family::text)) {
     const std::size_t start = out.size();
-    append_hex(out, context.bytes);
+    format::append_hex(out, context.bytes);
     for (const std::size_t at : {20, 16, 12, 8}) out.insert(start + at, 1, '-');
     return true;
   }
   return append_scalar(out, bytes, {Kind::base64}, type, context);
 }
 
+void append_canonical_number(std::string& out, std::string_view number) {
+  std::string digits;
+  format::append_shifted(digits, number, 0);
+  if (digits.find('.') != std::string::npos) digits.erase(digits.find_last_not_of('0') + 1);
+  if (digits.ends_with('.')) digits.pop_back();
+  out += digits == "-0" ? "0" : digits;
+}
+
+Count milliseconds_of(const Json& date) {
+  if (!date.is_string()) return read_count((date.is_object() ? date["$numberLong"] : date).text);
+  std::string utc;
+  append_written_date(utc, date.text, ValueType{Family::timestamp});
+  std::string_view rest = utc;
+  const std::optional<std::int64_t> day = format::take_date(rest);
+  if (!day) throw Error(kUnreadable, "{} is not a date", excerpt(date));
+  if (!rest.empty()) rest.remove_prefix(1);
+  return (Count{*day} * format::kNanosecondsPerDay + format::take_clock(rest)) / 1'000'000;
+}
+
+void append_canonical_bytes(std::string& out, std::string_view base64, std::string subtype) {
+  for (char& digit : subtype) digit |= 'a' - 'A';
+  if (subtype.size() == 1) subtype.insert(0, "0");
+  out += fmt::format(R"({{"$binary":{},"$type":{}}})", format::json_string(base64),
+                     format::json_string(subtype));
+}
+
+// False if it has only one spelling.
+bool append_canonical_scalar(std::string& out, const Json& value) {
+  const Json& inner = *value.begin();
+  if (const Json* binary = value.find("$binary")) {
+    const bool is_strict = !binary->is_object();
+    append_canonical_bytes(out, (is_strict ? *binary : (*binary)["base64"]).text,
+                           std::string((is_strict ? value["$type"] : (*binary)["subType"]).text));
+  } else if (inner.name == "$uuid") {
+    std::string digits(inner.text);
+    std::erase(digits, '-');
+    std::string bytes;
+    if (!format::read_hex(digits, bytes)) refuse_for_type(value);
+    digits.clear();
+    format::append_base64(digits, bytes);
+    append_canonical_bytes(out, digits, "04");
+  } else if (inner.name == "$date") {
+    format::append_count(out += R"({"$date":)", milliseconds_of(inner));
+    out += '}';
+  } else if (inner.name.starts_with("$number") && inner.name != "$numberDecimal" &&
+             is_json_number(inner.text)) {
+    append_canonical_number(out, inner.text);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+void append_canonical(std::string& out, const Json& value) {
+  if (value.is_number()) return append_canonical_number(out, value.text);
+  if (value.size == 0) return append_json(out, value);
+  if (is_extended_scalar(value) && append_canonical_scalar(out, value)) return;
+  out += value.is_object() ? '{' : '[';
+  for (const Json& each : value) {
+    if (&each != &value + 1) out += ',';
+    if (value.is_object()) (out += format::json_string(each.name)) += ':';
+    append_canonical(out, each);
+  }
+  out += value.is_object() ? '}' : ']';
+}
 
 bool is_extended_scalar(const Json& value) {
   if (!value.is_object() || value.size == 0 || value.size > 2) return false;

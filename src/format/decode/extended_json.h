@@ -14,4 +14,8 @@ bool is_extended_scalar(const Json& value);
 bool append_extended_scalar(std::string& out, const Json& value, const ValueType& type,
                             Context& context);
 
+// Writes the same JSON for values that MongoDB holds equal, in whichever mode they came. Numbers
+// are bare, and dates and bytes are as in the strict mode.
+void append_canonical(std::string& out, const Json& value);
+
 }  // namespace cleave::sync::decode

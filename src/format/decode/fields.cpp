@@ -1,5 +1,8 @@
 #include "format/decode/fields.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "format/decode/values.h"
 
 namespace cleave::sync::decode {
@@ -12,6 +15,21 @@ void fold(std::string_view name, std::string& folded) {
   for (char& letter : folded) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
+}
+
+void drop_escaped_nul(std::string& json, std::size_t start) {
+  constexpr std::string_view kNul = "\\u0000";
+  if (json.find(kNul, start) == std::string::npos) return;
+  std::size_t kept = start;
+  for (std::size_t at = start; at < json.size();) {
+    if (json.compare(at, kNul.size(), kNul) == 0) {
+      at += kNul.size();
+      continue;
+    }
+    if (json[at] == '\\' && at + 1 < json.size()) json[kept++] = json[at++];
+    json[kept++] = json[at++];
+  }
+  json.resize(kept);
 }
 
 }  // namespace
@@ -44,16 +62,21 @@ std::optional<std::size_t> ColumnMatcher::column_of(std::string_view name) {
 
 void ColumnMatcher::match(const Json& object, const Encoding& schema, Fields& fields) {
   fields.assign(shape_.columns.size(), {});
+  surplus_.clear();
   if (!object.is_object()) return;
+  if (std::exchange(serial_, schema.serial) != schema.serial) {
+    for (Remembered& known : last_) known.encoding = nullptr;
+  }
   std::size_t position = 0;
   for (const Json& member : object) {
     if (position == last_.size()) last_.emplace_back();
     Remembered& known = last_[position++];
-    if (known.name != member.name) {
-      known.column = column_of(member.name);
-      known.name = member.name;
+    if (known.name != member.name) known = {std::string(member.name), column_of(member.name)};
+    if (!known.column) {
+      surplus_.push_back(member.name);
+      continue;
     }
-    if (!known.column) continue;
+    if (known.encoding == nullptr) known.encoding = &schema.field(member.name, position - 1);
     Field& field = fields[*known.column];
     if (field.value != nullptr) {
       const std::string& name = shape_.columns[*known.column].name;
@@ -61,9 +84,10 @@ void ColumnMatcher::match(const Json& object, const Encoding& schema, Fields& fi
         throw Error(kUnreadable, "column \"{}\" matches both field {} and field {}", name,
                     excerpt(field.value->name), excerpt(member.name));
       }
+      surplus_.push_back(member.name != name ? member.name : field.value->name);
       if (member.name != name) continue;
     }
-    field = {&member, &schema.field(member.name, position - 1)};
+    field = {&member, known.encoding};
   }
 }
 
@@ -103,11 +127,15 @@ change::Tuple TupleWriter::write(std::string& out, const Fields& fields, bool on
 }
 
 void TupleWriter::append(std::string& out, const Field& field, const TargetColumn& column) {
+  constexpr std::string_view kHeader{"t\0\0\0\0", 1 + sizeof(std::uint32_t)};
   const std::size_t header = out.size();
-  const std::size_t start = header + 1 + sizeof(std::uint32_t);
-  out.append(start - header, static_cast<char>(Kind::text));
-  if (!field.has_value() ||
-      !append_value(out, *field.value, *field.encoding, *column.type, context_)) {
+  const std::size_t start = header + kHeader.size();
+  out += kHeader;
+  if (field.edit && !column.in_key) {
+    out += *field.edit;
+    out[header] = static_cast<char>(Kind::binary);
+  } else if (!field.has_value() ||
+             !append_value(out, *field.value, *field.encoding, *column.type, context_)) {
     if (column.in_key) {
       throw Error(kUnreadable, "the message has no value for this column of the primary key")
           .with_hint("Give the table the primary key that it has in the source.");
@@ -115,13 +143,26 @@ void TupleWriter::append(std::string& out, const Field& field, const TargetColum
     out.resize(header);
     out += static_cast<char>(field.unchanged ? Kind::unchanged : Kind::null);
     return;
+  } else if (column.type->is(Family::jsonb) || out.find('\0', start) != std::string::npos) {
+    drop_nul(out, start, column);
   }
-  if (out.find('\0', start) != std::string::npos) {
-    throw Error(kUnreadable, "the value has a NUL character, which PostgreSQL's text cannot hold");
-  }
-  std::size_t size = out.size() - start;
-  for (std::size_t at = start - 1; at > header; --at, size >>= 8U)
-    out[at] = static_cast<char>(size);
+  if (field.doubtful) out[header] = static_cast<char>(Kind::binary);
+  char* size_field = out.data() + header + 1;
+  const std::size_t size = out.size() - start;
+  for (unsigned at = 0; at < 4; ++at) size_field[at] = static_cast<char>(size >> (24 - 8 * at));
+}
+
+void TupleWriter::drop_nul(std::string& out, std::size_t start, const TargetColumn& column) {
+  const std::size_t size = out.size();
+  out.erase(std::remove(out.begin() + static_cast<std::ptrdiff_t>(start), out.end(), '\0'),
+            out.end());
+  if (column.type->is(Family::jsonb)) drop_escaped_nul(out, start);
+  if (out.size() == size) return;
+  context_.dropped_nul = true;
+  // Without it, two keys could become one.
+  if (!column.in_key) return;
+  throw Error(kUnreadable, "the key has a NUL character, which PostgreSQL's text cannot hold")
+      .with_hint("A column of type bytea can hold it.");
 }
 
 }  // namespace cleave::sync::decode

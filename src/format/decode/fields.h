@@ -17,6 +17,10 @@ struct Field {
   const Json* value = nullptr;
   const Encoding* encoding = &no_schema();
   bool unchanged = false;
+  // In place of a value: what to make of the one that the row has.
+  std::optional<std::string_view> edit = std::nullopt;
+  // Whether the value may be a filler.
+  bool doubtful = false;
 
   bool has_value() const { return value != nullptr && !value->is_null() && !unchanged; }
 };
@@ -35,11 +39,15 @@ class ColumnMatcher {
   // By the exact name, or else ignoring case.
   std::optional<std::size_t> column_of(std::string_view name);
   void match(const Json& object, const Encoding& schema, Fields& fields);
+  // The members of the last object that match no column.
+  std::span<const std::string_view> surplus() const { return surplus_; }
 
  private:
   struct Remembered {
     std::string name;
     std::optional<std::size_t> column;
+    // Null until it is looked up in the schema with `serial_`.
+    const Encoding* encoding = nullptr;
   };
 
   const Shape& shape_;
@@ -48,6 +56,8 @@ class ColumnMatcher {
   std::string lower_case_;
   // By position in the last object, since the next nearly always has the same members.
   std::vector<Remembered> last_;
+  std::uint64_t serial_ = 0;
+  std::vector<std::string_view> surplus_;
 };
 
 // Makes the tuples of events, each valid until the next of its kind. A missing field is NULL.
@@ -63,6 +73,7 @@ class TupleWriter {
 
  private:
   change::Tuple write(std::string& out, const Fields& fields, bool only_key);
+  void drop_nul(std::string& out, std::size_t start, const TargetColumn& column);
   void append(std::string& out, const Field& field, const TargetColumn& column);
 
   const Shape& shape_;

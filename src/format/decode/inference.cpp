@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "format/decode/binary.h"
+#include "format/bytes.h"
+#include "format/decimal.h"
 
 namespace cleave::sync::decode {
 namespace {
@@ -31,28 +32,41 @@ void check_unit(const Json& value, const ValueType& type, Origin origin) {
                                          ? count != 0 && count > -kMillisecondsTo2100
                                          : count >= kMillisecondsTo1980;
   const bool too_early = !type.precision && could_be_milliseconds && count < kMillisecondsTo2100;
-  const bool too_late = count >= kSecondsTo10001 * static_cast<int>(unit_of(type));
-  if (is_infinite(count) || !(too_early || too_late)) return;
+  // cleave stream 0.1 says no unit, and has all of PostgreSQL's years.
+  const bool too_late = (origin != Origin::cleave || unit_of(type) == Unit::milli) &&
+                        count >= kSecondsTo10001 * static_cast<int>(unit_of(type));
+  if (format::is_infinite(count) || !(too_early || too_late)) return;
   throw Error(kUnreadable, "{} does not seem to be in {}, as the column's precision implies",
               value.text, unit_of(type) == Unit::milli ? "milliseconds" : "microseconds")
       .with_hint("Give the column the precision that it has in the source, or {}.", kUseSchemas);
+}
+
+// Read as microseconds, any time of day in milliseconds falls in the day's first minute and a half.
+void check_time_unit(const Json& value, const ValueType& type) {
+  constexpr Count kMillisecondsPerHour = 3'600'000;
+  const Count count = read_count(value.text);
+  if (type.precision || count < kMillisecondsPerHour || count > 24 * kMillisecondsPerHour) return;
+  throw Error(kUnreadable, "{} could be milliseconds or microseconds", value.text)
+      .with_hint("Give the column the precision that it has in the source, such as 6, or {}.",
+                 kUseSchemas);
 }
 
 Encoding infer_number(const Json& value, const ValueType& type, Origin origin) {
   if (type.is(Family::date)) return {Kind::date};
   if (type.is(Family::interval)) return {Kind::time};
   if (type.is(Family::time)) {
-    return {.kind = Kind::time,
-            .unit = origin == Origin::debezium_mysql ? Unit::micro : unit_of(type)};
+    if (origin == Origin::debezium_mysql) return {Kind::time};
+    check_time_unit(value, type);
+    return {.kind = Kind::time, .unit = unit_of(type)};
   }
   if (!type.is(Family::timestamp, Family::timestamptz)) return {Kind::plain};
-  if (origin != Origin::cleave) check_unit(value, type, origin);
+  check_unit(value, type, origin);
   return {.kind = Kind::timestamp, .unit = unit_of(type)};
 }
 
 Encoding infer_decimal(std::string_view text, const ValueType& type, Context& context) {
   if (context.origin == Origin::cleave || context.decimals == DecimalForm::digits ||
-      text == "Infinity" || text.starts_with('-') || !read_base64(text, context.bytes)) {
+      text == "Infinity" || text.starts_with('-') || !format::read_base64(text, context.bytes)) {
     return {Kind::plain};
   }
   const bool could_be_digits = context.decimals == DecimalForm::unstated &&
@@ -66,7 +80,7 @@ Encoding infer_decimal(std::string_view text, const ValueType& type, Context& co
   if (!could_be_digits) return {Kind::decimal, type.scale};
   // A reading that the column cannot hold is not what the source had.
   context.text.clear();
-  append_decimal(context.text, context.bytes, 0);
+  format::append_decimal(context.text, context.bytes, 0);
   if (std::ssize(context.text) - 1 > type.precision) return {Kind::plain};
   if (std::ssize(text) + *type.scale > type.precision) return {Kind::decimal, type.scale};
   throw Error(kUnreadable, "{} could be digits or base64", excerpt(text))
@@ -92,7 +106,7 @@ Kind infer_bytes(std::string_view text, Kind stated, const Context& context) {
 
 Encoding infer_string(std::string_view text, const ValueType& type, Context& context) {
   if (type.is(Family::numeric)) return infer_decimal(text, type, context);
-  if (type.is(Family::bit)) {
+  if (type.is(Family::bit) && (context.origin != Origin::cleave || type.precision)) {
     const bool spelt_out = std::ssize(text) == type.precision && consists_of(text, "01");
     return {spelt_out ? Kind::plain : Kind::bits};
   }

@@ -163,7 +163,7 @@ bool is_json_number(std::string_view text) {
 }
 
 void append_json(std::string& out, const Json& value) {
-  if (value.is_string()) return feed::append_string(out, value.text);
+  if (value.is_string()) return format::append_string(out, value.text);
   if (!value.is_array() && !value.is_object()) {
     out += value.is_null() ? "null" : value.text;
     return;
@@ -172,7 +172,7 @@ void append_json(std::string& out, const Json& value) {
   for (const Json& each : value) {
     if (&each != &value + 1) out += ',';
     if (value.is_object()) {
-      feed::append_string(out, each.name);
+      format::append_string(out, each.name);
       out += ':';
     }
     append_json(out, each);

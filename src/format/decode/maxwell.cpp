@@ -14,6 +14,13 @@ bool changes_nothing(std::string_view type) {
          type == "heartbeat";
 }
 
+bool has_null(const Json& object) {
+  for (const Json& member : object) {
+    if (member.is_null()) return true;
+  }
+  return false;
+}
+
 class MaxwellDecoder final : public Decoder {
  public:
   explicit MaxwellDecoder(const Mappings& tables) {
@@ -33,10 +40,36 @@ class MaxwellDecoder final : public Decoder {
     }
     name_.assign(message["database"].text).append(".").append(message["table"].text);
     const auto found = tables_.find(name_);
-    if (found == tables_.end()) return decoded;
-    decoded.table = &found->second.shape;
-    decoded.event = event_of(message, type, found->second);
+    if (found == tables_.end()) {
+      decoded.unmapped = name_;
+      return decoded;
+    }
+    Table& table = found->second;
+    context_.dropped_nul = false;
+    absent_.clear();
+    decoded.table = &table.shape;
+    decoded.event = event_of(message, type, table);
+    if (decoded.event.row) decoded.surplus = table.columns.surplus();
+    decoded.absent = absent_;
+    decoded.spells_nulls = !absent_.empty() && has_null(message["data"]);
+    decoded.dropped_nul = context_.dropped_nul;
     return decoded;
+  }
+
+  // As {"pk.id": 1}, or with kafka_key_format = array, ["db", "table", [{"id": 1}]].
+  std::vector<std::string> key_fields(std::string_view key) override {
+    constexpr std::string_view kPrefix = "pk.";
+    std::vector<std::string> names;
+    if (!key.starts_with('{') && !key.starts_with('[')) return names;
+    JsonParser parser;
+    for (const Json& member : parser.parse(key)) {
+      if (member.name.starts_with(kPrefix)) names.emplace_back(member.name.substr(kPrefix.size()));
+      if (!member.is_array() || !(member.name.empty() || member.name == "pk")) continue;
+      for (const Json& part : member) {
+        if (part.is_object() && part.size == 1) names.emplace_back((*part.begin()).name);
+      }
+    }
+    return names;
   }
 
  private:
@@ -62,9 +95,17 @@ class MaxwellDecoder final : public Decoder {
       event.old_key = table.tuples.key(row_);
       return event;
     }
-    event.row = table.tuples.row(row_);
-    if (type != "update") return event;
+    if (type != "update") {
+      event.creates = true;
+      for (std::size_t column = 0; column < row_.size(); ++column) {
+        if (row_[column].value == nullptr) absent_.push_back(column);
+      }
+      event.row = table.tuples.row(row_);
+      return event;
+    }
     table.old_columns.match(message["old"], no_schema(), old_);
+    event.needs_lookup = keep_unnamed(data, table.shape);
+    event.row = table.tuples.row(row_);
     bool key_is_named = false;
     for (std::size_t column = 0; column < old_.size(); ++column) {
       if (old_[column].value == nullptr) {
@@ -77,12 +118,36 @@ class MaxwellDecoder final : public Decoder {
     return event;
   }
 
+  // A column that an update names neither in `data` nor in `old` has not changed: MySQL's row image
+  // is not full, or it was NULL and Maxwell leaves nulls out. Only in the second case is the row
+  // known without the target's. Says whether that could be so.
+  bool keep_unnamed(const Json& data, const Shape& shape) {
+    const auto is_unnamed = [&](std::size_t column) {
+      return row_[column].value == nullptr && old_[column].value == nullptr;
+    };
+    bool any_unnamed = false;
+    // A minimal image has no old values but the key's.
+    bool has_old_values = false;
+    for (std::size_t column = 0; column < row_.size(); ++column) {
+      any_unnamed |= is_unnamed(column);
+      has_old_values |= old_[column].value != nullptr && !shape.columns[column].in_key;
+    }
+    if (!any_unnamed) return false;
+    const bool may_be_null = has_old_values && !has_null(data);
+    for (std::size_t column = 0; column < row_.size(); ++column) {
+      if (is_unnamed(column))
+        row_[column] = may_be_null ? Field{.edit = ""} : Field{.unchanged = true};
+    }
+    return may_be_null;
+  }
+
   Context context_{Origin::maxwell};
   JsonParser parser_;
   std::map<std::string, Table, std::less<>> tables_;
   std::string name_;
   Fields row_;
   Fields old_;
+  std::vector<std::size_t> absent_;
 };
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "format/decode/mongodb.h"
 
+#include "format/decode/edit.h"
+#include "format/decode/extended_json.h"
+
 namespace cleave::sync::decode {
 namespace {
 
@@ -57,12 +60,18 @@ Event DocumentReader::read(const Json& message, const Json& key) {
     event.row = tuples_.row(row_);
     return event;
   }
+  edits_.assign(shape_.columns.size(), {});
   if (message["patch"].is_string()) {
     take_patch(parse_document(document_parser_, message["patch"]));
   } else if (message["updateDescription"].is_object()) {
     take_description(message["updateDescription"]);
   } else {
     refuse_partial_update("the message has neither the document nor what changed in it");
+  }
+  for (std::size_t column = 0; column < edits_.size(); ++column) {
+    if (edits_[column].empty()) continue;
+    row_[column] = {.edit = edits_[column]};
+    event.needs_lookup = true;
   }
   if (!tuples_.has_key(row_)) {
     take_identity(message, key, identity_);
@@ -76,7 +85,7 @@ Event DocumentReader::read(const Json& message, const Json& key) {
 
 void DocumentReader::take_document(const Json& document, Fields& fields) {
   columns_.match(document, no_schema(), fields);
-  if (id_column_) fields[*id_column_] = {document.find("_id")};
+  if (id_column_) fields[*id_column_] = {in_one_spelling(document.find("_id"))};
   if (document_column_) fields[*document_column_] = {&document};
 }
 
@@ -85,7 +94,7 @@ void DocumentReader::take_identity(const Json& message, const Json& key, Fields&
   const Json& id = key.find("id") != nullptr ? key["id"] : key["_id"];
   if (id_column_ && id.is_string()) {
     fields.assign(shape_.columns.size(), {});
-    fields[*id_column_] = {&identity_parser_.parse(id.text)};
+    fields[*id_column_] = {in_one_spelling(&identity_parser_.parse(id.text))};
     return;
   }
   const Json& known = message["before"].is_string() ? message["before"] : message["filter"];
@@ -111,43 +120,64 @@ void DocumentReader::take_patch(const Json& patch) {
   }
 }
 
+// An array is shortened before its elements are set.
 void DocumentReader::take_description(const Json& description) {
   start_partial_update();
+  for (const Json& array : description["truncatedArrays"]) {
+    std::string_view path = array["field"].text;
+    const Json& size = array.find("size") != nullptr ? array["size"] : array["newSize"];
+    if (const auto column = column_at(path))
+      add_shortening(edit_of(*column, array["field"].text), path, size.text);
+  }
   for (const Json& path : description["removedFields"]) set(path.text, nullptr);
   if (const Json& updated = description["updatedFields"]; !updated.is_null()) {
     for (const Json& field : parse_document(document_parser_, updated)) set(field.name, &field);
   }
-  for (const Json& array : description["truncatedArrays"]) {
-    if (const auto column = column_at(array["field"].text)) {
-      refuse_partial_update(
-          fmt::format("it shortens the array in column \"{}\"", shape_.columns[*column].name));
-    }
-  }
 }
 
 void DocumentReader::start_partial_update() {
-  if (document_column_) {
-    refuse_partial_update(fmt::format("column \"{}\" holds the whole document",
-                                      shape_.columns[*document_column_].name));
-  }
   row_.assign(shape_.columns.size(), {.unchanged = true});
 }
 
-// The column that holds what is at a dotted path, if one does.
-std::optional<std::size_t> DocumentReader::column_at(std::string_view path) {
+// The connector spells an id in one way in the key, and in another in the document.
+const Json* DocumentReader::in_one_spelling(const Json* id) {
+  if (id == nullptr || id->is_string()) return id;
+  id_.clear();
+  append_canonical(id_, *id);
+  return &id_parser_.parse(id_);
+}
+
+// The column that holds what is at a dotted path, if one does. Leaves the path within its value.
+std::optional<std::size_t> DocumentReader::column_at(std::string_view& path) {
+  if (path.empty()) refuse_partial_update("it changes a field without a name");
+  if (document_column_) return document_column_;
   const std::string_view field = path.substr(0, path.find('.'));
   const std::optional<std::size_t> column = columns_.column_of(field);
   if (!column || column == id_column_) return std::nullopt;
-  if (field != path || shape_.columns[*column].in_key) {
-    refuse_partial_update(fmt::format("it changes {}, a part of {} \"{}\"", excerpt(path),
-                                      field != path ? "column" : "the primary key, in column",
-                                      shape_.columns[*column].name));
+  if (shape_.columns[*column].in_key) {
+    refuse_partial_update(fmt::format("it changes {}, a part of the primary key", excerpt(path)));
   }
+  path.remove_prefix(std::min(field.size() + 1, path.size()));
   return column;
 }
 
+std::string& DocumentReader::edit_of(std::size_t column, std::string_view path) {
+  if (shape_.columns[column].type->is_json()) return edits_[column];
+  refuse_partial_update(fmt::format("it changes a part of column \"{}\", at {}",
+                                    shape_.columns[column].name, excerpt(path)));
+}
+
 void DocumentReader::set(std::string_view path, const Json* value) {
-  if (const auto column = column_at(path)) row_[*column] = {value};
+  std::string_view within = path;
+  const std::optional<std::size_t> column = column_at(within);
+  if (!column) return;
+  if (within.empty() && edits_[*column].empty()) {
+    row_[*column] = {value};
+  } else if (value != nullptr) {
+    add_setting(edit_of(*column, path), within, *value);
+  } else {
+    add_removal(edit_of(*column, path), within);
+  }
 }
 
 }  // namespace cleave::sync::decode

@@ -21,7 +21,9 @@ class DocumentReader {
   void take_patch(const Json& patch);
   void take_description(const Json& description);
   void start_partial_update();
-  std::optional<std::size_t> column_at(std::string_view path);
+  const Json* in_one_spelling(const Json* id);
+  std::optional<std::size_t> column_at(std::string_view& path);
+  std::string& edit_of(std::size_t column, std::string_view path);
   void set(std::string_view path, const Json* value);
 
   const Shape& shape_;
@@ -33,6 +35,10 @@ class DocumentReader {
   std::optional<std::size_t> document_column_;
   JsonParser document_parser_;
   JsonParser identity_parser_;
+  JsonParser id_parser_;
+  std::string id_;
+  // For each column.
+  std::vector<std::string> edits_;
   Fields row_;
   Fields identity_;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "format/decode/binary.h"
+#include "format/bytes.h"
 #include "format/decode/values.h"
 #include "format/json.h"
 
@@ -23,15 +23,15 @@ bool is_code(std::string_view number, char byte) {
 }  // namespace
 
 Placeholder::Placeholder(std::string_view setting) {
-  if (!setting.starts_with("hex:") || !read_hex(setting.substr(4), bytes_)) bytes_ = setting;
+  if (!setting.starts_with("hex:") || !format::read_hex(setting.substr(4), bytes_))
+    bytes_ = setting;
   is_default_ = bytes_ == DecoderOptions{}.unavailable_value;
-  feed::append_base64(base64_, bytes_);
-  std::erase(base64_, '"');
+  format::append_base64(base64_, bytes_);
   url_safe_ = base64_;
   std::ranges::replace(url_safe_, '+', '-');
   std::ranges::replace(url_safe_, '/', '_');
-  append_hex(hex_, bytes_);
-  hstore_ = fmt::format("{{{0}:{0}}}", feed::json_string(bytes_));
+  format::append_hex(hex_, bytes_);
+  hstore_ = fmt::format("{{{0}:{0}}}", format::json_string(bytes_));
 }
 
 bool Placeholder::matches(const Json& value, const Encoding& encoding, const ValueType& type,

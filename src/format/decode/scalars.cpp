@@ -4,8 +4,10 @@
 #include <array>
 #include <limits>
 
-#include "format/decode/binary.h"
+#include "format/bytes.h"
+#include "format/decimal.h"
 #include "format/decode/spatial.h"
+#include "format/literals.h"
 
 namespace cleave::sync::decode {
 namespace {
@@ -41,10 +43,7 @@ void append_integer(std::string& out, Count number, const ValueType& type) {
   if (number < -bound || number >= bound) {
     throw Error(kUnreadable, "the number is out of the type's range");
   }
-  std::array<char, 20> digits{};
-  const char* end =
-      std::to_chars(digits.begin(), digits.end(), static_cast<std::int64_t>(number)).ptr;
-  out.append(digits.data(), end - digits.data());
+  format::append_count(out, number);
 }
 
 void append_number_as_bits(std::string& out, Count number, const ValueType& type) {
@@ -54,7 +53,7 @@ void append_number_as_bits(std::string& out, Count number, const ValueType& type
   }
   std::array<char, 8> bytes{};
   for (std::size_t at = 0; at < bytes.size(); ++at) bytes[at] = static_cast<char>(number >> 8 * at);
-  append_bits(out, {bytes.data(), bytes.size()}, type.precision);
+  format::append_bits(out, {bytes.data(), bytes.size()}, type.precision);
 }
 
 void append_plain_number(std::string& out, const Json& value, const ValueType& type) {
@@ -69,6 +68,9 @@ void append_plain_number(std::string& out, const Json& value, const ValueType& t
   }
   if (!type.is(Family::numeric, Family::floating, Family::text, Family::other)) {
     refuse_for_type(value);
+  }
+  if (type.currency_digits) {
+    return format::append_shifted(out, value.text, *type.currency_digits - format::kMoneyDigitsInC);
   }
   out += value.text;
 }
@@ -108,7 +110,7 @@ bool append_plain_string(std::string& out, const Json& value, const ValueType& t
   } else if (type.is(Family::point)) {
     append_written_point(out, value.text);
   } else if (type.is(Family::bytea)) {
-    append_hex(out += "\\x", value.text);
+    format::append_hex(out += "\\x", value.text);
   } else {
     out += value.text;
   }
@@ -118,33 +120,34 @@ bool append_plain_string(std::string& out, const Json& value, const ValueType& t
 void append_encoded_bits(std::string& out, const Json& value, const Encoding& encoding,
                          const ValueType& type, Context& context) {
   const std::string_view bytes = bytes_of(value, context);
-  if (type.is(Family::bit) && type.precision) return append_bits(out, bytes, type.precision);
+  if (type.is(Family::bit) && type.precision)
+    return format::append_bits(out, bytes, type.precision);
   if (type.is(Family::bytea)) {
     std::ranges::reverse(context.bytes);
-    return append_hex(out += "\\x", context.bytes);
+    return format::append_hex(out += "\\x", context.bytes);
   }
   if (type.is_number() || type.is(Family::boolean)) {
     context.bytes += '\0';
     std::ranges::reverse(context.bytes);
     context.text.clear();
-    append_decimal(context.text, context.bytes, 0);
+    format::append_decimal(context.text, context.bytes, 0);
     return append_plain_number(out, {.kind = Json::Kind::number, .text = context.text}, type);
   }
   // For bits of varying length, the schema has only the greatest.
   const bool fills_length =
       encoding.digits > 0 && (Count{*encoding.digits} + 7) / 8 == Count{bytes.size()};
-  append_bits(out, bytes, fills_length ? encoding.digits : std::nullopt);
+  format::append_bits(out, bytes, fills_length ? encoding.digits : std::nullopt);
 }
 
 void append_encoded_bytes(std::string& out, const Json& value, Kind kind, const ValueType& type,
                           Context& context) {
   if (kind == Kind::base64) {
     bytes_of(value, context);
-  } else if (!read_hex(value.text, context.bytes)) {
+  } else if (!format::read_hex(value.text, context.bytes)) {
     throw Error(kUnreadable, "{} is not hexadecimal", excerpt(value));
   }
   if (!type.is(Family::bytea, Family::text, Family::uuid)) refuse_for_type(value);
-  append_hex(out += type.is(Family::uuid) ? "" : "\\x", context.bytes);
+  format::append_hex(out += type.is(Family::uuid) ? "" : "\\x", context.bytes);
 }
 
 void append_counted_time(std::string& out, const Json& value, const Encoding& encoding,
@@ -156,16 +159,16 @@ void append_counted_time(std::string& out, const Json& value, const Encoding& en
   if (!type.is(Family::text) && !(encoding.kind == Kind::time ? wants_duration : wants_date)) {
     refuse_for_type(value);
   }
-  if (encoding.kind == Kind::date) return append_date(out, count);
+  if (encoding.kind == Kind::date) return format::append_date(out, count);
   if (encoding.kind == Kind::timestamp) {
-    return append_timestamp(out, count, encoding.unit, type.is(Family::timestamptz));
+    return format::append_timestamp(out, count, encoding.unit, type.is(Family::timestamptz));
   }
   if (type.is(Family::time) &&
-      (count < 0 || count > Count{86'400} * static_cast<int>(encoding.unit))) {
+      (count < 0 || count > Count{format::kSecondsPerDay} * static_cast<int>(encoding.unit))) {
     throw Error(kUnreadable, "{} is not a time of day", excerpt(value))
         .with_hint("Use an interval column, or the precision that the source's column has.");
   }
-  append_duration(out, count, encoding.unit);
+  format::append_duration(out, count, encoding.unit);
 }
 
 }  // namespace
@@ -175,7 +178,7 @@ void refuse_for_type(const Json& value) {
 }
 
 std::string_view bytes_of(const Json& base64, Context& context) {
-  if (!base64.is_string() || !read_base64(base64.text, context.bytes)) {
+  if (!base64.is_string() || !format::read_base64(base64.text, context.bytes)) {
     throw Error(kUnreadable, "{} is not base64", excerpt(base64));
   }
   return context.bytes;
@@ -185,11 +188,12 @@ void append_encoded_decimal(std::string& out, const Json& value, const Encoding&
                             const ValueType& type, Context& context) {
   context.text.clear();
   if (encoding.kind == Kind::decimal) {
-    append_decimal(context.text, bytes_of(value, context), encoding.digits.value_or(0));
+    format::append_decimal(context.text, bytes_of(value, context), encoding.digits.value_or(0));
   } else {
     if (!value["scale"].is_number()) refuse_for_type(value);
     const Count scale = std::clamp<Count>(read_count(value["scale"].text), -1'000'000, 1'000'000);
-    append_decimal(context.text, bytes_of(value["value"], context), static_cast<int>(scale));
+    format::append_decimal(context.text, bytes_of(value["value"], context),
+                           static_cast<int>(scale));
   }
   append_plain_number(out, {.kind = Json::Kind::number, .text = context.text}, type);
 }

@@ -1,6 +1,7 @@
 #include "format/decode/shape.h"
 
 #include "format/decode/value_type.h"
+#include "format/literals.h"
 
 namespace cleave::sync {
 namespace {
@@ -22,6 +23,7 @@ std::shared_ptr<const ValueType> read_type(Session& target, std::uint32_t type,
   // An enum or a composite type may have any name.
   ValueType scalar =
       row.get<bool>(4) ? scalar_type(row.get<std::string>(0), modifier) : ValueType{};
+  if (scalar.currency_digits) scalar.currency_digits = format::money_digits(target);
   scalar.delimiter = row.get<std::string>(3).front();
   return std::make_shared<ValueType>(std::move(scalar));
 }

@@ -4,7 +4,7 @@
 #include <bit>
 #include <iterator>
 
-#include "format/decode/binary.h"
+#include "format/bytes.h"
 #include "format/decode/scalars.h"
 
 namespace cleave::sync::decode {
@@ -41,13 +41,13 @@ void append_spatial(std::string& out, const Json& value, const ValueType& type, 
     return;
   }
   if (type.is(Family::point)) return append_binary_point(out, value, bytes_of(binary, context));
-  if (type.is(Family::bytea)) return append_hex(out += "\\x", bytes_of(binary, context));
+  if (type.is(Family::bytea)) return format::append_hex(out += "\\x", bytes_of(binary, context));
   if (!type.is(Family::geometry, Family::text)) refuse_for_type(value);
   if (value["srid"].is_number()) out.append("SRID=").append(value["srid"].text).append(";");
   if (has_coordinates && binary.is_null()) {
     fmt::format_to(std::back_inserter(out), "POINT({} {})", x, y);
   } else {
-    append_hex(out, bytes_of(binary, context));
+    format::append_hex(out, bytes_of(binary, context));
   }
 }
 

@@ -46,7 +46,8 @@ ValueType scalar_type(std::string_view name, std::int32_t modifier) {
   if (name == "int2") return {Family::integer, 16};
   if (name == "int4") return {Family::integer, 32};
   if (name == "int8") return {Family::integer, 64};
-  if (name == "money") return {Family::numeric, 19, 2};
+  if (name == "money")
+    return {.family = Family::numeric, .precision = 19, .scale = 2, .currency_digits = 2};
   for (const auto& [known, family] : kFamilies) {
     if (known != name) continue;
     if (modifier < 0) return {family};

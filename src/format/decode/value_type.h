@@ -41,6 +41,8 @@ struct ValueType {
   // Between such values in an array.
   char delimiter = ',';
   std::shared_ptr<const ValueType> element = nullptr;
+  // For money, how many decimals the database's currency has.
+  std::optional<int> currency_digits = std::nullopt;
 
   template <class... Families>
   bool is(Families... families) const {

@@ -1,10 +1,13 @@
 #include "format/decode/values.h"
 
+#include <algorithm>
+
 #include "format/decode/extended_json.h"
 #include "format/decode/inference.h"
 #include "format/decode/scalars.h"
 #include "format/decode/spatial.h"
 #include "format/json.h"
+#include "format/literals.h"
 
 namespace cleave::sync::decode {
 namespace {
@@ -16,16 +19,6 @@ const ValueType kText{Family::text};
 void check_size(const std::string& out) {
   if (out.size() <= kMaxRowBytes) return;
   throw Error(kUnreadable, "the row is larger than the limit of {} MB", kMaxRowBytes >> 20U);
-}
-
-// As both arrays and hstore quote.
-void append_quoted(std::string& out, std::string_view text) {
-  out += '"';
-  for (const char character : text) {
-    if (character == '"' || character == '\\') out += '\\';
-    out += character;
-  }
-  out += '"';
 }
 
 // Takes what was appended since `start` back off, in order to quote it.
@@ -47,7 +40,7 @@ void append_array(std::string& out, const Json& array, const Encoding& encoding,
       append_array(out, each, encoding.kind == Kind::array ? encoding.element() : encoding, element,
                    context);
     } else if (append_value(out, each, encoding, element, context)) {
-      append_quoted(out, take_back(out, start, context));
+      format::append_quoted(out, take_back(out, start, context));
     } else {
       out += "NULL";
     }
@@ -60,7 +53,7 @@ void append_set(std::string& out, std::string_view names) {
   for (std::size_t start = 0; !names.empty() && start <= names.size();) {
     const std::size_t end = std::min(names.find(',', start), names.size());
     if (start > 0) out += ',';
-    append_quoted(out, names.substr(start, end - start));
+    format::append_quoted(out, names.substr(start, end - start));
     start = end + 1;
   }
   out += '}';
@@ -71,12 +64,12 @@ void append_hstore(std::string& out, const Json& object) {
   for (const Json& member : object) {
     if (member.is_array() || member.is_object()) refuse_for_type(object);
     if (&member != &object + 1) out += ',';
-    append_quoted(out, member.name);
+    format::append_quoted(out, member.name);
     out += "=>";
     if (member.is_null()) {
       out += "NULL";
     } else {
-      append_quoted(out, member.text);
+      format::append_quoted(out, member.text);
     }
   }
 }
@@ -101,17 +94,7 @@ void append_as_json(std::string& out, const Json& value, const Encoding& encodin
     const std::size_t start = out.size();
     append_value(out, value, encoding, kText, context);
     if (kind == Kind::json || kind == Kind::decimal || kind == Kind::variable_decimal) return;
-    feed::append_string(out, take_back(out, start, context));
-  }
-}
-
-void refuse_escaped_nul(std::string_view json) {
-  for (std::size_t at = json.find('\\'); at != std::string_view::npos;
-       at = json.find('\\', at + 2)) {
-    if (json.substr(at).starts_with("\\u0000")) {
-      throw Error(kUnreadable, "the value has a NUL character, which jsonb cannot hold")
-          .with_hint("A column of type json can hold it.");
-    }
+    format::append_string(out, take_back(out, start, context));
   }
 }
 
@@ -137,13 +120,13 @@ void append_container(std::string& out, const Json& value, const Encoding& encod
 bool append_encoded(std::string& out, const Json& value, const Encoding& encoding,
                     const ValueType& type, Context& context) {
   if (type.is_json()) {
-    const std::size_t start = out.size();
     append_as_json(out, value, encoding, context);
-    if (type.is(Family::jsonb)) refuse_escaped_nul(std::string_view(out).substr(start));
   } else if (value.is_array() || value.is_object()) {
     append_container(out, value, encoding, type, context);
   } else if (type.is(Family::array) && encoding.kind == Kind::set) {
     append_set(out, value.text);
+  } else if (type.is(Family::array) && value.is_string()) {
+    out += value.text;
   } else if (type.is(Family::hstore) && value.text.starts_with('{')) {
     append_hstore(out, context.embedded.parse(value.text));
   } else {
@@ -152,12 +135,29 @@ bool append_encoded(std::string& out, const Json& value, const Encoding& encodin
   return true;
 }
 
+// Most values are text or small integers, and need none of the above.
+bool is_verbatim(const Json& value, const Encoding& encoding, const ValueType& type) {
+  if (encoding.kind != Kind::unstated && encoding.kind != Kind::plain) return false;
+  if (value.is_string()) return type.is(Family::text, Family::uuid, Family::other);
+  if (!value.is_number()) return false;
+  if (!type.is(Family::integer))
+    return type.is(Family::floating, Family::numeric) && !type.currency_digits;
+  // Three tenths of the bits are as many digits as always fit.
+  return std::ssize(value.text) <= (type.precision.value_or(64) - 1) * 3 / 10 &&
+         value.text != "-0" &&
+         std::ranges::all_of(value.text, [](char each) { return each != '.' && each <= '9'; });
+}
+
 }  // namespace
 
 bool append_value(std::string& out, const Json& value, const Encoding& encoding,
                   const ValueType& type, Context& context) {
   check_size(out);
   if (value.is_null()) return false;
+  if (is_verbatim(value, encoding, type)) {
+    out += value.text;
+    return true;
+  }
   if (context.origin == Origin::mongodb && !type.is_json() && is_extended_scalar(value)) {
     return append_extended_scalar(out, value, type, context);
   }

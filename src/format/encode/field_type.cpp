@@ -4,106 +4,153 @@
 
 #include <map>
 
+#include "format/bytes.h"
 #include "format/encode/scalars.h"
-#include "format/encode/times.h"
 #include "format/json.h"
+#include "format/literals.h"
 
 namespace cleave::feed {
 namespace {
 
+using Kind = change::Value::Kind;
+
 constexpr std::string_view kUnavailable = "__debezium_unavailable_value";
 
-void append_array(std::string& out, const FieldType& type, std::string_view text) {
+// Visits the braces and commas of an array's text, and each element that is not NULL.
+void walk_array(std::string_view text, const auto& on_json, const auto& on_element) {
   std::string element;
   while (!text.empty()) {
     const char first = text.front();
     if (first == '{' || first == '}' || first == ',') {
-      out += first == '{' ? '[' : first == '}' ? ']' : ',';
+      on_json(first == '{' ? "[" : first == '}' ? "]" : ",");
       text.remove_prefix(1);
     } else if (first == '"') {
-      take_quoted(text, element);
-      type.append(out, element);
+      format::take_quoted(text, element);
+      on_element(element);
     } else {
       const std::string_view bare = text.substr(0, text.find_first_of(",}"));
-      if (bare == "NULL") {
-        out += "null";
-      } else {
-        type.append(out, bare);
-      }
+      bare == "NULL" ? on_json("null") : on_element(bare);
       text.remove_prefix(bare.size());
     }
   }
+}
+
+Form form_of_text(const FieldType& type, std::string_view text) {
+  if (!type.array) return {0, type.is_misfit != nullptr && type.is_misfit(text)};
+  // JSON has no place for bounds that do not start at 1.
+  if (text.starts_with('[')) return {0, true};
+  Form form{static_cast<int>(text.find_first_not_of('{'))};
+  if (type.is_misfit == nullptr) return form;
+  walk_array(
+      text, [](std::string_view /*json*/) {},
+      [&](std::string_view element) { form.strings |= type.is_misfit(element); });
+  return form;
+}
+
+bool has_placeholder_codes(const FieldType& type) {
+  return type.array && type.literal.starts_with("int");
+}
+
+void append_placeholder(std::string& out, const FieldType& type) {
+  if (type.array) out += '[';
+  if (type.literal == "bytes") {
+    format::append_base64(out += '"', kUnavailable);
+    out += '"';
+  } else if (has_placeholder_codes(type)) {
+    for (const char code : kUnavailable) out += fmt::format("{},", int{code});
+    out.pop_back();
+  } else {
+    format::append_string(out, kUnavailable);
+  }
+  if (type.array) out += ']';
 }
 
 }  // namespace
 
 FieldType field_type(std::string_view type_name, std::int32_t modifier) {
   static const std::map<std::string_view, FieldType> kTypes{
-      {"bool", {append_boolean, "boolean"}},
-      {"int2", {append_integer, "int16"}},
-      {"int4", {append_integer, "int32"}},
-      {"int8", {append_integer, "int64"}},
-      {"oid", {append_integer, "int64"}},
-      {"float4", {append_float, "float"}},
-      {"float8", {append_float, "double"}},
-      {"numeric", {append_numeric, "string"}},
-      {"money", {append_money, "string"}},
-      {"bytea", {append_bytea, "bytes"}},
-      {"json", {append_string, "string", "io.debezium.data.Json"}},
-      {"jsonb", {append_string, "string", "io.debezium.data.Json"}},
-      {"hstore", {append_hstore, "string", "io.debezium.data.Json"}},
-      {"xml", {append_string, "string", "io.debezium.data.Xml"}},
-      {"uuid", {append_string, "string", "io.debezium.data.Uuid"}},
-      {"ltree", {append_string, "string", "io.debezium.data.Ltree"}},
-      {"anyenum", {append_string, "string", "io.debezium.data.Enum"}},
-      {"point", {append_point, "struct", "io.debezium.data.geometry.Point"}},
-      {"date", {append_date, "int32", "io.debezium.time.Date"}},
-      {"time", {append_micro_time, "int64", "io.debezium.time.MicroTime"}},
-      {"timestamp", {append_micro_timestamp, "int64", "io.debezium.time.MicroTimestamp"}},
-      {"timetz", {append_zoned_time, "string", "io.debezium.time.ZonedTime"}},
-      {"timestamptz", {append_zoned_timestamp, "string", "io.debezium.time.ZonedTimestamp"}},
-      {"interval", {append_interval, "string", "io.debezium.time.Interval"}},
+      {"bool", {encode::boolean, "boolean"}},
+      {"int2", {encode::integer, "int16"}},
+      {"int4", {encode::integer, "int32"}},
+      {"int8", {encode::integer, "int64"}},
+      {"oid", {encode::integer, "int64"}},
+      {"float4", {encode::floating, "float", "", encode::has_no_number}},
+      {"float8", {encode::floating, "double", "", encode::has_no_number}},
+      {"numeric", {encode::numeric, "string"}},
+      {"bytea", {encode::bytea, "bytes"}},
+      {"json", {encode::string, "string", "io.debezium.data.Json"}},
+      {"jsonb", {encode::string, "string", "io.debezium.data.Json"}},
+      {"hstore", {encode::hstore, "string", "io.debezium.data.Json"}},
+      {"xml", {encode::string, "string", "io.debezium.data.Xml"}},
+      {"uuid", {encode::string, "string", "io.debezium.data.Uuid"}},
+      {"ltree", {encode::string, "string", "io.debezium.data.Ltree"}},
+      {"point",
+       {encode::point, "struct", "io.debezium.data.geometry.Point", encode::has_no_number}},
+      {"date", {encode::date, "int32", "io.debezium.time.Date"}},
+      {"time", {encode::micro_time, "int64", "io.debezium.time.MicroTime"}},
+      {"timestamp",
+       {encode::micro_timestamp, "int64", "io.debezium.time.MicroTimestamp", encode::is_too_late}},
+      {"timetz", {encode::zoned_time, "string", "io.debezium.time.ZonedTime"}},
+      {"timestamptz", {encode::zoned_timestamp, "string", "io.debezium.time.ZonedTimestamp"}},
+      {"interval", {encode::interval, "string", "io.debezium.time.Interval"}},
   };
   if (modifier >= 0 && modifier <= 3) {
-    if (type_name == "time") return {append_milli_time, "int32", "io.debezium.time.Time"};
+    if (type_name == "time") return {encode::milli_time, "int32", "io.debezium.time.Time"};
     if (type_name == "timestamp") {
-      return {append_milli_timestamp, "int64", "io.debezium.time.Timestamp"};
+      return {encode::milli_timestamp, "int64", "io.debezium.time.Timestamp"};
     }
   }
   // Bytes do not say how many bits there are, so a bit string of no fixed length stays text.
-  if (type_name == "bit" && modifier == 1) return {append_boolean, "boolean"};
+  if (type_name == "bit" && modifier == 1) return {encode::boolean, "boolean"};
   if (type_name == "bit" && modifier > 1) {
-    return {append_bits, "bytes", "io.debezium.data.Bits", modifier};
+    return {encode::bits, "bytes",  "io.debezium.data.Bits",
+            nullptr,      modifier, fmt::format(R"("length":"{}")", modifier)};
   }
   const auto found = kTypes.find(type_name);
-  return found != kTypes.end() ? found->second : FieldType{append_string, "string"};
+  return found != kTypes.end() ? found->second : FieldType{encode::string, "string"};
 }
 
-void append_value(std::string& out, const FieldType& type, std::string_view text) {
-  if (!type.array) {
-    type.append(out, text);
-  } else if (text.starts_with('[')) {
-    // JSON has no place for bounds that do not start at 1.
-    append_string(out, text);
-  } else {
-    append_array(out, type, text);
+FieldType enum_type(const std::vector<std::string>& labels) {
+  std::string allowed;
+  for (const std::string& label : labels) allowed += (&label == labels.data() ? "" : ",") + label;
+  return {.append = encode::string,
+          .literal = "string",
+          .semantic = "io.debezium.data.Enum",
+          .parameters = R"("allowed":)" + format::json_string(allowed)};
+}
+
+FieldType money_type(int decimals) {
+  return {.append = encode::money, .literal = "string", .digits = decimals};
+}
+
+void append_value(std::string& out, const FieldType& type, const change::Value& value) {
+  if (value.kind == Kind::unchanged) return append_placeholder(out, type);
+  if (value.kind == Kind::null) {
+    out += "null";
+    return;
   }
+  const Form form = form_of_text(type, value.bytes);
+  encode::Encoder* append = form.strings ? encode::string : type.append;
+  if (form.depth == 0) return append(out, value.bytes, type);
+  walk_array(
+      value.bytes, [&](std::string_view json) { out += json; },
+      [&](std::string_view element) { append(out, element, type); });
 }
 
-void append_unavailable(std::string& out, const FieldType& type) {
-  if (type.array) out += '[';
-  if (type.literal == "bytes") {
-    append_base64(out, kUnavailable);
-  } else if (type.array && type.literal.starts_with("int")) {
-    for (const char code : kUnavailable) out += fmt::format("{},", int{code});
-    out.pop_back();
-  } else {
-    append_string(out, kUnavailable);
+Form form_of(const FieldType& type, const change::Value& value) {
+  if (value.kind == Kind::null) return usual_form(type);
+  if (value.kind != Kind::unchanged) return form_of_text(type, value.bytes);
+  const bool suits =
+      type.literal == "string" || type.literal == "bytes" || has_placeholder_codes(type);
+  return {usual_form(type).depth, !suits};
+}
+
+std::string schema_members(const FieldType& type, Form form) {
+  if (form.depth > 0) {
+    return fmt::format(R"("type":"array","items":{{{}}},"optional":true)",
+                       schema_members(type, {form.depth - 1, form.strings}));
   }
-  if (type.array) out += ']';
-}
-
-std::string schema_members(const FieldType& type) {
+  if (form.strings) return R"("type":"string","optional":true)";
   std::string members = fmt::format(R"("type":"{}",)", type.literal);
   if (type.literal == "struct") {
     members += R"("fields":[{"type":"double","optional":false,"field":"x"},)"
@@ -111,9 +158,15 @@ std::string schema_members(const FieldType& type) {
   }
   members += R"("optional":true)";
   if (!type.semantic.empty()) members += fmt::format(R"(,"name":"{}","version":1)", type.semantic);
-  if (type.bits > 0) members += fmt::format(R"(,"parameters":{{"length":"{}"}})", type.bits);
-  if (!type.array) return members;
-  return fmt::format(R"("type":"array","items":{{{}}},"optional":true)", members);
+  if (!type.parameters.empty()) members += fmt::format(R"(,"parameters":{{{}}})", type.parameters);
+  return members;
+}
+
+std::string encoding_name(const FieldType& type) {
+  if (type.literal == "string") return "";
+  if (type.semantic.empty()) return type.literal == "bytes" ? "bytes" : "";
+  const std::string name(type.semantic.substr(type.semantic.rfind('.') + 1));
+  return type.digits > 0 ? fmt::format("{}:{}", name, type.digits) : name;
 }
 
 }  // namespace cleave::feed

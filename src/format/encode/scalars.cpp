@@ -1,71 +1,119 @@
 #include "format/encode/scalars.h"
 
-#include "format/json.h"
+#include <algorithm>
+#include <array>
+#include <limits>
 
-namespace cleave::feed {
+#include "format/bytes.h"
+#include "format/decimal.h"
+#include "format/json.h"
+#include "format/literals.h"
+#include "format/times.h"
+
+namespace cleave::feed::encode {
 namespace {
 
-unsigned hex_digit(char digit) { return digit <= '9' ? digit - '0' : digit - 'a' + 10; }
+using format::Unit;
+
+void append_bytes(std::string& out, std::string_view bytes) {
+  format::append_base64(out += '"', bytes);
+  out += '"';
+}
+
+// Leaves the time of day.
+std::int64_t take_days(std::string_view& text) {
+  const std::optional<std::int64_t> days = format::take_date(text);
+  if (!days) throw Error(sqlstate::kProtocolViolation, "a date is not in ISO format");
+  if (!text.empty()) text.remove_prefix(1);
+  return *days;
+}
+
+template <Unit kUnit>
+std::int64_t since_midnight(std::string_view time) {
+  return format::take_clock(time) / (1'000'000'000 / static_cast<int>(kUnit));
+}
+
+template <Unit kUnit>
+format::Count since_1970(std::string_view text) {
+  if (text == "infinity") return format::kInfinity;
+  if (text == "-infinity") return format::kMinusInfinity;
+  const format::Count days = take_days(text);
+  return days * format::kSecondsPerDay * static_cast<int>(kUnit) + since_midnight<kUnit>(text);
+}
+
+// PostgreSQL leaves out an offset's minutes when they are zero.
+void append_with_iso_offset(std::string& out, std::string_view time) {
+  if (time.ends_with("+00")) {
+    out.append(time.substr(0, time.size() - 3)) += 'Z';
+  } else {
+    out.append(time).append(time.size() - time.find_last_of("+-") == 3 ? ":00" : "");
+  }
+}
 
 }  // namespace
 
-void append_boolean(std::string& out, std::string_view text) {
+bool has_no_number(std::string_view text) {
+  return std::ranges::any_of(text, [](char letter) { return letter == 'N' || letter == 'I'; });
+}
+
+bool is_too_late(std::string_view text) {
+  constexpr std::size_t kDigitsOfLateYears = 6;
+  return text.find('-') == kDigitsOfLateYears && since_1970<Unit::micro>(text) >= format::kInfinity;
+}
+
+void string(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  format::append_string(out, text);
+}
+
+void boolean(std::string& out, std::string_view text, const FieldType& /*type*/) {
   out += text == "t" || text == "1" ? "true" : "false";
 }
 
-void append_integer(std::string& out, std::string_view text) { out += text; }
+void integer(std::string& out, std::string_view text, const FieldType& /*type*/) { out += text; }
 
-void append_float(std::string& out, std::string_view text) {
-  if (text == "NaN" || text.ends_with("Infinity")) return append_string(out, text);
+void floating(std::string& out, std::string_view text, const FieldType& /*type*/) {
   // Many parsers read -0 as an integer, which has no sign to keep.
   out += text == "-0" ? "-0.0" : text;
 }
 
-void append_numeric(std::string& out, std::string_view text) {
-  append_string(out, text == "NaN" ? "NAN" : text);
+void numeric(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  format::append_string(out, text == "NaN" ? "NAN" : text);
 }
 
-void append_money(std::string& out, std::string_view text) {
+void money(std::string& out, std::string_view text, const FieldType& type) {
   std::string number(text);
   std::erase_if(number, [](char character) { return character == '$' || character == ','; });
-  append_string(out, number);
+  format::append_shifted(out += '"', number, format::kMoneyDigitsInC - type.digits);
+  out += '"';
 }
 
-void append_bytea(std::string& out, std::string_view text) {
+void bytea(std::string& out, std::string_view text, const FieldType& /*type*/) {
   std::string bytes;
-  bytes.reserve(text.size() / 2);
-  for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
-    bytes += static_cast<char>(hex_digit(text[at]) << 4U | hex_digit(text[at + 1]));
+  if (!text.starts_with("\\x") || !format::read_hex(text.substr(2), bytes)) {
+    throw Error(sqlstate::kProtocolViolation, "bytes are not in hexadecimal format");
   }
-  append_base64(out, bytes);
+  append_bytes(out, bytes);
 }
 
-// The bit string as a number, lowest byte first.
-void append_bits(std::string& out, std::string_view text) {
-  std::string bytes((text.size() + 7) / 8, '\0');
-  for (std::size_t bit = 0; bit < text.size(); ++bit) {
-    if (text[text.size() - 1 - bit] == '1') bytes[bit / 8] |= static_cast<char>(1U << bit % 8);
-  }
-  append_base64(out, bytes);
+void bits(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  append_bytes(out, format::bytes_of_bits(text));
 }
 
-void append_point(std::string& out, std::string_view text) {
+void point(std::string& out, std::string_view text, const FieldType& type) {
   const std::size_t comma = text.find(',');
-  out += R"({"x":)";
-  append_float(out, text.substr(1, comma - 1));
-  out += R"(,"y":)";
-  append_float(out, text.substr(comma + 1, text.size() - comma - 2));
+  floating(out += R"({"x":)", text.substr(1, comma - 1), type);
+  floating(out += R"(,"y":)", text.substr(comma + 1, text.size() - comma - 2), type);
   out += '}';
 }
 
 // From "a"=>"1", "b"=>NULL to a string that holds a JSON object.
-void append_hstore(std::string& out, std::string_view text) {
+void hstore(std::string& out, std::string_view text, const FieldType& /*type*/) {
   std::string object = "{";
   std::string word;
   while (!text.empty()) {
     if (text.front() == '"') {
-      take_quoted(text, word);
-      append_string(object, word);
+      format::take_quoted(text, word);
+      format::append_string(object, word);
       continue;
     }
     if (text.starts_with("=>")) object += ':';
@@ -73,17 +121,61 @@ void append_hstore(std::string& out, std::string_view text) {
     if (text.starts_with(',')) object += ',';
     text.remove_prefix(1);
   }
-  append_string(out, object + '}');
+  format::append_string(out, object + '}');
 }
 
-void take_quoted(std::string_view& text, std::string& contents) {
-  contents.clear();
-  std::size_t at = 1;
-  for (; text.at(at) != '"'; ++at) {
-    if (text[at] == '\\') ++at;
-    contents += text.at(at);
+void date(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  format::append_count(out, text == "infinity"    ? Limits::max()
+                            : text == "-infinity" ? Limits::min()
+                                                  : take_days(text));
+}
+
+void milli_time(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  format::append_count(out, since_midnight<Unit::milli>(text));
+}
+
+void micro_time(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  format::append_count(out, since_midnight<Unit::micro>(text));
+}
+
+void milli_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  format::append_count(out, since_1970<Unit::milli>(text));
+}
+
+void micro_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  format::append_count(out, since_1970<Unit::micro>(text));
+}
+
+void zoned_time(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  append_with_iso_offset(out += '"', text);
+  out += '"';
+}
+
+void zoned_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  if (text.ends_with("infinity")) return format::append_string(out, text);
+  format::append_iso_day(out += '"', take_days(text));
+  append_with_iso_offset(out += 'T', text);
+  out += '"';
+}
+
+// PostgreSQL leaves out the parts that are zero, and Debezium has all six.
+void interval(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  if (!text.starts_with('P')) return format::append_string(out, text);
+  constexpr std::string_view kUnits = "YMDHMS";
+  std::array<std::string_view, kUnits.size()> parts{"0", "0", "0", "0", "0", "0"};
+  std::size_t first_unit = 0;
+  for (text.remove_prefix(1); !text.empty();) {
+    const std::size_t letter = text.find_first_of("YMDTHS");
+    if (text.at(letter) == 'T') {
+      first_unit = kUnits.find('H');
+    } else {
+      parts.at(kUnits.find(text[letter], first_unit)) = text.substr(0, letter);
+    }
+    text.remove_prefix(letter + 1);
   }
-  text.remove_prefix(at + 1);
+  out += fmt::format(R"("P{}Y{}M{}DT{}H{}M{}S")", parts[0], parts[1], parts[2], parts[3], parts[4],
+                     parts[5]);
 }
 
-}  // namespace cleave::feed
+}  // namespace cleave::feed::encode

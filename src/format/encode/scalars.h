@@ -1,23 +1,21 @@
 #pragma once
 
-// From PostgreSQL's text for a value to Debezium's JSON for it.
+// From PostgreSQL's text for a value, in ISO style and UTC, to Debezium's JSON for it.
 
-#include <string>
-#include <string_view>
+#include "format/encode/field_type.h"
 
-namespace cleave::feed {
+namespace cleave::feed::encode {
 
-void append_boolean(std::string& out, std::string_view text);
-void append_integer(std::string& out, std::string_view text);
-void append_float(std::string& out, std::string_view text);
-void append_numeric(std::string& out, std::string_view text);
-void append_money(std::string& out, std::string_view text);
-void append_bytea(std::string& out, std::string_view text);
-void append_bits(std::string& out, std::string_view text);
-void append_point(std::string& out, std::string_view text);
-void append_hstore(std::string& out, std::string_view text);
+using Encoder = void(std::string& out, std::string_view text, const FieldType& type);
 
-// Takes a string in double quotes, with backslash escapes, off the front of the text.
-void take_quoted(std::string_view& text, std::string& contents);
+Encoder string, boolean, integer, floating, numeric, money, bytea, bits, point, hstore;
+Encoder date, milli_time, micro_time, milli_timestamp, micro_timestamp;
+Encoder zoned_time, zoned_timestamp, interval;
 
-}  // namespace cleave::feed
+// Whether a float, or a part of a point, is NaN or infinite.
+bool has_no_number(std::string_view text);
+// Whether a timestamp is in PostgreSQL's last thirty years, whose microseconds from 1970 run into
+// Debezium's infinity and out of 64 bits.
+bool is_too_late(std::string_view text);
+
+}  // namespace cleave::feed::encode
