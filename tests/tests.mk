@@ -68,13 +68,18 @@ RUN_SERVER_TESTS = $(RUN_CLUSTER_TESTS) '$(call run_sql_tests,regress)' '$(call 
 
 include tests/sanitized.mk
 
+# Downloads Kafka and Debezium. A test that needs them would do so too, within its time limit.
+.PHONY: peers
+peers:
+	scripts/java-peer
+
 # Every suite, even when one fails. The unit tests are built once, with the sanitizers.
-run-test: all $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
+run-test: all peers $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	@status=0; $(MAKE) test-sanitized || status=1; scripts/test-packaging || status=1; \
 	scripts/in-sandbox $(RUN_SERVER_TESTS) && exit $$status
 
 # The suites that need servers, on the PostgreSQL of PG_CONFIG.
-test-servers: all $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
+test-servers: all peers $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	+scripts/in-sandbox $(RUN_SERVER_TESTS)
 
 # The main job, and what the oldest version has to skip.
