@@ -11,6 +11,7 @@ namespace {
 
 // A drain, and the end of a snapshot, wait for their last events. So long a lull commits them.
 constexpr Milliseconds kLull{50};
+constexpr std::chrono::seconds kRememberPeriod{1};
 
 Lsn end_of_wal(Session& node) { return node.value<Lsn>(sql("SELECT pg_current_wal_flush_lsn()")); }
 
@@ -47,12 +48,13 @@ class NodeWatch {
 class ArchiveSink final : public feed::Sink, public pq::Waiter {
  public:
   ArchiveSink(Archive& archive, const stream::Source& source, Session& coordinator,
-              Duration interval, bool drain, pq::Waiter& waiter)
+              Duration interval, const stream::FollowOptions& options, pq::Waiter& waiter)
       : archive_(archive),
         source_(source),
         coordinator_(coordinator),
         interval_(interval),
-        drain_(drain),
+        drain_(options.drain),
+        snapshot_(options.snapshot),
         waiter_(waiter) {}
 
   void write(const feed::Record& record) override {
@@ -63,6 +65,8 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
     Position& stored = archive_.state().positions[node];
     if (position <= stored) return;
     stored = position;
+    // A snapshot's events lie just before the start of its slot.
+    if (in_snapshot_ && record.node == kCoordinator) archive_.state().reached = position.major + 1;
     // All nodes share files, which keeps a key's events in order when its shard moves.
     const Time time = std::chrono::floor<std::chrono::seconds>(record.time);
     if (archive_.add(
@@ -75,11 +79,47 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
     if (std::exchange(seen_, written_) != written_) lull_at_ = after(kLull);
     const bool awaited = stopping_ || ((drain_ || in_snapshot_) && Clock::now() >= lull_at_);
     if (archive_.full() || Clock::now() >= commit_at_ || (pending() && awaited)) {
-      archive_.commit(stopping_ ? std::vector<Progress>{} : progress());
-      delivered_ = written_;
+      commit(stopping_ ? std::vector<Progress>{} : progress());
       commit_at_ = after(interval_);
     }
     archive_.register_some();
+  }
+
+  std::optional<feed::Bookmark> recall(const feed::StreamName& /*stream*/) override {
+    State& state = archive_.state();
+    const bool has_slot = stream::slot_exists(coordinator_, source_.slot);
+    if (state.reached == 0U) {
+      if (has_slot && snapshot_) return feed::Bookmark{};
+      if (has_slot) {
+        program::report_warning(fmt::format(
+            R"(slot "{}" is older than "{}", which lacks whatever was read from the slot before)",
+            source_.slot, archive_.address()));
+      }
+      state.reached.reset();
+      archive_.commit();
+    }
+    if (!has_slot &&
+        stream::slot_exists(coordinator_, stream::slot_name_for(source_.slot, "unfinished")) &&
+        snapshot_) {
+      return std::nullopt;
+    }
+    if (state.reached) return feed::Bookmark{Lsn{*state.reached}};
+    if (state.positions.empty()) return std::nullopt;
+    // Format 1 does not say how far its slot was confirmed, so only its loss can be noticed.
+    return feed::Bookmark{.position = {}, .same_source = false};
+  }
+
+  Lsn remember(Lsn position, bool at_once) override {
+    std::optional<std::uint64_t>& reached = archive_.state().reached;
+    if (position.value() > reached) {
+      wanted_ = position;
+      // Others' WAL moves the position all the time, and each save is a write to the store.
+      if (at_once || !reached || (!pending() && Clock::now() >= remember_at_)) {
+        commit({});
+        remember_at_ = after(kRememberPeriod);
+      }
+    }
+    return Lsn{reached.value_or(0)};
   }
 
   bool full() const override { return archive_.full(); }
@@ -101,6 +141,15 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
   }
 
  private:
+  void commit(const std::vector<Progress>& progress) {
+    std::optional<std::uint64_t>& reached = archive_.state().reached;
+    if (wanted_) reached = std::max(reached.value_or(0), wanted_->value());
+    // What this commit delivers is to be confirmed without delay.
+    if (pending()) remember_at_ = {};
+    archive_.commit(progress);
+    delivered_ = written_;
+  }
+
   std::vector<Progress> progress() {
     std::optional<Time> earliest = now();
     try {
@@ -123,6 +172,7 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
   Session& coordinator_;
   Duration interval_;
   bool drain_;
+  bool snapshot_;
   pq::Waiter& waiter_;
   // Stands in for Kafka's offset.
   std::uint64_t& events_ = archive_.state().counts["events"];
@@ -133,18 +183,16 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
   Count delivered_ = 0;
   bool in_snapshot_ = false;
   bool stopping_ = false;
+  std::optional<Lsn> wanted_;
+  Deadline remember_at_{};
   Deadline lull_at_{};
   Deadline commit_at_ = after(interval_);
 };
 
 // Events at or below the stored positions are dropped, so these must be of this very history.
-void check_continues(const State& state, const stream::Source& source, bool snapshot,
-                     Session& coordinator, pq::Waiter& waiter) {
+void check_continues(const State& state, const stream::Source& source, Session& coordinator,
+                     pq::Waiter& waiter) {
   if (state.positions.empty()) return;
-  if (!snapshot && !stream::slot_exists(coordinator, source.slot)) {
-    throw Error(sqlstate::kWrongState, "changes may be lost: slot \"{}\" is gone", source.slot)
-        .with_hint("Pass --snapshot to store the rows anew, or choose another --out.");
-  }
   for (const auto& [node, address] : stream::nodes_of(coordinator, source)) {
     const auto stored = state.positions.find(PartitionId{node.value()});
     if (stored == state.positions.end()) continue;
@@ -163,15 +211,11 @@ void archive_publication(stream::Source source, const stream::FollowOptions& opt
   source.address = stream::with_defaults(std::move(source.address));
   stream::LazySession coordinator(source.address, waiter);
   stream::check_source(coordinator, source);
-  Archive archive(
-      output, "slots/" + source.slot,
-      coordinator.value<std::string>(
-          sql("SELECT 'database ' || oid || ' of system ' || system_identifier"
-              " FROM pg_database, pg_control_system() WHERE datname = current_database()")));
-  check_continues(archive.state(), source, options.snapshot, coordinator, waiter);
+  Archive archive(output, "slots/" + source.slot, stream::identity_of(coordinator));
+  check_continues(archive.state(), source, coordinator, waiter);
 
   const Time began = now();
-  ArchiveSink sink(archive, source, coordinator, output.interval, options.drain, waiter);
+  ArchiveSink sink(archive, source, coordinator, output.interval, options, waiter);
   try {
     stream::follow(source, options, sink, sink);
     archive.commit(sink.progress_at(began));

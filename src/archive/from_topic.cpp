@@ -37,12 +37,15 @@ class TopicArchiver {
         times_(source.time_field) {}
 
   void run() {
+    archive_.state().reached.reset();
     try {
       while (!survey()) waiter_.sleep_until(after(Milliseconds{200}));
       for (const Offsets targets = ends_; !(source_.drain && reached(targets));) turn();
       commit();
       archive_.register_all(waiter_);
     } catch (const program::Stopped&) {
+      // What was read since the last survey may be of another topic.
+      if (!archive_.empty()) survey();
       close();
       throw;
     }

@@ -35,14 +35,15 @@ std::string quoted_line(std::string_view word, const std::string& text) {
 
 Ledger::Ledger(std::unique_ptr<Store> store, const std::string& source, const std::string& settings)
     : store_(std::move(store)), source_(source) {
-  if (const auto text = store_->take(fmt::format("{}/{}", kHidden, source))) load(*text);
+  const std::optional<std::string> text = store_->take(fmt::format("{}/{}", kHidden, source));
+  text ? load(*text) : void(state_.reached = 0);
   if (!state_.topics.empty() && state_.settings != settings) {
     throw Error(sqlstate::kWrongState, "\"{}\" was begun with other settings", store_->address(""))
         .with_detail("It has {}, and this run asks for {}.", state_.settings, settings)
         .with_hint("Use the same options as before, or choose another --out.");
   }
   // Positions in another source's WAL, from which nothing was stored.
-  if (state_.settings != settings) state_.reached.reset();
+  if (text && state_.settings != settings) state_.reached.reset();
   state_.settings = settings;
   // Before anything is done on its word, a state must be this owner's own.
   save();

@@ -29,7 +29,8 @@ struct State {
   // The same for the topic, which gets another id when it is made again.
   std::string topic_id;
   std::map<PartitionId, Position> positions;
-  // The WAL position up to which all is stored. The slot is never confirmed beyond it.
+  // The WAL position up to which all is stored. The slot is never confirmed beyond it. Zero
+  // in a new folder; empty while the slot is being made, and in a state of format 1.
   std::optional<std::uint64_t> reached;
   std::map<std::string, std::uint64_t> counts;
   // The topics' folders.

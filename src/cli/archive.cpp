@@ -79,7 +79,8 @@ archive::TopicSource topic_from(const Arguments& arguments, const stream::Follow
     throw Error(kWrongUsage, "give --brokers and --topic, or --source and --publication");
   }
   refuse(arguments,
-         {"--source", "--slot", "--snapshot", "--schemas", "--no-truncates", "--topic-prefix"},
+         {"--source", "--slot", "--snapshot", "--schemas", "--no-truncates", "--topic-prefix",
+          "--table-topic", "--start-over"},
          "--topic");
   const std::string topic = *arguments.text("--topic");
   if (topic.empty() || topic == "." || topic == ".." || topic.size() > kLongestTopic ||
@@ -100,15 +101,17 @@ archive::TopicSource topic_from(const Arguments& arguments, const stream::Follow
 }
 
 void run_archive(const Arguments& arguments) {
-  const stream::FollowOptions options = follow_options(arguments);
+  stream::FollowOptions options = follow_options(arguments);
+  options.start_over = arguments.has("--start-over");
   const auto run = [&](const archive::Output& output, pq::Waiter& waiter) {
     if (arguments.has("--publication")) {
       refuse(
           arguments,
           {"--brokers", "--topic", "--kafka", "--kafka-config", "--skip-missing", "--time-field"},
           "--publication");
-      archive::archive_publication(stream_source(arguments, "cleave_archive"), options, output,
-                                   waiter);
+      stream::Source source = stream_source(arguments, "cleave_archive");
+      source.chosen_topics = chosen_topics(arguments);
+      archive::archive_publication(source, options, output, waiter);
     } else {
       archive::archive_topic(topic_from(arguments, options), output, waiter);
     }
@@ -150,6 +153,8 @@ Command archive_command() {
        {"--kafka-config", "FILE", "librdkafka settings, NAME=VALUE on each line"},
        {"--slot", "NAME", "The replication slot (default: cleave_archive_PUBLICATION)"},
        {"--snapshot", "", "On the first run, begin with the rows that are there"},
+       {"--start-over", "", "Begin anew if the slot is gone or has moved, instead of failing"},
+       {"--table-topic", "TABLE=TOPIC", "Another topic for SCHEMA.TABLE", Option::Count::repeated},
        {"--schemas", "", "Wrap each event as {schema, payload}"},
        {"--no-truncates", "", "Leave out truncate events"},
        {"--topic-prefix", "TEXT", "A table's topic is PREFIX.SCHEMA.TABLE (default: cleave)"}},

@@ -1,6 +1,7 @@
 // cleave archive stores each message once, whatever happens to it and to its source.
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
@@ -200,6 +201,105 @@ TEST_F(ArchiveTopic, CompressesFoldersOfOffsetsAndRetriesTheirRegistration) {
     EXPECT_FALSE(fs::exists(out / "t/part=2/offset=20/_SUCCESS"));
     EXPECT_TRUE(lines_of(output_of({"sh", "-c", R"($0 -dc "$1"/t/*/*/1_*)", tool, out})) == sent);
   }
+}
+
+TEST_F(ArchiveTopic, RefusesATopicThatWasMadeAgain) {
+  produce(3, kNewYear, 1);
+  output_of(command({"--drain"}));
+  // The mock cannot delete a topic, so the stored id is changed instead.
+  const fs::path file = out / "_cleave/topics/t/_state";
+  std::string state = read_file(file);
+  write_file(file, state.insert(state.find("topic-id \"") + 10, "earlier"));
+  const std::multiset<std::string> stored = sent;
+  produce(3, kNewYear, 1);
+  const Outcome refused = Program(command({"--drain", "--skip-missing"})).finish();
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.errors, HasSubstr(R"(topic "t" was made again)"));
+  EXPECT_EQ(lines_of(text_below(out / "t")), stored);
+}
+
+TEST_F(ArchiveTopic, StopsWhenAnAddedPartitionHasLostItsFirstMessages) {
+  for (int round = 0; round < 8; ++round) {
+    kafka.produce("t", {{.value = std::string(900'000, 'x'), .partition = 3}});
+  }
+  fs::create_directories(out / "_cleave/topics/t");
+  write_file(out / "_cleave/topics/t/_state",
+             "cleave archive state 2\ndaily folders in UTC from Kafka\ncount partitions 3\nend\n");
+  EXPECT_THAT(Program(command({"--drain"})).finish().errors,
+              HasSubstr(R"(partition 3 of "t" no longer has offset 0)"));
+}
+
+class ArchiveSlot : public DatabaseTest {
+ protected:
+  ArchiveSlot() {
+    db.execute(sql("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t"));
+  }
+
+  Outcome drain(const Command& options = {}) {
+    Command words{"cleave",        "archive", "--out",  out,  "--source", database.conninfo(),
+                  "--publication", "p",       "--slot", slot, "--drain"};
+    words.insert(words.end(), options.begin(), options.end());
+    return Program(words).finish();
+  }
+
+  void insert_and_drain(int id, const Command& options = {}) {
+    db.execute(sql("INSERT INTO t VALUES ({})", id));
+    const Outcome outcome = drain(options);
+    ASSERT_EQ(outcome.status, 0) << outcome.errors;
+  }
+
+  void drop_slot() { db.execute(sql("SELECT pg_drop_replication_slot({})", Text{slot})); }
+
+  // The events' operations, in order.
+  std::string operations() const {
+    const std::string text = text_below(out / "cleave.public.t");
+    std::string found;
+    for (std::size_t at = 0; (at = text.find(R"("op":")", at)) != std::string::npos;) {
+      found += text[at += 6];
+    }
+    return found;
+  }
+
+  fs::path out = new_folder() / "out";
+  std::string slot = fmt::format("archive_{}", getpid());
+};
+
+TEST_F(ArchiveSlot, AheadOfARestoredFolderIsRefused) {
+  insert_and_drain(1, {"--snapshot"});
+  const fs::path backup = new_folder() / "backup";
+  fs::copy(out, backup, fs::copy_options::recursive);
+  insert_and_drain(2);
+  fs::remove_all(out);
+  EXPECT_THAT(drain({"--snapshot"}).errors, HasSubstr("has moved on"));
+  fs::remove_all(out);
+  fs::rename(backup, out);
+  const Outcome refused = drain();
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.errors, HasSubstr("restored from a backup"));
+  insert_and_drain(3, {"--start-over", "--snapshot"});
+  insert_and_drain(4);
+  EXPECT_EQ(operations(), "rtrrrc");
+  drop_slot();
+}
+
+TEST_F(ArchiveSlot, ThatIsGoneIsRefusedEvenBeforeTheFirstEvent) {
+  EXPECT_EQ(drain().status, 0);
+  drop_slot();
+  EXPECT_THAT(drain().errors, HasSubstr("is gone"));
+  EXPECT_THAT(drain({"--snapshot"}).errors, HasSubstr("is gone"));
+}
+
+TEST_F(ArchiveSlot, OfTheFirstFormatGoesOnUnlessItIsGone) {
+  const auto as_first_format = [&] {
+    output_of({"sed", "-i", "1s/2$/1/; /^reached /d", out / "_cleave/slots" / slot / "_state"});
+  };
+  insert_and_drain(1, {"--snapshot"});
+  as_first_format();
+  insert_and_drain(2, {"--snapshot"});
+  EXPECT_EQ(operations(), "rc");
+  as_first_format();
+  drop_slot();
+  EXPECT_THAT(drain().errors, HasSubstr("is gone"));
 }
 
 class ArchivePublication : public ClusterTest {
