@@ -151,13 +151,7 @@ void ChangeBatch::attach(Lineage& lineage, RelationId relation, RelationState& s
   }
   lineage.relation = relation;
   if (earlier_size != 0 && row.has_unchanged()) {
-    row.decode(values_);
-    Tuple{lineage.row}.decode(earlier_values_);
-    for (std::size_t column = 0; column < values_.size(); ++column) {
-      if (values_[column].kind == Value::Kind::unchanged)
-        values_[column] = earlier_values_.at(column);
-    }
-    lineage.row = Tuple::encode(values_);
+    lineage.row = row.completed_from(Tuple{lineage.row});
   } else {
     lineage.row = row.bytes();
   }

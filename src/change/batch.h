@@ -64,7 +64,6 @@ class ChangeBatch {
   Lineage* just_deleted_ = nullptr;
   std::size_t footprint_ = 0;
   std::vector<Value> values_;
-  std::vector<Value> earlier_values_;
 };
 
 }  // namespace cleave::change

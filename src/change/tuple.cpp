@@ -7,18 +7,20 @@ bool has_bytes(Value::Kind kind) {
   return kind == Value::Kind::text || kind == Value::Kind::binary;
 }
 
+inline Value read_value(ByteReader& reader) {
+  Value value{static_cast<Value::Kind>(reader.tag()), {}};
+  if (has_bytes(value.kind)) {
+    value.bytes = reader.bytes(reader.number<std::uint32_t>());
+  } else if (value.kind != Value::Kind::null && value.kind != Value::Kind::unchanged) {
+    throw Error(sqlstate::kProtocolViolation, "a value is of unknown kind {}",
+                static_cast<int>(value.kind));
+  }
+  return value;
+}
+
 template <class Visit>
 void read_values(ByteReader& reader, Visit visit) {
-  for (auto left = reader.number<std::uint16_t>(); left > 0; --left) {
-    Value value{static_cast<Value::Kind>(reader.tag()), {}};
-    if (has_bytes(value.kind)) {
-      value.bytes = reader.bytes(reader.number<std::uint32_t>());
-    } else if (value.kind != Value::Kind::null && value.kind != Value::Kind::unchanged) {
-      throw Error(sqlstate::kProtocolViolation, "a value is of unknown kind {}",
-                  static_cast<int>(value.kind));
-    }
-    visit(value);
-  }
+  for (auto left = reader.number<std::uint16_t>(); left > 0; --left) visit(read_value(reader));
 }
 
 }  // namespace
@@ -48,6 +50,24 @@ void Tuple::decode(std::vector<Value>& values) const {
   values.clear();
   ByteReader reader(bytes_);
   read_values(reader, [&](const Value& value) { values.push_back(value); });
+}
+
+Value Tuple::at(std::size_t column) const {
+  ByteReader reader(bytes_);
+  reader.number<std::uint16_t>();
+  for (; column > 0; --column) read_value(reader);
+  return read_value(reader);
+}
+
+std::string Tuple::completed_from(Tuple earlier) const {
+  std::vector<Value> values;
+  std::vector<Value> earlier_values;
+  decode(values);
+  earlier.decode(earlier_values);
+  for (std::size_t column = 0; column < values.size(); ++column) {
+    if (values[column].kind == Value::Kind::unchanged) values[column] = earlier_values.at(column);
+  }
+  return encode(values);
 }
 
 bool Tuple::has_unchanged() const {

@@ -32,7 +32,10 @@ class Tuple {
   std::string_view bytes() const { return bytes_; }
   // Replaces the contents of `values`, so that a caller can reuse the memory.
   void decode(std::vector<Value>& values) const;
+  Value at(std::size_t column) const;
   bool has_unchanged() const;
+  // Encodes this row with the earlier one's values in place of those that it leaves unchanged.
+  std::string completed_from(Tuple earlier) const;
 
  private:
   std::string_view bytes_;

@@ -1,8 +1,6 @@
 #include "cli/kafka_options.h"
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
+#include "properties/properties.h"
 
 namespace cleave::cli {
 namespace {
@@ -25,15 +23,16 @@ void add_setting(kafka::Settings& settings, std::string_view text, std::string_v
 kafka::Settings kafka_settings(const Arguments& arguments) {
   kafka::Settings settings;
   if (const std::optional<std::string> path = arguments.text("--kafka-config")) {
-    std::ifstream file(*path);
-    std::string line;
-    for (int number = 1; std::getline(file, line); ++number) {
-      line = without_blanks(line);
-      if (line.empty() || line.starts_with('#')) continue;
-      add_setting(settings, line, fmt::format("line {} of \"{}\"", number, *path));
+    try {
+      for (const properties::Property& each : properties::read_properties(*path)) {
+        if (each.is_variable && each.key.find('.') == std::string::npos) continue;
+        // A word on a line of its own may be a password that has slipped there.
+        if (!each.has_separator) throw each.location.error("the line is not NAME=VALUE");
+        settings[each.key] = each.value;
+      }
+    } catch (const Error& error) {
+      throw Error(kWrongUsage, "{}", error.message()).with_hint("{}", error.hint());
     }
-    if (!file.eof())
-      throw Error(kWrongUsage, "cannot read \"{}\": {}", *path, std::strerror(errno));
   }
   for (const std::string& setting : arguments.all("--kafka")) {
     add_setting(settings, setting, "a value of --kafka");

@@ -13,6 +13,10 @@ using Reason = std::array<char, 512>;
 
 void log_kafka(const rd_kafka_t* /*client*/, int level, const char* /*facility*/,
                const char* text) {
+  // Its warning that this setting is experimental is not the user's concern.
+  if (std::string_view(text).find("enable.gapless.guarantee is experimental") !=
+      std::string_view::npos)
+    return;
   (level <= LOG_WARNING ? program::report_warning
                         : program::report_progress)(fmt::format("Kafka: {}", text));
 }

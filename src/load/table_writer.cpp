@@ -31,6 +31,13 @@ Sql given(const TargetTable& table, std::size_t list_column, std::size_t column)
   return sql("v.column{}::{}", list_column + 1, table.columns[column].type);
 }
 
+// A key is sought as the column would have stored it, so rounded. But a cast would cut a string.
+Sql as_stored(const Sql& constant, const TargetTable::Column& column) {
+  const std::string& type = column.type.text();
+  if (type.starts_with("character") || type.starts_with("bit")) return constant;
+  return sql("{}::{}", constant, column.type);
+}
+
 // Old rows by their keys. The first columns of each row of `v` are the key's.
 class KeyList {
  public:
@@ -46,7 +53,7 @@ class KeyList {
     std::vector<Sql> row;
     for (std::size_t part = 0; part < key_.size(); ++part) {
       row.push_back(literal(values_.at(key_[part])));
-      seen_[part].push_back(row.back());
+      seen_[part].push_back(as_stored(row.back(), table_.columns[key_[part]]));
     }
     row.insert(row.end(), more.begin(), more.end());
     rows_.push_back(sql("({})", row));
@@ -61,7 +68,10 @@ class KeyList {
   Sql narrowing() const {
     std::vector<Sql> parts;
     for (std::size_t part = 0; part < key_.size(); ++part) {
-      parts.push_back(sql("t.{} IN ({})", table_.columns[key_[part]].name, seen_[part]));
+      const TargetTable::Column& column = table_.columns[key_[part]];
+      parts.push_back(column.equals.text() == "=" ? sql("t.{} IN ({})", column.name, seen_[part])
+                                                  : sql("t.{} {} ANY (ARRAY[{}])", column.name,
+                                                        column.equals, seen_[part]));
     }
     return Sql::join(parts, " AND ");
   }
@@ -69,8 +79,9 @@ class KeyList {
   Sql match() const {
     std::vector<Sql> parts{narrowing()};
     for (std::size_t part = 0; part < key_.size(); ++part) {
+      const TargetTable::Column& column = table_.columns[key_[part]];
       parts.push_back(
-          sql("t.{} = {}", table_.columns[key_[part]].name, given(table_, part, key_[part])));
+          sql("t.{} {} {}", column.name, column.equals, given(table_, part, key_[part])));
     }
     return Sql::join(parts, " AND ");
   }
@@ -118,25 +129,16 @@ bool set_aside_incomplete_rows(Session& session, const TargetTable& table, const
       .with_detail("It keeps a large value of a row that the table does not have exactly once.");
 }
 
-// One array constant costs the server far less to parse and plan than as many constants.
 void delete_by_array(Session& session, const TargetTable& table, std::size_t key,
                      const Changes& changes) {
-  std::string array;
-  std::vector<Value> values;
+  std::vector<std::string_view> keys;
   for (const NetChange& change : changes) {
-    if (!change.before) continue;
-    change.before->tuple.decode(values);
-    if (values.at(key).kind != Value::Kind::text) continue;
-    array += array.empty() ? "{\"" : ",\"";
-    for (const char character : values[key].bytes) {
-      if (character == '"' || character == '\\') array += '\\';
-      array += character;
-    }
-    array += '"';
+    const Value value = change.before ? change.before->tuple.at(key) : Value{};
+    if (value.kind == Value::Kind::text) keys.push_back(value.bytes);
   }
-  if (array.empty()) return;
+  if (keys.empty()) return;
   session.execute(sql("DELETE FROM {} t WHERE t.{} = ANY ({})", own_rows(table),
-                      table.columns[key].name, Text{array + "}"}));
+                      table.columns[key].name, array_of(keys)));
 }
 
 // Not every type has arrays, or an equality that tells the server which array is meant.
@@ -235,6 +237,19 @@ void copy_complete_rows(pq::Connection& connection, pq::Waiter& waiter, const Ta
 }
 
 }  // namespace
+
+Text array_of(const std::vector<std::string_view>& elements) {
+  std::string array = "{";
+  for (const std::string_view element : elements) {
+    array += array.size() == 1 ? "\"" : ",\"";
+    for (const char character : element) {
+      if (character == '"' || character == '\\') array += '\\';
+      array += character;
+    }
+    array += '"';
+  }
+  return {array + "}"};
+}
 
 void write_changes(pq::Connection& connection, pq::Waiter& waiter, const TargetTable& table,
                    const Changes& changes) {

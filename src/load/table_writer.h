@@ -14,6 +14,7 @@ struct TargetTable {
     Identifier name;
     Sql type;
     bool in_key = false;
+    Sql equals = sql("=");
   };
 
   QualifiedName name;
@@ -28,6 +29,9 @@ struct TargetTable {
 // it deletes every old row and then copies in every new one, so rows may swap unique values.
 void write_changes(pq::Connection& connection, pq::Waiter& waiter, const TargetTable& table,
                    const std::vector<change::NetChange>& changes);
+
+// An array constant, which costs the server far less to parse and plan than as many constants.
+Text array_of(const std::vector<std::string_view>& elements);
 
 // Throws unless the table may be emptied.
 void delete_all_rows(Session& session, const TargetTable& table);

@@ -1,8 +1,9 @@
 #pragma once
 
-// Files in Java's properties syntax.
+// Files of settings, as version 2 of Apache Commons Configuration reads them.
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,16 +29,23 @@ struct Location {
 
 struct Property {
   std::string key;
-  // Without blanks at its end, unless they are escaped.
   std::string value;
   Location location;
+  // False for a word on a line of its own.
+  bool has_separator = true;
+  // Whether another's value names it, as ${key}.
+  bool is_variable = false;
 };
+
+// Between two of iconv's encodings. Empty if the text is not in the first.
+std::optional<std::string> converted(std::string_view text, const char* from, const char* to);
 
 // As Java reads resource bundles: text that is not UTF-8 is Latin-1.
 std::string as_utf8(std::string_view text);
 
 // In the order of the file. Errors never quote a value, which may be a password.
 std::vector<Property> parse_properties(std::string_view text, const std::string& file);
+// Also follows `include` and expands ${key} and ${env:NAME}.
 std::vector<Property> read_properties(const std::filesystem::path& file);
 
 }  // namespace cleave::properties

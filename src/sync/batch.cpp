@@ -2,6 +2,16 @@
 
 namespace cleave::sync {
 
+std::string cause_of(const Error& error) {
+  return error.message() + (error.detail().empty() ? "" : ": " + error.detail()) +
+         (error.hint().empty() ? "" : "\n" + error.hint());
+}
+
+bool blames_the_message(const Error& error) {
+  return !error.state().in_class_of(sqlstate::kConnectionFailure) &&
+         !error.state().in_class_of(SqlState{"28000"});
+}
+
 void Batch::add(Entry entry) {
   for (auto* text : {&entry.record.key, &entry.record.value, &entry.fault}) {
     if (*text) *text = keep(**text);

@@ -20,13 +20,36 @@ struct Record {
   Offset offset;
   std::optional<std::string_view> key{};
   std::optional<std::string_view> value{};
+  std::int64_t timestamp = -1;
 };
+
+// What is kept of a decoded message.
+struct Change {
+  Change() = default;
+  explicit Change(const Decoded& decoded)
+      : table(decoded.table),
+        event(decoded.event),
+        time(decoded.time),
+        stamp(decoded.stamp),
+        half(decoded.half) {}
+
+  const Shape* table = nullptr;
+  Event event;
+  std::optional<std::chrono::sys_time<Milliseconds>> time;
+  std::optional<Stamp> stamp;
+  Half half = Half::none;
+};
+
+// The message with its detail, and the hint on a line of its own.
+std::string cause_of(const Error& error);
+// Whether a decoder has failed over the message, and not over a server that it asks.
+bool blames_the_message(const Error& error);
 
 struct Entry {
   // With its key and value only where they may be needed for a dead letter.
   Record record;
-  Decoded decoded{};
-  // Why it cannot be read.
+  Change decoded{};
+  // Why it cannot be read, as cause_of() puts it.
   std::optional<std::string_view> fault{};
 };
 

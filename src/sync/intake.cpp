@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
+#include "program/report.h"
+
 namespace cleave::sync {
 namespace {
 
 constexpr std::size_t kLargestBatch = std::size_t{16} << 20U;
-constexpr std::size_t kWorthLoading = 2048;
 constexpr std::chrono::seconds kMeetingPatience{5};
 
 // The same for all who meet. Debezium's truncates have none.
-Stamp meeting_of(const Decoded& event) {
+Stamp meeting_of(const Change& event) {
   Stamp stamp = event.stamp.value_or(Stamp{});
   if (event.half == Half::arriving) --stamp.index;
   return stamp;
@@ -20,20 +21,16 @@ Stamp meeting_of(const Decoded& event) {
 
 Intake::Intake(const Context& context, const SourceConfig& source,
                std::shared_ptr<Pipeline> pipeline, std::optional<Positions> ends, Marks marks,
-               LoadQueue& queue)
+               Links links)
     : context_(context),
       source_(source),
       pipeline_(std::move(pipeline)),
-      queue_(queue),
+      links_(links),
+      tables_(links.fit.tables()),
+      decoder_(make_decoder(source.format, tables_, source.decoding)),
       read_(pipeline_->committed()),
       ends_(std::move(ends)),
       marks_(std::move(marks)) {
-  Mappings tables;
-  for (const Mapping& mapping : source.mappings) {
-    if (mapping.topic != pipeline_->topic()) continue;
-    tables[mapping.source_table] = &context.targets.of(mapping).shape;
-  }
-  decoder_ = make_decoder(source.format, std::move(tables), source.decoding);
   told = read_;
 }
 
@@ -45,80 +42,131 @@ bool Intake::wants_more() const {
   });
 }
 
-bool Intake::finished() {
-  if (wants_more()) return false;
-  hand_over();
-  if (queue_.backlog(*pipeline_).batches > 0) return false;
+void Intake::report_failure() {
   if (failure_) pipeline_->stop(*failure_);
-  return true;
 }
 
-bool Intake::accept(const Consumer::Delivery& delivery, const EndsOf& ends_of) {
-  using Kind = Consumer::Delivery::Kind;
-  const Record& record = delivery.record;
+void Intake::accept(const kafka::Delivery& delivery, bool tied, const Witness& witness) {
+  using Kind = kafka::Delivery::Kind;
+  const Record record{delivery.partition, delivery.offset, delivery.key, delivery.value,
+                      delivery.timestamp};
   const Offset position = read_.at(record.partition);
-  if (halted_ || pipeline_->phase() != Pipeline::Phase::running) return false;
-  if (delivery.kind == Kind::failure) {
-    fail({record.partition, position}, delivery.failure,
-         fmt::format("Load the tables anew, then set next_offset in {}.offsets.",
-                     context_.config.offsets_schema));
-    return false;
+  if (halted_ || pipeline_->phase() != Pipeline::Phase::running) return;
+  if (delivery.kind == Kind::missing_offset) {
+    return fail({record.partition, position},
+                fmt::format("Kafka does not have this offset ({})", delivery.cause),
+                fmt::format("Retention has removed it, or the topic was cut short. Load the tables "
+                            "anew, then set next_offset in {}.offsets.",
+                            context_.config.offsets_schema));
   }
-  if (record.offset < position) return false;
+  if (delivery.kind == Kind::failure) {
+    return fail({record.partition, position}, delivery.cause, "Remove the cause and start again.");
+  }
+  if (record.offset < position) return;
   if (waiting_.contains(record.partition)) {
     if (delivery.kind == Kind::message) look_ahead(record);
-    return false;
+    return;
   }
   const Offset reached =
       ends_ ? std::min(record.offset, ends_->at(record.partition)) : record.offset;
   if (delivery.kind == Kind::message && (!ends_ || reached < ends_->at(record.partition))) {
-    take(record, ends_of);
+    if (closing_ && tie_ != record.timestamp) close_batch();
+    tie_ = tied ? std::optional{record.timestamp} : std::nullopt;
+    take(record, witness);
   } else if (reached > position) {
     // Transaction markers and compaction leave offsets that have no message.
     add({{record.partition, Offset{reached.value() - 1}}});
   }
-  if (!batch_ || !is_due(*batch_)) return false;
-  hand_over();
-  return true;
-}
-
-// A drain loads what it has while the target is idle, so that reading and loading overlap.
-bool Intake::is_due(const Batch& batch) const {
-  const std::size_t size = batch.entries().size();
-  return size >= context_.config.batch_size || batch.footprint() >= kLargestBatch ||
-         (context_.drain && size % kWorthLoading == 0 && queue_.idle());
+  if (!batch_) return;
+  if (batch_->footprint() >= 2 * kLargestBatch) return close_batch();
+  if (batch_->footprint() >= kLargestBatch ||
+      batch_->entries().size() >= context_.config.batch_size) {
+    close_batch_soon();
+  }
 }
 
 Entry Intake::decode(const Record& record, std::string& fault) {
-  Entry entry{context_.config.dead_letters ? record : Record{record.partition, record.offset}};
+  Entry entry{record};
+  if (!context_.config.dead_letters) entry.record.key = entry.record.value = std::nullopt;
+  Decoded decoded;
   try {
-    entry.decoded = decoder_->decode(record.key, record.value);
+    decoded = decode_by_source_key(record);
   } catch (const Error& error) {
-    entry.fault = fault = error.message() + (error.detail().empty() ? "" : ": " + error.detail());
+    if (!blames_the_message(error)) throw;
+    entry.fault = fault = cause_of(error);
+  }
+  entry.decoded = Change{decoded};
+  // It is never a dead letter: every message after it would be one too.
+  if (const std::optional<Error> error = links_.fit.objection(decoded, record, *pipeline_)) {
+    fail(record, error->message(), error->hint());
+  }
+  if (decoded.dropped_nul && !std::exchange(warned_of_nul_, true)) {
+    program::report_warning(
+        fmt::format("topic {}, partition {}, offset {}: NUL characters are left out, since text "
+                    "cannot hold them",
+                    pipeline_->topic(), record.partition.value(), record.offset.value()));
   }
   return entry;
 }
 
-void Intake::take(const Record& record, const EndsOf& ends_of) {
+// The source's key is looked at once in each batch, and when a message does not fit the last one.
+Decoded Intake::decode_by_source_key(const Record& record) {
+  try {
+    const Decoded decoded = decoder_->decode(record.key, record.value);
+    const bool has_row = decoded.event.row || decoded.event.old_key;
+    if (!has_row || !keyed_.insert(decoded.table).second) return decoded;
+    adopt_key(*decoded.table, record);
+  } catch (const Error& error) {
+    if (!blames_the_message(error) || source_.format != Format::debezium ||
+        !adopt_key(*tables_.begin()->second, record)) {
+      throw;
+    }
+  }
+  return decoder_->decode(record.key, record.value);
+}
+
+// Whether the key has changed.
+bool Intake::adopt_key(const Shape& shape, const Record& record) {
+  std::vector<std::string> fields;
+  try {
+    if (record.key) fields = decoder_->key_fields(*record.key);
+  } catch (const Error& error) {
+    // A key in some other format names nothing.
+    if (!blames_the_message(error)) throw;
+  }
+  const Shape& keyed = context_.targets.keyed_by(shape.id, fields).shape;
+  if (&keyed == &shape) return false;
+  close_batch();
+  keyed_.insert(&keyed);
+  for (auto& [name, table] : tables_) table = table == &shape ? &keyed : table;
+  decoder_ = make_decoder(source_.format, tables_, source_.decoding);
+  return true;
+}
+
+void Intake::take(const Record& record, const Witness& witness) {
   std::string fault;
   const Entry entry = decode(record, fault);
+  if (halted_) return;
   halted_ = entry.fault && !context_.config.dead_letters;
   if (marks_.has_seen(entry)) return add({{record.partition, record.offset}});
   if (entry.decoded.half != Half::none) return attend(entry, 2);
-  entry.decoded.table != nullptr&& entry.decoded.event.truncates ? take_truncate(entry, ends_of)
-                                                                 : add(entry);
+  if (entry.decoded.table != nullptr && entry.decoded.event.truncates) return take_truncate(entry);
+  if (witness) witness(entry);
+  add(entry);
 }
 
-void Intake::take_truncate(const Entry& entry, const EndsOf& ends_of) {
+void Intake::take_truncate(const Entry& entry) {
   const Record& record = entry.record;
+  const std::optional<Stamp>& stamp = entry.decoded.stamp;
   if (source_.truncates == Truncates::skip) return add({{record.partition, record.offset}});
   if (source_.truncates != Truncates::safe) return add(entry);
-  if (context_.targets.of(*entry.decoded.table).sources > 1) {
+  if (context_.targets.of(*entry.decoded.table).sources > 1 ||
+      (stamp && marks_.knows_other_stream_than(stamp->stream))) {
     return refuse_truncate(record, "would remove the rows of other source tables");
   }
-  const Positions ends = ends_of(pipeline_->topic());
+  const Positions ends = links_.brokers.ends_of(pipeline_->topic());
   // The copies that cleave stream sends may still be on their way.
-  const bool alone = !entry.decoded.stamp && std::ranges::all_of(ends, [&](const auto& end) {
+  const bool alone = !stamp && std::ranges::all_of(ends, [&](const auto& end) {
     return end.first == record.partition || end.second == Offset{0};
   });
   alone ? add(entry) : attend(entry, ends.size());
@@ -142,14 +190,14 @@ void Intake::look_ahead(const Record& record) {
     return;
   std::string fault;
   Entry entry = decode(record, fault);
-  if (entry.decoded.half != Half::arriving || meeting_of(entry.decoded) != stamp) return;
+  if (halted_ || entry.decoded.half != Half::arriving || meeting_of(entry.decoded) != stamp) return;
   entry.record.offset = arrived.entries().front().record.offset;
   arrived.add(entry);
 }
 
 // In a batch of their own, so that all partitions pass the place in one transaction.
 void Intake::conclude(std::span<const Entry> arrived) {
-  hand_over();
+  close_batch();
   for (const Entry& entry : arrived) {
     waiting_.erase(entry.record.partition);
     if (entry.decoded.half != Half::leaving) add(entry);
@@ -162,10 +210,10 @@ void Intake::conclude(std::span<const Entry> arrived) {
     entry.decoded.table = nullptr;
     add(entry);
   }
-  hand_over();
+  close_batch();
 }
 
-bool Intake::settle_meetings(const EndsOf& ends_of) {
+bool Intake::settle_meetings() {
   if (halted_) return false;
   bool any = false;
   for (auto next = meetings_.begin(); next != meetings_.end();) {
@@ -177,24 +225,31 @@ bool Intake::settle_meetings(const EndsOf& ends_of) {
   }
   for (auto& [stamp, meeting] : meetings_) {
     if (any) meeting.patience = after(kMeetingPatience);
-    give_up_if_hopeless(meeting, ends_of);
+    give_up_if_hopeless(meeting);
   }
   return any;
 }
 
-void Intake::give_up_if_hopeless(Meeting& meeting, const EndsOf& ends_of) {
+void Intake::give_up_if_hopeless(Meeting& meeting) {
   if (Clock::now() < meeting.patience) return;
-  if (!meeting.limits) meeting.limits = ends_ ? *ends_ : ends_of(pipeline_->topic());
+  if (!meeting.limits) meeting.limits = ends_ ? *ends_ : links_.brokers.ends_of(pipeline_->topic());
   for (const auto& [partition, offset] : read_) {
     if (!waiting_.contains(partition) && offset < (*meeting.limits)[partition]) return;
   }
   const Entry& first = meeting.arrived.entries().front();
   if (first.decoded.half == Half::none) {
+    // cleave stream leaves the partitions that a topic has gained empty.
+    if (first.decoded.stamp && std::ranges::all_of(*meeting.limits, [&](const auto& end) {
+          return waiting_.contains(end.first) || end.second == Offset{0};
+        })) {
+      meeting.expected = meeting.arrived.entries().size();
+      return;
+    }
     return refuse_truncate(first.record,
                            "has no order among the messages of the topic's other partitions");
   }
   fail(first.record, "the other half of a change of key is missing",
-       "Start again once cleave stream has sent it, with one process for the whole topic.");
+       "Start again once cleave stream has sent it.");
 }
 
 // It is never a dead letter: skipping it would leave any number of rows behind.
@@ -217,8 +272,16 @@ void Intake::add(const Entry& entry) {
   read_[entry.record.partition] = next(entry.record.offset);
 }
 
-void Intake::hand_over() {
-  if (batch_) queue_.push(pipeline_, std::move(batch_));
+void Intake::close_batch() {
+  closing_ = false;
+  if (!batch_) return;
+  links_.outbox.add(pipeline_, std::move(batch_));
+  keyed_.clear();
+}
+
+void Intake::close_batch_soon() {
+  closing_ = true;
+  if (!tie_) close_batch();
 }
 
 }  // namespace cleave::sync

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sync/consumer.h"
+#include "sync/fit.h"
 #include "sync/load_queue.h"
 
 namespace cleave::sync {
@@ -8,32 +8,41 @@ namespace cleave::sync {
 // The reading end of a pipeline: it decodes messages and cuts them into batches.
 class Intake {
  public:
+  // What the intakes of a topic share.
+  struct Links {
+    Brokers& brokers;
+    Fit& fit;
+    Outbox& outbox;
+  };
+  using Witness = std::function<void(const Entry&)>;
+
   // With `ends`, it reads no further than those.
   Intake(const Context& context, const SourceConfig& source, std::shared_ptr<Pipeline> pipeline,
-         std::optional<Positions> ends, Marks marks, LoadQueue& queue);
+         std::optional<Positions> ends, Marks marks, Links links);
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
   ~Intake() { pipeline_->retire(); }
 
-  // Asks Kafka for the end of every partition of a topic.
-  using EndsOf = std::function<Positions(const std::string& topic)>;
-  // True when it has handed a batch over.
-  bool accept(const Consumer::Delivery& delivery, const EndsOf& ends_of);
+  // `tied` messages of one timestamp have no known order, and so stay in one batch. The witness, if
+  // any, sees each change before it joins a batch.
+  void accept(const kafka::Delivery& delivery, bool tied, const Witness& witness);
   // Decides on the messages that wait for other partitions. True when some have met, and reading
   // must go back to positions().
-  bool settle_meetings(const EndsOf& ends_of);
-  void hand_over();
+  bool settle_meetings();
+  void close_batch();
+  // Closes it now, or after the tied messages that it ends with.
+  void close_batch_soon();
+  bool closing() const { return closing_; }
 
-  const Pipeline& pipeline() const { return *pipeline_; }
-  TopicPositions positions() const { return {{pipeline_->topic(), read_}}; }
+  Pipeline& pipeline() const { return *pipeline_; }
+  const Positions& positions() const { return read_; }
   bool wants_more() const;
   bool overdue() const { return batch_ && batch_->age() >= context_.config.merge_interval; }
   std::size_t footprint() const { return batch_ ? batch_->footprint() : 0; }
-  // Whether nothing is left to read or to load.
-  bool finished();
+  // For when all that came before a failure is loaded.
+  void report_failure();
 
   // Kept here for the reader.
-  bool paused = false;
   Positions told;
 
  private:
@@ -47,22 +56,27 @@ class Intake {
     std::optional<Positions> limits;
   };
 
-  bool is_due(const Batch& batch) const;
   void add(const Entry& entry);
   Entry decode(const Record& record, std::string& fault);
-  void take(const Record& record, const EndsOf& ends_of);
-  void take_truncate(const Entry& entry, const EndsOf& ends_of);
+  Decoded decode_by_source_key(const Record& record);
+  bool adopt_key(const Shape& shape, const Record& record);
+  void take(const Record& record, const Witness& witness);
+  void take_truncate(const Entry& entry);
   void attend(const Entry& entry, std::size_t expected);
   void look_ahead(const Record& record);
   void conclude(std::span<const Entry> arrived);
-  void give_up_if_hopeless(Meeting& meeting, const EndsOf& ends_of);
+  void give_up_if_hopeless(Meeting& meeting);
   void refuse_truncate(const Record& record, std::string_view reason);
   void fail(const Record& record, std::string_view cause, std::string_view hint);
 
   const Context& context_;
   const SourceConfig& source_;
   std::shared_ptr<Pipeline> pipeline_;
-  LoadQueue& queue_;
+  Links links_;
+  // Each with the key by which the source knows its rows.
+  Mappings tables_;
+  // The tables whose key was looked at in this batch.
+  std::set<const Shape*> keyed_;
   std::unique_ptr<Decoder> decoder_;
   Positions read_;
   std::optional<Positions> ends_;
@@ -70,6 +84,10 @@ class Intake {
   Marks marks_;
   std::map<Stamp, Meeting> meetings_;
   std::map<Partition, Stamp> waiting_;
+  // The timestamp of the last message, if it was tied.
+  std::optional<std::int64_t> tie_;
+  bool closing_ = false;
+  bool warned_of_nul_ = false;
   bool halted_ = false;
   // Stops the pipeline once what came before it is loaded.
   std::optional<Error> failure_;

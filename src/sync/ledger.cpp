@@ -9,7 +9,7 @@
 namespace cleave::sync {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 Sql rows_of(const Positions& positions) {
   std::vector<Sql> rows;
@@ -39,7 +39,7 @@ void create_ledger(Session& session, const Identifier& schema) {
   }
   session.execute(sql(R"(
       CREATE TABLE {}.sync_format (version int PRIMARY KEY);
-      INSERT INTO {}.sync_format VALUES ({});
+      INSERT INTO {}.sync_format VALUES (1);
       CREATE TABLE {}.offsets (
           source text, group_id text, topic text, partition int,
           next_offset bigint NOT NULL, owner text NOT NULL,
@@ -53,7 +53,18 @@ void create_ledger(Session& session, const Identifier& schema) {
           source text NOT NULL, group_id text NOT NULL, topic text NOT NULL,
           partition int NOT NULL, message_offset bigint NOT NULL, key bytea, value bytea,
           cause text NOT NULL, failed_at timestamptz NOT NULL DEFAULT now()))",
-                      schema, schema, kFormat, schema, schema, schema));
+                      schema, schema, schema, schema, schema));
+}
+
+// Offsets without an identity take that of the topic in which they are next used.
+void update_to_format_2(Session& session, const Identifier& schema) {
+  session.execute(sql(R"(
+      ALTER TABLE {}.offsets ADD cluster_id text, ADD topic_id text;
+      ALTER TABLE {}.stream_marks ADD stream numeric NOT NULL DEFAULT 0,
+          DROP CONSTRAINT stream_marks_pkey,
+          ADD PRIMARY KEY (source, group_id, topic, partition, stream, node);
+      UPDATE {}.sync_format SET version = 2)",
+                      schema, schema, schema));
 }
 
 }  // namespace
@@ -72,8 +83,9 @@ void prepare_ledger(Session& session, const Config& config) {
         .with_hint("Set target.state.schema to a schema in which target.user may create tables.");
   }
   const int version = session.value<int>(sql("SELECT version FROM {}", format));
+  if (version == 1) update_to_format_2(session, {format.schema});
   session.execute(sql("COMMIT"));
-  if (version == kFormat) return;
+  if (version <= kFormat) return;
   throw Error(sqlstate::kNotSupported, "the offsets in schema \"{}\" have format {}, not {}",
               format.schema, version, kFormat)
       .with_hint("Run the version of cleave that wrote them.");
@@ -87,11 +99,46 @@ Claim::Claim(const Config& config, const SourceConfig& source, std::string topic
   owner_.value = fmt::format("{}-{:08x}{:08x}", getpid(), random(), random());
 }
 
-Positions Claim::take(Session& session, const Positions& if_new) const {
-  return positions_of(session.query(sql(R"(INSERT INTO {}.offsets SELECT {}, v.*, {} FROM {}
-             ON CONFLICT (source, group_id, topic, partition) DO UPDATE SET owner = excluded.owner
-             RETURNING partition, next_offset)",
-                                        Identifier{schema_}, scope_, owner_, rows_of(if_new))));
+Stored Claim::take(Session& session, const Positions& if_new,
+                   const kafka::TopicIdentity& found) const {
+  const Identifier schema{schema_};
+  const Rows known = session.query(sql(R"(
+      SELECT partition, coalesce(cluster_id, ''), coalesce(topic_id, '') FROM {}.offsets
+      WHERE (source, group_id, topic) = ({}))",
+                                       schema, scope_));
+  if (if_new.empty() && !known.empty()) throw refusal("is no longer in Kafka");
+  if (if_new.empty()) return {};
+  for (const Row& row : known) {
+    const kafka::TopicIdentity stored{row.get<std::string>(1), row.get<std::string>(2)};
+    if (const auto reason = kafka::mismatch(stored, found)) throw refusal(*reason);
+    if (!if_new.contains(row.get<Partition>(0))) throw refusal("has fewer partitions than it had");
+  }
+  Positions starts = if_new;
+  if (known.empty()) {
+    session.execute(
+        sql("DELETE FROM {}.stream_marks WHERE (source, group_id, topic) = ({})", schema, scope_));
+  } else {
+    for (auto& [partition, offset] : starts) offset = Offset{0};
+  }
+  const Rows taken = session.query(sql(R"(
+      INSERT INTO {}.offsets AS o SELECT {}, v.*, {}, nullif({}, ''), nullif({}, '') FROM {}
+      ON CONFLICT (source, group_id, topic, partition) DO UPDATE
+      SET owner = excluded.owner, cluster_id = excluded.cluster_id,
+          topic_id = coalesce(excluded.topic_id, o.topic_id)
+      RETURNING partition, next_offset)",
+                                       schema, scope_, owner_, Text{found.cluster},
+                                       Text{found.topic}, rows_of(starts)));
+  return {positions_of(taken), found, marks(session)};
+}
+
+Error Claim::refusal(std::string_view reason) const {
+  return Error(kOtherTopic, "topic \"{}\" {}", topic_, reason)
+      .with_detail("Its stored offsets would skip or repeat messages there.")
+      .with_hint(
+          "Check the brokers. To read this topic from its start, run: DELETE FROM {}.offsets WHERE "
+          "(source, group_id, topic) = ({}). If it is a copy with the same offsets, set cluster_id "
+          "and topic_id in those rows to NULL.",
+          to_sql(Identifier{schema_}).text(), scope_.text());
 }
 
 bool Claim::advance(Session& session, const Positions& from, const Positions& to) const {
@@ -115,13 +162,14 @@ bool Claim::advance(Session& session, const Positions& from, const Positions& to
 Marks Claim::marks(Session& session) const {
   Marks marks;
   for (const Row& row : session.query(sql(
-           R"(SELECT partition, node, commit_lsn, index, ts_ms, message_offset
+           R"(SELECT partition, node, commit_lsn, index, ts_ms, message_offset, stream
               FROM {}.stream_marks JOIN {}.offsets USING (source, group_id, topic, partition)
               WHERE (source, group_id, topic) = ({}) AND message_offset < next_offset)",
            Identifier{schema_}, Identifier{schema_}, scope_))) {
     const auto node = row.get<NodeId>(1);
-    marks.all[{row.get<Partition>(0), node}] = {
-        {node, row.get<Lsn>(2), row.get<std::uint64_t>(3)},
+    const auto stream = row.get<std::uint64_t>(6);
+    marks.all[{row.get<Partition>(0), stream, node}] = {
+        {node, row.get<Lsn>(2), row.get<std::uint64_t>(3), stream},
         std::chrono::sys_time<Milliseconds>{Milliseconds{row.get<std::int64_t>(4)}},
         row.get<Offset>(5)};
   }
@@ -132,14 +180,16 @@ void Claim::store(Session& session, const Marks& marks) const {
   std::vector<Sql> rows;
   rows.reserve(marks.all.size());
   for (const auto& [place, mark] : marks.all) {
-    rows.push_back(sql("({}, {}, {}, {}, {}, {}, {})", scope_, place.first, place.second,
-                       mark.stamp.commit, mark.stamp.index, mark.time.time_since_epoch().count(),
-                       mark.offset));
+    rows.push_back(sql("({}, {}, {}, {}, {}, {}, {}, {})", scope_, std::get<Partition>(place),
+                       mark.stamp.node, mark.stamp.commit, mark.stamp.index,
+                       mark.time.time_since_epoch().count(), mark.offset, mark.stamp.stream));
   }
   if (rows.empty()) return;
   session.execute(sql(R"(
-      INSERT INTO {}.stream_marks VALUES {} ON CONFLICT (source, group_id, topic, partition, node) DO UPDATE
-      SET (commit_lsn, index, ts_ms, message_offset) = (excluded.commit_lsn, excluded.index, excluded.ts_ms, excluded.message_offset))",
+      INSERT INTO {}.stream_marks VALUES {}
+      ON CONFLICT (source, group_id, topic, partition, stream, node) DO UPDATE
+      SET (commit_lsn, index, ts_ms, message_offset) =
+          (excluded.commit_lsn, excluded.index, excluded.ts_ms, excluded.message_offset))",
                       Identifier{schema_}, rows));
 }
 

@@ -10,13 +10,16 @@ constexpr Milliseconds kMoment{50};
 
 }  // namespace
 
-void LoadQueue::push(std::shared_ptr<Pipeline> pipeline, std::unique_ptr<Batch> batch) {
+void LoadQueue::push(Outbox& outbox) {
+  if (outbox.empty()) return;
   const std::scoped_lock lock(mutex_);
-  Backlog& backlog = backlogs_[pipeline.get()];
-  ++backlog.batches;
-  backlog.bytes += batch->footprint();
-  waiting_.push_back({std::move(pipeline), std::move(batch)});
-  pushed_.notify_one();
+  for (LoadTask& task : outbox.take()) {
+    Backlog& backlog = backlogs_[task.pipeline.get()];
+    ++backlog.batches;
+    backlog.bytes += task.batch->footprint();
+    waiting_.push_back(std::move(task));
+    pushed_.notify_one();
+  }
 }
 
 LoadQueue::Backlog LoadQueue::backlog(const Pipeline& pipeline) const {
@@ -25,9 +28,9 @@ LoadQueue::Backlog LoadQueue::backlog(const Pipeline& pipeline) const {
   return found == backlogs_.end() ? Backlog{} : found->second;
 }
 
-bool LoadQueue::idle() const {
+std::size_t LoadQueue::size() const {
   const std::scoped_lock lock(mutex_);
-  return backlogs_.empty();
+  return waiting_.size() + loading_.size();
 }
 
 void LoadQueue::await_progress() {
@@ -35,16 +38,17 @@ void LoadQueue::await_progress() {
   done_.wait_for(lock, kMoment, [&] { return std::exchange(progressed_, false); });
 }
 
-std::optional<LoadQueue::Task> LoadQueue::take() {
+std::optional<LoadTask> LoadQueue::take() {
   std::unique_lock lock(mutex_);
   auto first = waiting_.end();
   const bool found = pushed_.wait_for(lock, kMoment, [&] {
-    first = std::ranges::find_if(
-        waiting_, [&](const Task& task) { return !loading_.contains(task.pipeline.get()); });
+    first = std::ranges::find_if(waiting_, [&](const LoadTask& task) {
+      return !loading_.contains(task.pipeline.get()) && task.stage->before.expired();
+    });
     return first != waiting_.end();
   });
   if (!found) return std::nullopt;
-  Task task = std::move(*first);
+  LoadTask task = std::move(*first);
   waiting_.erase(first);
   loading_.insert(task.pipeline.get());
   return task;
@@ -53,7 +57,7 @@ std::optional<LoadQueue::Task> LoadQueue::take() {
 void LoadQueue::serve(pq::Waiter& waiter) {
   std::optional<pq::Connection> connection;
   for (;; waiter.wait({}, Clock::now())) {
-    const std::optional<Task> task = take();
+    std::optional<LoadTask> task = take();
     if (!task) continue;
     task->pipeline->load(*task->batch, connection, waiter);
     const std::scoped_lock lock(mutex_);
@@ -61,6 +65,7 @@ void LoadQueue::serve(pq::Waiter& waiter) {
     Backlog& backlog = backlogs_[task->pipeline.get()];
     backlog.bytes -= task->batch->footprint();
     if (--backlog.batches == 0) backlogs_.erase(task->pipeline.get());
+    if (std::exchange(task->stage, nullptr).use_count() == 1) pushed_.notify_all();
     progressed_ = true;
     done_.notify_all();
   }

@@ -8,6 +8,33 @@
 
 namespace cleave::sync {
 
+// The batches between two barriers. They load once those of the stage before are gone.
+struct Stage {
+  std::weak_ptr<const Stage> before;
+};
+
+struct LoadTask {
+  std::shared_ptr<Pipeline> pipeline;
+  std::unique_ptr<Batch> batch;
+  std::shared_ptr<const Stage> stage;
+};
+
+// A topic's closed batches, until they are queued.
+class Outbox {
+ public:
+  void add(std::shared_ptr<Pipeline> pipeline, std::unique_ptr<Batch> batch) {
+    tasks_.push_back({std::move(pipeline), std::move(batch), stage_});
+  }
+  // What is added from now on waits for all that was added before, which must be something.
+  void add_barrier() { stage_ = std::make_shared<Stage>(Stage{stage_}); }
+  bool empty() const { return tasks_.empty(); }
+  std::list<LoadTask> take() { return std::exchange(tasks_, {}); }
+
+ private:
+  std::list<LoadTask> tasks_;
+  std::shared_ptr<const Stage> stage_ = std::make_shared<Stage>();
+};
+
 // Batches on their way from the readers to the target's connections.
 class LoadQueue {
  public:
@@ -16,9 +43,9 @@ class LoadQueue {
     std::size_t bytes = 0;
   };
 
-  void push(std::shared_ptr<Pipeline> pipeline, std::unique_ptr<Batch> batch);
-  // With the batch that is being loaded.
-  bool idle() const;
+  void push(Outbox& outbox);
+  // Both count the batches that are being loaded too.
+  std::size_t size() const;
   Backlog backlog(const Pipeline& pipeline) const;
   // Returns when a batch is done, or after a moment.
   void await_progress();
@@ -27,18 +54,13 @@ class LoadQueue {
   [[noreturn]] void serve(pq::Waiter& waiter);
 
  private:
-  struct Task {
-    std::shared_ptr<Pipeline> pipeline;
-    std::unique_ptr<Batch> batch;
-  };
-
-  std::optional<Task> take();
+  std::optional<LoadTask> take();
 
   mutable std::mutex mutex_;
   std::condition_variable pushed_;
   std::condition_variable done_;
   bool progressed_ = false;
-  std::list<Task> waiting_;
+  std::list<LoadTask> waiting_;
   std::set<const Pipeline*> loading_;
   std::map<const Pipeline*, Backlog> backlogs_;
 };

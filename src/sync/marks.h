@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "sync/batch.h"
 
 namespace cleave::sync {
 
-// The furthest event of each node of cleave stream in each partition, by which repeats are known.
+// The furthest event of each node of each cleave stream in each partition, by which repeats are
+// known.
 class Marks {
  public:
   struct Mark {
@@ -15,23 +17,36 @@ class Marks {
     Offset offset;
   };
 
-  // Another cluster's events may have lower positions, but have later times.
+  // A source that was made again has lower positions, but later times.
   bool has_seen(const Entry& entry) const {
-    const Decoded& event = entry.decoded;
+    const Change& event = entry.decoded;
     if (!event.stamp || !event.time) return false;
-    const auto known = all.find({entry.record.partition, event.stamp->node});
-    return known != all.end() && *event.stamp <= known->second.stamp &&
-           *event.time <= known->second.time + kClockSlack;
+    const auto is_behind = [&](std::uint64_t stream) {
+      const auto known = all.find({entry.record.partition, stream, event.stamp->node});
+      if (known == all.end()) return false;
+      const auto& [stamp, time, offset] = known->second;
+      return std::tie(event.stamp->commit, event.stamp->index) <=
+                 std::tie(stamp.commit, stamp.index) &&
+             *event.time <= time + kClockSlack;
+    };
+    // Version 0.1 did not name its stream.
+    return is_behind(event.stamp->stream) || is_behind(0);
+  }
+
+  bool knows_other_stream_than(std::uint64_t stream) const {
+    return std::ranges::any_of(all, [&](const auto& mark) {
+      return mark.second.stamp.stream != 0 && mark.second.stamp.stream != stream;
+    });
   }
 
   void note(const Entry& entry) {
-    const Decoded& event = entry.decoded;
-    if (event.stamp && event.time)
-      all[{entry.record.partition, event.stamp->node}] = {*event.stamp, *event.time,
-                                                          entry.record.offset};
+    const Change& event = entry.decoded;
+    if (!event.stamp || !event.time) return;
+    all[{entry.record.partition, event.stamp->stream, event.stamp->node}] = {
+        *event.stamp, *event.time, entry.record.offset};
   }
 
-  std::map<std::pair<Partition, NodeId>, Mark> all;
+  std::map<std::tuple<Partition, std::uint64_t, NodeId>, Mark> all;
 
  private:
   // Commit times are not quite in the order of the commits.

@@ -3,38 +3,62 @@
 namespace cleave::sync {
 
 using change::Tuple;
-using change::Value;
 
-Merge::Merge(const Shape& shape) : shape_(&shape) {
+Merge::Merge(const Shape& shape, const KeyClasses& classes, std::size_t expected_events)
+    : shape_(&shape), classes_(&classes) {
+  by_key_.reserve(expected_events);
   for (std::size_t column = 0; column < shape.columns.size(); ++column) {
     if (shape.columns[column].in_key) key_columns_.push_back(column);
   }
 }
 
-void Merge::add(const Event& event) {
+void Merge::add(const Event& event, const Record& record) {
   if (event.truncates) {
     by_key_.clear();
     slots_.clear();
+    rivals_.clear();
     empties_ = true;
   }
   if (!event.old_key && !event.row) return;
   const auto [old, untouched] = slot_of(event.old_key ? *event.old_key : *event.row);
-  const Slot earlier = std::exchange(*old, Slot{old->key});
+  const std::optional<Slot> rival = untouched ? std::nullopt : outliving(*old, record);
+  const bool inserted = untouched ? event.creates && !event.old_key : old->began_with_insert;
+  const Slot earlier = std::exchange(*old, Slot{old->key, {}, {}, inserted, &record});
+  if (rival && (event.old_key || !event.row)) *old = *rival;
+  if (rival && !event.old_key && event.row) rivals_.emplace(old, *rival);
   if (!event.row) return;
   Slot& slot = event.old_key ? *slot_of(*event.row).first : *old;
-  slot = {slot.key, event.row};
+  slot = {slot.key, event.row, {}, slot.began_with_insert, &record};
   if (!event.row->has_unchanged()) return;
   if (untouched) {
     slot.origin = earlier.key;
   } else if (earlier.row) {
-    slot.row = completed(*event.row, *earlier.row, slot);
+    // A row that is updated again and again would otherwise hold its large value once each time.
+    slot.row = Tuple{completed_[&slot] = event.row->completed_from(*earlier.row)};
     if (slot.row->has_unchanged()) slot.origin = earlier.origin;
   } else {
     throw Error(sqlstate::kWrongState, "an update keeps a large value of a deleted row");
   }
 }
 
-std::vector<change::NetChange> Merge::changes() const {
+// When a key changes only its spelling, the delete and the insert go to two partitions, and may
+// have one timestamp. A delete is about a row of its own partition, so the other's outlives it.
+std::optional<Merge::Slot> Merge::outliving(const Slot& slot, const Record& record) {
+  const auto is_rival = [&](const Slot& other) {
+    return other.row && other.record->timestamp == record.timestamp &&
+           other.record->partition != record.partition;
+  };
+  const auto displaced = rivals_.extract(&slot);
+  if (is_rival(slot)) {
+    Slot rival = slot;
+    if (completed_.contains(&slot)) rival.row = Tuple{texts_.emplace_back(slot.row->bytes())};
+    return rival;
+  }
+  if (displaced && is_rival(displaced.mapped())) return displaced.mapped();
+  return std::nullopt;
+}
+
+std::vector<change::NetChange> Merge::changes(bool trusting) const {
   std::vector<change::NetChange> changes;
   changes.reserve(slots_.size());
   const auto place = [&](const std::optional<Tuple>& tuple) -> std::optional<change::Place> {
@@ -44,38 +68,30 @@ std::vector<change::NetChange> Merge::changes() const {
   for (const Slot& slot : slots_) {
     const bool moved = slot.origin && slot.origin->bytes().data() != slot.key.bytes().data();
     if (moved) changes.push_back({place(slot.key), std::nullopt});
-    changes.push_back({place(slot.origin.value_or(slot.key)), place(slot.row)});
+    const bool is_new = trusting && slot.began_with_insert && slot.row && !slot.origin;
+    changes.push_back(
+        {is_new ? std::nullopt : place(slot.origin.value_or(slot.key)), place(slot.row)});
   }
   return changes;
 }
 
 std::pair<Merge::Slot*, bool> Merge::slot_of(Tuple tuple) {
-  tuple.decode(values_);
-  std::string_view key = values_.at(key_columns_.front()).bytes;
+  const auto part = [&](std::size_t column) {
+    return classes_->spelling_of(column, tuple.at(column).bytes);
+  };
+  std::string_view key = part(key_columns_.front());
   if (key_columns_.size() > 1) {
-    std::string& joined = joined_keys_.emplace_back();
+    std::string& joined = texts_.emplace_back();
     for (const std::size_t column : key_columns_) {
-      append_number(joined, static_cast<std::uint32_t>(values_.at(column).bytes.size()));
-      joined += values_[column].bytes;
+      const std::string_view text = part(column);
+      append_number(joined, static_cast<std::uint32_t>(text.size()));
+      joined += text;
     }
     key = joined;
   }
   const auto [found, is_new] = by_key_.try_emplace(key);
   if (is_new) found->second = &slots_.emplace_back(Slot{tuple});
   return {found->second, is_new};
-}
-
-Tuple Merge::completed(Tuple row, Tuple earlier, const Slot& slot) {
-  std::vector<Value> earlier_values;
-  earlier.decode(earlier_values);
-  row.decode(values_);
-  for (std::size_t column = 0; column < values_.size(); ++column) {
-    if (values_[column].kind == Value::Kind::unchanged) values_[column] = earlier_values.at(column);
-  }
-  // A row that is updated again and again would otherwise hold its large value once for each time.
-  std::string& kept = completed_[&slot];
-  kept = Tuple::encode(values_);
-  return Tuple{kept};
 }
 
 }  // namespace cleave::sync

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "change/net_change.h"
-#include "format/decode/decoder.h"
+#include "sync/key_classes.h"
 
 namespace cleave::sync {
 
@@ -13,14 +13,16 @@ namespace cleave::sync {
 // tell which rows exist, so every key that they touch is deleted before its row is inserted.
 class Merge {
  public:
-  explicit Merge(const Shape& shape);
+  Merge(const Shape& shape, const KeyClasses& classes, std::size_t expected_events);
 
   // What the event points to must outlive this object.
-  void add(const Event& event);
+  void add(const Event& event, const Record& record);
 
   // Whether the table is emptied before the changes.
   bool empties() const { return empties_; }
-  std::vector<change::NetChange> changes() const;
+  // If `trusting`, a row that began with an insert is not deleted first. Should the table have it
+  // after all, its unique index says so.
+  std::vector<change::NetChange> changes(bool trusting) const;
 
  private:
   struct Slot {
@@ -29,20 +31,25 @@ class Merge {
     std::optional<change::Tuple> row{};
     // The key of the stored row that has the values which `row` leaves unchanged.
     std::optional<change::Tuple> origin{};
+    bool began_with_insert = false;
+    // Of the last event.
+    const Record* record = nullptr;
   };
 
   // Also whether it is new.
   std::pair<Slot*, bool> slot_of(change::Tuple tuple);
-  change::Tuple completed(change::Tuple row, change::Tuple earlier, const Slot& slot);
+  std::optional<Slot> outliving(const Slot& slot, const Record& record);
 
   const Shape* shape_;
+  const KeyClasses* classes_;
   std::vector<std::size_t> key_columns_;
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<std::string_view, Slot*> by_key_{&memory_};
   std::deque<Slot> slots_;
-  std::deque<std::string> joined_keys_;
+  std::deque<std::string> texts_;
   std::unordered_map<const Slot*, std::string> completed_;
-  std::vector<change::Value> values_;
+  // Rows that a tied event of another partition has displaced.
+  std::unordered_map<const Slot*, Slot> rivals_;
   bool empties_ = false;
 };
 

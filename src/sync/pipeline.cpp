@@ -10,6 +10,9 @@
 namespace cleave::sync {
 namespace {
 
+constexpr SqlState kUniqueViolation{"23505"};
+constexpr int kWaryCommits = 32;
+
 bool in_classes(const Error& error, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(
       starts, [&](std::string_view start) { return error.state().text().starts_with(start); });
@@ -20,30 +23,41 @@ bool blames_a_row(const Error& error) {
   return in_classes(error, {"22", "23", "54", "P0", "55000", "42601"});
 }
 
-std::string cause_of(const Error& error) {
-  return error.detail().empty() ? error.message() : error.message() + ": " + error.detail();
+struct TableChanges {
+  const Target* target = nullptr;
+  std::vector<Event> events;
+  std::vector<const Record*> records;
+};
+
+void write_table(TableChanges& table, bool trusting, pq::Connection& connection,
+                 pq::Waiter& waiter) {
+  const Target& target = *table.target;
+  Lookup lookup(connection, target.shape);
+  lookup.settle(table.events);
+  const KeyClasses classes(connection, target, table.events);
+  Merge merge(target.shape, classes, table.events.size());
+  for (std::size_t at = 0; at < table.events.size(); ++at) {
+    merge.add(table.events[at], *table.records[at]);
+  }
+  if (target.as_replica) connection.execute(sql("SET LOCAL session_replication_role = replica"));
+  if (merge.empties()) load::delete_all_rows(connection, target.table);
+  // A replica does not check a deferrable key.
+  load::write_changes(connection, waiter, target.table,
+                      merge.changes(trusting && !target.as_replica));
+  if (target.as_replica) connection.execute(sql("SET LOCAL session_replication_role = DEFAULT"));
 }
 
-void write(std::span<const Entry> entries, const Targets& targets, pq::Connection& connection,
-           pq::Waiter& waiter) {
-  std::map<RelationId, std::pair<const Target*, std::vector<Event>>> tables;
+void write(std::span<const Entry> entries, const Targets& targets, bool trusting,
+           pq::Connection& connection, pq::Waiter& waiter) {
+  std::map<RelationId, TableChanges> tables;
   for (const Entry& entry : entries) {
     if (entry.decoded.table == nullptr || entry.fault) continue;
-    auto& [target, events] = tables[entry.decoded.table->id];
-    if (target == nullptr) target = &targets.of(*entry.decoded.table);
-    events.push_back(entry.decoded.event);
+    TableChanges& table = tables[entry.decoded.table->id];
+    if (table.target == nullptr) table.target = &targets.of(*entry.decoded.table);
+    table.events.push_back(entry.decoded.event);
+    table.records.push_back(&entry.record);
   }
-  for (auto& [id, table] : tables) {
-    auto& [target, events] = table;
-    Lookup lookup(connection, target->shape);
-    lookup.settle(events);
-    Merge merge(target->shape);
-    for (const Event& event : events) merge.add(event);
-    if (target->as_replica) connection.execute(sql("SET LOCAL session_replication_role = replica"));
-    if (merge.empties()) load::delete_all_rows(connection, target->table);
-    load::write_changes(connection, waiter, target->table, merge.changes());
-    if (target->as_replica) connection.execute(sql("SET LOCAL session_replication_role = DEFAULT"));
-  }
+  for (auto& [id, table] : tables) write_table(table, trusting, connection, waiter);
 }
 
 }  // namespace
@@ -59,7 +73,10 @@ Pipeline::Pipeline(const Context& context, std::string source, std::string name,
       name_(std::move(name)),
       claim_(std::move(claim)),
       committed_(std::move(start)) {
-  context_.board.update(source_, name_, [](PipelineState& state) { state.error.reset(); });
+  context_.board.update(source_, name_, [](PipelineState& state) {
+    state.error.reset();
+    state.outage.reset();
+  });
 }
 
 Positions Pipeline::committed() const {
@@ -87,8 +104,9 @@ bool Pipeline::end_in(Phase phase) {
 
 void Pipeline::stop(const Error& cause) {
   if (!end_in(Phase::stopped)) return;
-  context_.board.update(source_, name_,
-                        [&](PipelineState& state) { state.error = cause_of(cause); });
+  context_.board.update(source_, name_, [&](PipelineState& state) {
+    state.error = cause.message() + (cause.detail().empty() ? "" : ": " + cause.detail());
+  });
   program::report_error(
       Error(cause.state(), "pipeline {} of {} has stopped: {}", name_, source_, cause.message())
           .with_detail("{}", cause.detail())
@@ -122,9 +140,11 @@ void Pipeline::load_or_halve(std::span<const Entry> entries, Link link) {
     commit_patiently({&letter, 1}, link);
     return;
   }
+  const std::size_t hint = cause.find('\n');
   throw Error(kUnreadable, "topic {}, partition {}, offset {}: {}", topic(),
-              letter.record.partition.value(), letter.record.offset.value(), cause)
-      .with_hint("Remove the cause and start again, or set unreadable.messages = dead_letter.");
+              letter.record.partition.value(), letter.record.offset.value(), cause.substr(0, hint))
+      .with_hint("{} Then start again, or set unreadable.messages = dead_letter.",
+                 hint == std::string::npos ? "Remove the cause." : cause.substr(hint + 1));
 }
 
 void Pipeline::commit_patiently(std::span<const Entry> entries, Link link) {
@@ -144,10 +164,15 @@ void Pipeline::commit_patiently(std::span<const Entry> entries, Link link) {
       } catch (const Error&) {
         link.connection.reset();
       }
+      if (error.state() == kUniqueViolation && std::exchange(wary_for_, kWaryCommits) == 0)
+        continue;
       if (!is_outage(error)) throw;
       retry.failed(error);
+      context_.board.update(source_, name_, [&](PipelineState& state) {
+        ++state.retries;
+        if (!error.state().in_class_of(sqlstate::kDeadlock)) state.outage = error.message();
+      });
     }
-    context_.board.update(source_, name_, [](PipelineState& state) { ++state.retries; });
     link.waiter.sleep_until(retry.next_attempt());
   }
 }
@@ -158,7 +183,7 @@ void Pipeline::commit(std::span<const Entry> entries, pq::Connection& connection
   for (const Entry& entry : entries) reached[entry.record.partition] = next(entry.record.offset);
   connection.execute(sql("BEGIN"));
   if (claim_.advance(connection, committed(), reached)) {
-    write(entries, context_.targets, connection, waiter);
+    write(entries, context_.targets, wary_for_ == 0, connection, waiter);
     Marks marks;
     for (const Entry& entry : entries) {
       marks.note(entry);
@@ -167,6 +192,7 @@ void Pipeline::commit(std::span<const Entry> entries, pq::Connection& connection
     claim_.store(connection, marks);
   }
   connection.execute(sql("COMMIT"));
+  if (wary_for_ > 0) --wary_for_;
   const std::scoped_lock lock(mutex_);
   for (const auto& [partition, offset] : reached) committed_[partition] = offset;
 }
@@ -186,6 +212,7 @@ void Pipeline::count(std::span<const Entry> entries) {
     state.messages += std::ssize(entries);
     state.dead_letters += letters;
     ++state.batches;
+    state.outage.reset();
     for (const Entry& entry : entries) {
       if (!entry.decoded.time) continue;
       state.latest = *entry.decoded.time;

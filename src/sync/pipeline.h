@@ -61,6 +61,8 @@ class Pipeline {
   std::atomic<Phase> phase_ = Phase::running;
   mutable std::mutex mutex_;
   Positions committed_;
+  // How many more commits delete every key first, since an insert has met a row.
+  int wary_for_ = 0;
 };
 
 }  // namespace cleave::sync

@@ -2,46 +2,52 @@
 
 #include <algorithm>
 
+#include "kafka/group.h"
 #include "program/report.h"
-#include "program/retry.h"
-#include "sync/intake.h"
+#include "sync/feed.h"
+#include "sync/share.h"
 
 namespace cleave::sync {
 namespace {
 
-constexpr Milliseconds kTendingPeriod{20};
+constexpr Milliseconds kTendingPeriod{10};
+constexpr std::chrono::seconds kSurveyPeriod{1};
 // For one source's batches, open and queued.
-constexpr std::size_t kMemory = std::size_t{96} << 20U;
+constexpr std::size_t kMemory = std::size_t{64} << 20U;
+constexpr std::size_t kWorthLoading = std::size_t{256} << 10U;
 // Pausing throws away what was fetched, so a full queue first holds up the whole source this long.
 constexpr std::chrono::seconds kLongestHoldUp{3};
 
-// One membership of the consumer group. A drain joins none, and takes every partition.
+template <class Value>
+std::set<std::string> keys_of(const std::map<std::string, Value>& map) {
+  std::set<std::string> keys;
+  for (const auto& [key, value] : map) keys.insert(key);
+  return keys;
+}
+
+// This process's share of a source's topics. A drain takes them all.
 class Reader {
  public:
   Reader(const Context& context, const SourceConfig& source, LoadQueue& queue, pq::Waiter& waiter)
-      : context_(context), source_(source), queue_(queue), waiter_(waiter), consumer_(source) {}
+      : context_(context),
+        source_(source),
+        queue_(queue),
+        waiter_(waiter),
+        brokers_(context, source, waiter),
+        // An offset with this signature that the target lacks says how far another target is.
+        group_(source.kafka, source.group, "cleave sync"),
+        share_(context, source, waiter) {
+    for (const Mapping& mapping : source.mappings) topics_.insert(mapping.topic);
+  }
 
-  // False when a pipeline has lost its claim, and the source must be read anew.
-  bool run() {
-    std::set<std::string> topics;
-    for (const Mapping& mapping : source_.mappings) topics.insert(mapping.topic);
-    if (context_.drain) {
-      patiently([&] { ends_ = consumer_.ends_of(consumer_.partitions_of(topics)); });
-      start(ends_);
-    } else {
-      consumer_.join_group(topics);
-    }
+  void run() {
+    survey();
     for (Ticker tending(kTendingPeriod);;) {
-      const std::optional<Consumer::Delivery> delivery = consumer_.poll(kTendingPeriod);
-      if (consumer_.take_revocation()) drop_pipelines();
-      if (const auto assigned = consumer_.take_assignment()) start(*assigned);
-      Intake* intake = delivery ? intake_of(*delivery) : nullptr;
-      heard_ |= intake != nullptr;
-      if (!(intake != nullptr && intake->accept(*delivery, ends_of_)) && !tending.due()) continue;
+      const std::optional<kafka::Delivery> delivery = brokers_.consumer().poll(kTendingPeriod);
+      if (!(delivery && accept(*delivery)) && !tending.due()) continue;
       waiter_.wait({}, Clock::now());
-      const bool finished = tend();
-      if (std::ranges::any_of(intakes_, is_fenced)) return false;
-      if (finished && context_.drain) return true;
+      if (Clock::now() >= survey_at_ && (!context_.drain || drop_fenced())) survey();
+      if (tend() && context_.drain) return group_.flush();
     }
   }
 
@@ -50,159 +56,214 @@ class Reader {
     return intake.pipeline().phase() == Pipeline::Phase::fenced;
   }
 
-  void patiently(const std::function<void()>& attempt) {
-    for (program::Retry retry(source_.name, context_.patience);;) {
-      try {
-        attempt();
-        retry.succeeded();
-        return;
-      } catch (const Error& error) {
-        if (!is_outage(error)) throw;
-        retry.failed(error);
+  bool accept(const kafka::Delivery& delivery) {
+    const auto found = feeds_.find(delivery.topic);
+    if (found == feeds_.end()) return false;
+    heard_ = true;
+    Feed& feed = found->second;
+    const std::size_t before = feed.held();
+    const bool ready = feed.accept(delivery, held_);
+    held_ += feed.held() - before;
+    return ready;
+  }
+
+  template <class Predicate>
+  bool drop_feeds(Predicate goes) {
+    const std::size_t before = feeds_.size();
+    for (auto next = feeds_.begin(); next != feeds_.end();) {
+      const auto feed = next++;
+      if (!goes(feed->first, feed->second)) continue;
+      for (const Intake& intake : feed->second.intakes()) {
+        context_.board.remove(source_.name, intake.pipeline().name());
       }
-      waiter_.wait({}, Clock::now());
-      waiter_.sleep_until(retry.next_attempt());
+      feeds_.erase(feed);
     }
+    return feeds_.size() < before;
   }
 
-  Intake* intake_of(const Consumer::Delivery& delivery) {
-    const auto topic = routes_.find(delivery.topic);
-    if (topic == routes_.end()) return nullptr;
-    const auto found = topic->second.find(delivery.record.partition);
-    return found == topic->second.end() ? nullptr : found->second;
-  }
-
-  Positions ends_of(const std::string& topic) {
-    Positions ends;
-    patiently([&] { ends = consumer_.ends_of(consumer_.partitions_of({topic}))[topic]; });
-    return ends;
-  }
-
-  void drop_pipelines() {
-    for (const Intake& intake : intakes_) {
-      if (intake.paused) consumer_.set_paused(intake.positions(), false);
-      dropped_.insert(intake.pipeline().name());
-    }
-    routes_.clear();
-    intakes_.clear();
-  }
-
-  void start(const TopicPositions& partitions) {
-    TopicPositions stored;
-    patiently([&] {
-      drop_pipelines();
-      const TopicPositions if_new = consumer_.starts_of(partitions);
-      pq::Connection target = connect_to_target(context_.config, waiter_);
-      for (const auto& [topic, positions] : if_new) {
-        const Claim claim(context_.config, source_, topic);
-        stored[topic] = claim.take(target, positions);
-        add_pipelines(claim, stored[topic], claim.marks(target));
-      }
+  bool drop_fenced() {
+    survey_at_ = after(kSurveyPeriod);
+    return drop_feeds([](const std::string& /*topic*/, Feed& feed) {
+      return std::ranges::any_of(feed.intakes(), is_fenced);
     });
-    for (const Intake& intake : intakes_) dropped_.erase(intake.pipeline().name());
-    for (const auto& name : std::exchange(dropped_, {})) context_.board.remove(source_.name, name);
-    consumer_.read_from(stored);
-    program::report_progress(
-        fmt::format("{}: running {} pipelines", source_.name, intakes_.size()));
   }
 
-  void add_pipelines(const Claim& claim, const Positions& stored, const Marks& marks) {
-    const std::string& topic = claim.topic();
-    std::map<std::string, Positions> by_name;
-    for (const auto& [partition, offset] : stored) {
-      const bool apart = source_.format == Format::maxwell;
-      by_name[apart ? fmt::format("{}-{}", topic, partition.value() + 1) : topic][partition] =
-          offset;
+  // Follows the topics as they appear, grow and pass between processes. Without it an outage would
+  // look like silence.
+  void survey() {
+    TopicPositions ends;
+    brokers_.patiently([&] {
+      kafka::Consumer& consumer = brokers_.consumer();
+      ends = consumer.ends_of(consumer.partitions_of(topics_));
+    });
+    const std::set<std::string> own = context_.drain ? topics_ : share_.among(topics_);
+    bool changed = drop_fenced();
+    changed |= drop_feeds([&](const std::string& topic, const Feed& feed) {
+      return !own.contains(topic) ||
+             (!context_.drain && ends.contains(topic) && ends[topic].size() > feed.partitions());
+    });
+    TopicPositions wanted;
+    for (const std::string& topic : own) {
+      if (feeds_.contains(topic) || refused_.contains(topic)) continue;
+      if (ends.contains(topic) || !missing_.contains(topic)) wanted[topic] = ends[topic];
     }
-    for (const auto& [name, positions] : by_name) {
-      Intake& intake = intakes_.emplace_back(
-          context_, source_,
-          std::make_shared<Pipeline>(context_, source_.name, name, claim, positions),
-          context_.drain ? std::optional{ends_.at(topic)} : std::nullopt, marks, queue_);
-      for (const auto& [partition, offset] : positions) routes_[topic][partition] = &intake;
+    if (!wanted.empty()) brokers_.patiently([&] { start(wanted); });
+    if (!context_.drain) confirm_identities();
+    survey_at_ = after(kSurveyPeriod);
+    if (!std::exchange(surveyed_, true) || changed || !wanted.empty()) {
+      std::size_t count = 0;
+      for (auto& [topic, feed] : feeds_) count += feed.intakes().size();
+      program::report_progress(fmt::format("{}: running {} pipelines", source_.name, count));
     }
   }
 
-  bool out_of_memory() const {
+  // A topic that does not exist has no ends.
+  void start(const TopicPositions& ends) {
+    TopicPositions existing = ends;
+    std::erase_if(existing, [](const auto& topic) { return topic.second.empty(); });
+    kafka::Consumer& consumer = brokers_.consumer();
+    auto identities = consumer.identities_of(keys_of(existing));
+    TopicPositions if_new = consumer.beginnings_of(existing);
+    for (const auto& [topic, positions] : group_.committed_by_others(existing)) {
+      for (const auto& [partition, offset] : positions) if_new[topic][partition] = offset;
+    }
+    pq::Connection target = connect_to_target(context_.config, waiter_);
+    for (const auto& [topic, its_ends] : ends) {
+      if (feeds_.contains(topic) || refused_.contains(topic)) continue;
+      const Claim claim(context_.config, source_, topic);
+      try {
+        const Stored stored = claim.take(target, if_new[topic], identities[topic]);
+        if (its_ends.empty()) {
+          missing_.insert(topic);
+          program::report_warning(fmt::format("topic \"{}\" does not exist", topic));
+          continue;
+        }
+        feeds_.try_emplace(topic, context_, source_, claim, stored,
+                           context_.drain ? std::optional{its_ends} : std::nullopt, brokers_,
+                           queue_);
+      } catch (const Error& error) {
+        if (error.state() != kOtherTopic) throw;
+        refused_.insert(topic);
+        Pipeline(context_, source_.name, topic, claim, {}).stop(error);
+      }
+    }
+    confirmed_at_ = Clock::now();
+  }
+
+  // The client reads on at the same offsets in a topic that has taken another's place.
+  void confirm_identities() {
+    std::set<std::string> topics;
+    for (const auto& [topic, feed] : feeds_) {
+      if (!refused_.contains(topic)) topics.insert(topic);
+    }
+    std::map<std::string, kafka::TopicIdentity> found;
+    brokers_.patiently([&] { found = brokers_.consumer().identities_of(topics); });
+    for (const std::string& topic : topics) {
+      // A broker that has just started may not know it yet.
+      if (!found.contains(topic)) continue;
+      Feed& feed = feeds_.find(topic)->second;
+      if (const auto reason = kafka::mismatch(feed.identity(), found.at(topic))) {
+        refused_.insert(topic);
+        feed.stop(Claim(context_.config, source_, topic).refusal(*reason));
+      }
+    }
+    confirmed_at_ = Clock::now();
+  }
+
+  void release() {
+    if (std::ranges::none_of(feeds_, [](const auto& feed) { return feed.second.has_ready(); })) {
+      return;
+    }
+    if (!context_.drain || Clock::now() - confirmed_at_ > kSurveyPeriod) confirm_identities();
+    for (auto& [topic, feed] : feeds_) feed.release();
+  }
+
+  std::size_t footprint() const {
     std::size_t bytes = 0;
-    for (const Intake& each : intakes_) {
-      bytes += each.footprint() + queue_.backlog(each.pipeline()).bytes;
+    for (const auto& [topic, feed] : feeds_) bytes += feed.footprint();
+    return bytes;
+  }
+
+  // A drain keeps the target busy, so that reading and loading overlap. The further the target
+  // falls behind, the larger the batches grow.
+  void keep_target_busy() {
+    Intake* largest = nullptr;
+    for (auto& [topic, feed] : feeds_) {
+      for (Intake& intake : feed.intakes()) {
+        if (largest == nullptr || intake.footprint() > largest->footprint()) largest = &intake;
+      }
     }
-    return bytes > kMemory;
+    if (largest != nullptr && largest->footprint() >= kWorthLoading) largest->close_batch_soon();
   }
 
   // Hands over what is due, and reads only as fast as the target loads. True when all is finished.
   bool tend() {
+    bool short_of_memory = footprint() > kMemory;
+    if (context_.drain && queue_.size() < 2) keep_target_busy();
+    for (auto& [topic, feed] : feeds_) feed.tend(short_of_memory);
+    release();
     bool finished = true;
     bool reading = false;
-    bool short_of_memory = out_of_memory();
+    held_ = 0;
     const Deadline patience = after(kLongestHoldUp);
-    for (Intake& intake : intakes_) {
-      if (!intake.paused && intake.settle_meetings(ends_of_)) {
-        consumer_.go_back_to(intake.positions());
-      }
-      finished &= intake.finished();
-      if (short_of_memory || intake.overdue()) intake.hand_over();
-    }
-    for (Intake& intake : intakes_) {
-      const auto full = [&] {
-        return short_of_memory ||
-               queue_.backlog(intake.pipeline()).batches > context_.config.queue_size;
-      };
-      while (!intake.paused && intake.wants_more() && full() && Clock::now() < patience) {
+    for (auto& [topic, feed] : feeds_) {
+      while (!feed.paused() && feed.wants_more() && (short_of_memory || feed.backed_up()) &&
+             Clock::now() < patience) {
         queue_.await_progress();
         waiter_.wait({}, Clock::now());
-        short_of_memory = out_of_memory();
+        short_of_memory = footprint() > kMemory / 2 && short_of_memory;
       }
-      const bool pause = !intake.wants_more() || full();
-      if (std::exchange(intake.paused, pause) != pause) {
-        consumer_.set_paused(intake.positions(), pause);
-        // The client resumes after the last message that it delivered, which may have been dropped.
-        if (!pause) consumer_.go_back_to(intake.positions());
-      }
-      reading |= !pause;
+      feed.set_paused(short_of_memory || feed.backed_up());
+      reading |= !feed.paused() && feed.wants_more();
+      finished &= feed.finished() && std::ranges::none_of(feed.intakes(), is_fenced);
+      held_ += feed.held();
     }
     if (std::exchange(heard_, false) || !reading) last_heard_ = Clock::now();
     if (context_.drain && context_.patience && Clock::now() - last_heard_ > *context_.patience) {
       throw Error(sqlstate::kConnectionFailure, "{}: Kafka has stopped sending", source_.name);
     }
-    if (telling_.due() || finished) tell_group();
+    if (telling_.due() || (finished && context_.drain)) tell_group();
     return finished;
   }
 
   void tell_group() {
     TopicPositions news;
-    for (Intake& intake : intakes_) {
-      const Positions committed = intake.pipeline().committed();
-      if (std::exchange(intake.told, committed) == committed) continue;
-      news[intake.pipeline().topic()].insert(committed.begin(), committed.end());
+    for (auto& [topic, feed] : feeds_) {
+      for (Intake& intake : feed.intakes()) {
+        const Positions committed = intake.pipeline().committed();
+        if (std::exchange(intake.told, committed) == committed) continue;
+        news[topic].insert(committed.begin(), committed.end());
+      }
     }
-    consumer_.tell_group(news);
+    group_.tell(news);
   }
 
   const Context& context_;
   const SourceConfig& source_;
   LoadQueue& queue_;
   pq::Waiter& waiter_;
-  Consumer consumer_;
-  Intake::EndsOf ends_of_ = std::bind_front(&Reader::ends_of, this);
-  TopicPositions ends_;
-  std::list<Intake> intakes_;
-  std::map<std::string, std::map<Partition, Intake*>, std::less<>> routes_;
-  // Pipelines that stay on the board until the next assignment, which may bring them back.
-  std::set<std::string> dropped_;
+  Brokers brokers_;
+  kafka::Group group_;
+  Share share_;
+  std::set<std::string> topics_;
+  std::set<std::string> missing_;
+  // Those that the stored offsets do not belong to.
+  std::set<std::string> refused_;
+  std::map<std::string, Feed, std::less<>> feeds_;
+  std::size_t held_ = 0;
   Ticker telling_{std::chrono::seconds{1}};
+  bool surveyed_ = false;
   bool heard_ = true;
   Deadline last_heard_;
+  Deadline survey_at_;
+  Deadline confirmed_at_;
 };
 
 }  // namespace
 
 void read_source(const Context& context, const SourceConfig& source, LoadQueue& queue,
                  pq::Waiter& waiter) {
-  while (!Reader(context, source, queue, waiter).run()) {
-    waiter.sleep_until(after(std::chrono::seconds{1}));
-  }
+  Reader(context, source, queue, waiter).run();
 }
 
 }  // namespace cleave::sync

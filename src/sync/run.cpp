@@ -8,16 +8,12 @@
 namespace cleave::sync {
 namespace {
 
-Targets prepare_target(const Config& config, pq::Waiter& waiter) {
-  std::optional<pq::Connection> target;
+pq::Connection first_connection(const Config& config, pq::Waiter& waiter) {
   try {
-    target.emplace(connect_to_target(config, waiter));
+    return connect_to_target(config, waiter);
   } catch (const Error& error) {
     throw config.target_location.blame(error);
   }
-  Targets targets(*target, config);
-  prepare_ledger(*target, config);
-  return targets;
 }
 
 void report(const Config& config, const StateBoard& board) {
@@ -51,7 +47,10 @@ void run_threads(const Context& context, pq::Waiter& waiter) {
 }  // namespace
 
 void run(const Config& config, const RunOptions& options, pq::Waiter& waiter) {
-  const Targets targets = prepare_target(config, waiter);
+  std::optional<pq::Connection> target = first_connection(config, waiter);
+  const Targets targets(*target, config);
+  prepare_ledger(*target, config);
+  target.reset();
   StateBoard board(config);
   std::optional<StateServer> server;
   try {

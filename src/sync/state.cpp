@@ -24,8 +24,8 @@ double counted(const PipelineState& state) {
 }
 
 constexpr Metric kMetrics[] = {
-    {"up", "1 unless the pipeline has stopped.",
-     [](const PipelineState& state) { return state.error ? 0.0 : 1.0; }},
+    {"up", "1 unless the pipeline has stopped, or cannot reach Kafka or the target.",
+     [](const PipelineState& state) { return state.trouble() ? 0.0 : 1.0; }},
     {"messages_total", "Messages committed.", counted<&PipelineState::messages>},
     {"batches_total", "Transactions committed.", counted<&PipelineState::batches>},
     {"dead_letters_total", "Messages set aside.", counted<&PipelineState::dead_letters>},
@@ -66,9 +66,9 @@ std::string pipeline_json(const std::string& name, const PipelineState& state, b
   std::vector members{member("name", json_string(name), pretty),
                       member("latest", json_string(iso_time(state.latest)), pretty),
                       member("delay", fmt::format("{:.3f}", seconds(state.delay)), pretty),
-                      member("state", json_string(state.error ? "ERROR" : "NORMAL"), pretty)};
-  if (state.error)
-    members.push_back(member("error", json_string(properties::as_utf8(*state.error)), pretty));
+                      member("state", json_string(state.trouble() ? "ERROR" : "NORMAL"), pretty)};
+  if (state.trouble())
+    members.push_back(member("error", json_string(properties::as_utf8(*state.trouble())), pretty));
   return enclosed("{}", members, pretty);
 }
 
@@ -84,6 +84,20 @@ void StateBoard::update(const std::string& source, const std::string& pipeline,
   change(sources_.at(source).pipelines[pipeline]);
 }
 
+void StateBoard::set_outage(const std::string& source, std::optional<std::string> cause) {
+  const std::scoped_lock lock(mutex_);
+  sources_.at(source).outage = std::move(cause);
+}
+
+// A source that has never reached its brokers has no pipeline, and shows under its own name.
+std::map<std::string, PipelineState> StateBoard::Source::shown(const std::string& name) const {
+  std::map<std::string, PipelineState> states = pipelines;
+  if (!outage) return states;
+  if (states.empty()) states[name];
+  for (auto& [pipeline, state] : states) state.outage = outage;
+  return states;
+}
+
 void StateBoard::remove(const std::string& source, const std::string& pipeline) {
   const std::scoped_lock lock(mutex_);
   sources_.at(source).pipelines.erase(pipeline);
@@ -96,7 +110,7 @@ std::optional<std::string> StateBoard::json(const std::optional<std::string>& so
   for (const auto& [name, each] : sources_) {
     if (source && name != *source) continue;
     std::vector<std::string> pipelines;
-    for (const auto& [pipeline, state] : each.pipelines) {
+    for (const auto& [pipeline, state] : each.shown(name)) {
       pipelines.push_back(pipeline_json(pipeline, state, pretty));
     }
     const std::string type = each.format == Format::maxwell ? "MAXWELL" : "DEBEZIUM";
@@ -117,7 +131,7 @@ std::string StateBoard::metrics() const {
     out += fmt::format("# HELP cleave_sync_{0} {1}\n# TYPE cleave_sync_{0} {2}\n", metric.name,
                        metric.help, metric.name.ends_with("_total") ? "counter" : "gauge");
     for (const auto& [source, each] : sources_) {
-      for (const auto& [pipeline, state] : each.pipelines) {
+      for (const auto& [pipeline, state] : each.shown(source)) {
         out += fmt::format("cleave_sync_{}{{source={},pipeline={}}} {}\n", metric.name,
                            json_string(source), json_string(pipeline), metric.value(state));
       }
@@ -130,10 +144,10 @@ std::vector<std::string> StateBoard::report() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> lines;
   for (const auto& [source, each] : sources_) {
-    for (const auto& [pipeline, state] : each.pipelines) {
+    for (const auto& [pipeline, state] : each.shown(source)) {
       lines.push_back(
           fmt::format("{} {}: {}, {} messages in {} batches, {} dead letters, delay {} s", source,
-                      pipeline, state.error ? "ERROR" : "NORMAL", state.messages, state.batches,
+                      pipeline, state.trouble() ? "ERROR" : "NORMAL", state.messages, state.batches,
                       state.dead_letters, seconds(state.delay)));
     }
   }

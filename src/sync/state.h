@@ -19,6 +19,10 @@ struct PipelineState {
   std::int64_t retries = 0;
   // Why it has stopped.
   std::optional<std::string> error;
+  // Why it cannot reach a server for now.
+  std::optional<std::string> outage;
+
+  const std::optional<std::string>& trouble() const { return error ? error : outage; }
 };
 
 // For any thread.
@@ -28,6 +32,8 @@ class StateBoard {
 
   void update(const std::string& source, const std::string& pipeline,
               const std::function<void(PipelineState&)>& change);
+  // Of its brokers. It shows in each of its pipelines.
+  void set_outage(const std::string& source, std::optional<std::string> cause);
   // When its partitions have gone to another process.
   void remove(const std::string& source, const std::string& pipeline);
 
@@ -43,6 +49,9 @@ class StateBoard {
   struct Source {
     Format format;
     std::map<std::string, PipelineState> pipelines{};
+    std::optional<std::string> outage{};
+
+    std::map<std::string, PipelineState> shown(const std::string& name) const;
   };
 
   mutable std::mutex mutex_;

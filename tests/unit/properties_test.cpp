@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "support/sandbox.h"
 #include "sync/config/target_url.h"
 
 namespace cleave::sync {
@@ -19,14 +20,33 @@ std::string shown(std::string_view text) {
   return out;
 }
 
-TEST(Properties, FollowJavasSyntax) {
+TEST(Properties, AreReadAsByCommonsConfiguration) {
   EXPECT_EQ(shown("\xEF\xBB\xBF a = 1 \r\n# no \\\nb:2\r! no\nc 3 # kept\nd"),
             "1[a|1]3[b|2]5[c|3 # kept]6[d|]");
-  EXPECT_EQ(shown("a = x, \\\n   y\\\\\nb\\ \\=c == \\ \ne=\\"), "1[a|x, y\\]3[b =c|=  ]4[e|]");
-  EXPECT_EQ(shown(R"(a=\u00e9\ud83d\ude00\t\q)"), "1[a|é😀\tq]");
+  EXPECT_EQ(shown("a = x, \\ \n# no\n\n   y\\\\\nb\\ \\=c == \\:\n\uFEFFe="),
+            "1[a|x, y\\]5[b =c|= :]6[e|]");
+  EXPECT_EQ(shown(R"(a=\u00e9\ud83d\ude00\t\q)"), "1[a|é😀\t\\q]");
   EXPECT_EQ(shown("a=caf\xE9"), "1[a|café]");
   EXPECT_THROW(shown(R"(a=\u12)"), Error);
+  EXPECT_THROW(shown("a=b\\"), Error);
   EXPECT_THROW(shown(R"(a=\ud83d)"), Error);
+}
+
+TEST(Properties, IncludeFilesAndExpandVariables) {
+  const std::filesystem::path folder = test::new_folder();
+  const auto last_value = [&](const std::string& text) {
+    test::write_file(folder / "main", text);
+    return properties::read_properties(folder / "main").back().value;
+  };
+  test::write_file(folder / "other", "host = db\nurl = ${host}:${port}");
+  EXPECT_EQ(last_value("name = other\ninclude = ${name}\nport = 1\na = ${url}/x"), "db:1/x");
+  EXPECT_EQ(last_value("a = ${env:PATH}"), std::getenv("PATH"));
+  EXPECT_EQ(last_value("b = 1\na = $${b} ${c} ${c:-d} $b ${"), "${b} ${c} d $b ${");
+  EXPECT_EQ(last_value("a = 1\nincludeOptional = absent"), "1");
+  for (const char* text : {"a = ${b}\nb = ${a}", "a = ${env:CLEAVE_ABSENT}", "a = ${sys:user.name}",
+                           "include = main", "include = absent"}) {
+    EXPECT_THROW(last_value(text), Error) << text;
+  }
 }
 
 TEST(Properties, OfRandomTextAreRefusedOrSurviveBeingWrittenAgain) {
@@ -50,7 +70,7 @@ TEST(Properties, OfRandomTextAreRefusedOrSurviveBeingWrittenAgain) {
     } catch (const Error& error) {
       ASSERT_TRUE(error.message().starts_with("f:")) << text;
     }
-    for (const auto& [key, value, location] : properties) {
+    for (const auto& [key, value, location, has_separator, is_variable] : properties) {
       ASSERT_EQ(shown(escaped(key) + "=" + escaped(value)), fmt::format("1[{}|{}]", key, value));
       ++read;
     }

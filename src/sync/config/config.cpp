@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <sstream>
 
 #include "feed/table_format.h"
 #include "program/report.h"
@@ -20,6 +21,7 @@ constexpr std::string_view kFixedKafkaSettings[] = {"auto.offset.reset",
                                                     "enable.partition.eof",
                                                     "group.id",
                                                     "group.protocol",
+                                                    "isolation.level",
                                                     "partition.assignment.strategy"};
 
 void notice(const Location& location, std::string_view text) {
@@ -51,9 +53,22 @@ std::vector<std::string> names_in(const std::string& list) {
   return names;
 }
 
+// Unlike a source's, these names may have blanks within.
+std::set<std::string> listed_in(const std::optional<Property>& property) {
+  std::set<std::string> names;
+  std::istringstream list(text_or(property, ""));
+  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    names.insert(name.substr(0, name.find_last_not_of(" \t") + 1));
+  }
+  return names;
+}
+
 void pass_through(Keys& keys, SourceConfig& source) {
   const std::string prefix = source.name + ".kafka.";
-  for (const auto& [key, value, location] : keys.take_all(prefix)) {
+  for (const Property& each : keys.take_all(prefix)) {
+    const std::string& key = each.key;
+    const std::string& value = each.value;
+    const Location& location = each.location;
     if (std::ranges::count(kFixedKafkaSettings, key) > 0) {
       throw location.error("the Kafka setting \"{}\" cannot be changed", key)
           .with_hint("Remove the line. The group is named by {}groupid.", prefix);
@@ -84,6 +99,12 @@ std::pair<SourceConfig, Property> read_source(Keys& keys, const std::string& nam
       choice(keys.take(name + ".decimal.handling.mode"), {"auto", "precise", "string"}));
   source.decoding.binaries =
       BinaryForm(choice(keys.take(name + ".binary.handling.mode"), {"auto", "base64", "hex"}));
+  source.ignored_tables = listed_in(keys.take(name + ".ignored.tables"));
+  source.ignored_fields = listed_in(keys.take(name + ".ignored.fields"));
+  source.optional_columns = listed_in(keys.take(name + ".optional.columns"));
+  source.session_timeout =
+      Milliseconds{keys.number(name + ".kafka.session.timeout.ms", 10'000, 1, kMost)};
+  source.kafka["client.id"] = "cleave-sync";
   const Property topics = source.format == Format::maxwell
                               ? keys.require(name + ".kafka.topic")
                               : keys.require(name + ".namespace", name + ".kafka.namespace");
@@ -132,7 +153,6 @@ void drop_unlisted_sources(Keys& keys, const std::filesystem::path& file,
 }
 
 void add_mappings(Config& config, const std::vector<Property>& topics, const Location& named_at) {
-  std::map<std::vector<std::string>, std::string> readers;
   for (std::size_t at = 0; at < topics.size(); ++at) {
     SourceConfig& source = config.sources[at];
     source.mappings = read_mappings(source.name, named_at);
@@ -144,14 +164,6 @@ void add_mappings(Config& config, const std::vector<Property>& topics, const Loc
       if (source.format == Format::debezium) {
         mapping.topic = feed::topic_name(mapping.topic + "." + mapping.source_table);
       }
-      std::string& reader =
-          readers[{source.kafka["bootstrap.servers"], source.group, mapping.topic}];
-      if (reader.empty()) reader = source.name;
-      if (reader == source.name) continue;
-      throw topics[at]
-          .location
-          .error(R"(source "{}" reads topic "{}" in the same group)", reader, mapping.topic)
-          .with_hint("Each would get a part of it. Set {}.kafka.groupid.", source.name);
     }
   }
 }

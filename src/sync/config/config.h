@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "base/clock.h"
 #include "format/decode/decoder.h"
@@ -37,6 +38,13 @@ struct SourceConfig {
   std::vector<Mapping> mappings;
   DecoderOptions decoding;
   Truncates truncates = Truncates::safe;
+  // Each is "db.table".
+  std::set<std::string> ignored_tables;
+  // Each is "db.table.name", "db.table.*" or "*".
+  std::set<std::string> ignored_fields;
+  std::set<std::string> optional_columns;
+  // How long a silent process keeps its topics.
+  Milliseconds session_timeout{};
 };
 
 struct Config {

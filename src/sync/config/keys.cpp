@@ -3,20 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "sync/config/spelling.h"
+
 namespace cleave::sync {
-namespace {
-
-bool within_edits(std::string_view one, std::string_view other, int edits) {
-  const std::size_t same = std::ranges::mismatch(one, other).in1 - one.begin();
-  one.remove_prefix(same);
-  other.remove_prefix(same);
-  if (one.empty() || other.empty()) return std::cmp_less_equal(one.size() + other.size(), edits);
-  return edits > 0 && (within_edits(one.substr(1), other, edits - 1) ||
-                       within_edits(one, other.substr(1), edits - 1) ||
-                       within_edits(one.substr(1), other.substr(1), edits - 1));
-}
-
-}  // namespace
 
 Keys::Keys(const std::filesystem::path& file)
     : file_(file), left_(properties::read_properties(file)) {}
@@ -86,7 +75,9 @@ Error Keys::unknown(const Property& property) const {
 }
 
 void Keys::finish() const {
-  if (!left_.empty()) throw unknown(left_.front());
+  for (const Property& each : left_) {
+    if (!each.is_variable) throw unknown(each);
+  }
   if (missing_) throw Error(*missing_);
 }
 

@@ -45,6 +45,34 @@ std::optional<TypedName> parse_name(std::string_view text, const Location& locat
   return name;
 }
 
+// Messages have the bare names, whichever quotes the source's SQL puts around them.
+std::string source_table_in(const Property& line) {
+  const std::size_t dot = line.key.find('.');
+  std::string name;
+  for (std::string part : {line.key.substr(0, dot), line.key.substr(dot + 1)}) {
+    for (const std::string_view quotes : {"``", "\"\"", "''", "[]"}) {
+      if (part.size() > 2 && part.front() == quotes.front() && part.back() == quotes.back()) {
+        part = part.substr(1, part.size() - 2);
+      }
+    }
+    name += (name.empty() ? "" : ".") + part;
+  }
+  if (name.find_first_of("*?%`\"") == std::string::npos) return name;
+  throw line.location.error("no message is of a table named {}", line.key)
+      .with_hint("There are no patterns. Give each table a line: DATABASE.TABLE = SCHEMA.TABLE.");
+}
+
+// Pasted from a web page, these would make a name that no message ever matches.
+void refuse_unseen_characters(const Property& line) {
+  for (const char* unseen : {"\u00a0", "\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u200f",
+                             "\u202f", "\u2060", "\u3000", "\ufeff"}) {
+    if ((line.key + line.value).find(unseen) == std::string::npos) continue;
+    throw line.location
+        .error("the line has a no-break space, or another character that does not show")
+        .with_hint("Type it again.");
+  }
+}
+
 }  // namespace
 
 std::vector<Mapping> read_mappings(const std::string& source, const Location& named_at) {
@@ -52,17 +80,15 @@ std::vector<Mapping> read_mappings(const std::string& source, const Location& na
   std::vector<Mapping> mappings;
   std::map<std::string, Property> seen;
   for (const Property& line : properties::read_properties(file)) {
-    // Pasted from a web page, it would make a name that no message ever matches.
-    if ((line.key + line.value).find("\u00a0") != std::string::npos) {
-      throw line.location.error("the line has a no-break space").with_hint("Use a plain one.");
-    }
+    if (line.is_variable && line.key.find('.') == std::string::npos) continue;
+    refuse_unseen_characters(line);
     const std::optional<TypedName> target = parse_name(line.value, line.location);
     if (!target || std::ranges::count(line.key, '.') != 1 || line.key.starts_with('.') ||
         line.key.ends_with('.')) {
       throw line.location.error("the line is not DATABASE.TABLE = SCHEMA.TABLE");
     }
-    const auto [first, is_new] = seen.emplace(line.key, line);
-    if (is_new) mappings.push_back({line.key, "", *target});
+    const auto [first, is_new] = seen.emplace(source_table_in(line), line);
+    if (is_new) mappings.push_back({first->first, "", *target});
     if (first->second.value == line.value) continue;
     throw line.location.error("\"{}\" has another target on line {}", line.key,
                               first->second.location.line);

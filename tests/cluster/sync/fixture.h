@@ -50,7 +50,6 @@ class Sync : public testing::Test {
                      {"s.kafka.topic", topic},
                      {"s.namespace", "src"},
                      {"s.kafka.session.timeout.ms", "4000"},
-                     {"s.kafka.heartbeat.interval.ms", "100"},
                      {"s.kafka.fetch.wait.max.ms", "10"},
                      {"s.kafka.reconnect.backoff.max.ms", "200"},
                      {"merge.interval", "20"},

@@ -21,7 +21,7 @@ TEST_F(Sync, LoadsEachMessageOnceThroughKills) {
   expect_each_once();
 }
 
-TEST_F(Sync, SharesPartitionsAndRidesOutOutages) {
+TEST_F(Sync, TakesOverTopicsAndRidesOutOutages) {
   record_loads();
   produce_changes(200);
   Process first(command({{"merge.batch.size", "7"}}), folder / "log", folder / "log");
@@ -34,17 +34,14 @@ TEST_F(Sync, SharesPartitionsAndRidesOutOutages) {
   }
   expect_each_once();
 
-  kafka.set_latency(30);
   Process second(command(), folder / "second", folder / "second");
-  wait_until("each process has two partitions", [&] {
-    produce_changes(10);
-    return read_file(folder / "second").find("running 2 pipelines") != std::string::npos;
+  wait_until("it stands by", [&] {
+    return read_file(folder / "second").find("running 0 pipelines") != std::string::npos;
   });
-  kafka.set_latency(0);
+  first.signal(SIGTERM);
   produce_changes(200);
   expect_each_once();
 
-  first.signal(SIGTERM);
   second.signal(SIGTERM);
   EXPECT_EQ(first.wait(), 0);
   EXPECT_EQ(second.wait(), 0);
@@ -142,8 +139,8 @@ TEST_F(Sync, StartsFromTheGroupsOffsetAndNeverSkipsOffsetsThatKafkaLacks) {
 
   db.execute(sql("UPDATE cleave_sync.offsets SET next_offset = 9 WHERE partition = 0"));
   expect_failure(drain(), "partition 0, offset 9: Kafka does not have this offset");
-  db.execute(sql("UPDATE cleave_sync.sync_format SET version = 2"));
-  expect_failure(drain(), "have format 2");
+  db.execute(sql("UPDATE cleave_sync.sync_format SET version = 3"));
+  expect_failure(drain(), "have format 3");
 }
 
 TEST_F(Sync, DoesNotStartWhereAnotherTargetHasGot) {
@@ -152,6 +149,79 @@ TEST_F(Sync, DoesNotStartWhereAnotherTargetHasGot) {
   db.execute(sql("TRUNCATE t; DROP SCHEMA cleave_sync CASCADE"));
   expect_drained();
   EXPECT_EQ(rows(), "1|1");
+}
+
+TEST_F(Sync, GivesEveryRowToEachOfTwoTargetsInOneGroup) {
+  const Database other;
+  pq::Connection second = other.connect();
+  second.execute(sql("CREATE TABLE t (id int PRIMARY KEY, n int)"));
+  kafka.create_topic(topic, MockKafka::kPartitions);
+  const Process one(command(), folder / "log", folder / "log");
+  const Process two(command({{"target.url", fmt::format("jdbc:postgresql://127.0.0.1:{}/{}",
+                                                        cable.port(), other.name())}}),
+                    folder / "second", folder / "second");
+  for (int id = 0; id < 4; ++id) kafka.produce(topic, {maxwell("insert", id, "0", id)});
+  for (pq::Connection* each : {&db, &second}) wait_until(*each, sql("SELECT count(*) = 4 FROM t"));
+}
+
+TEST_F(Sync, UsesOffsetsOnlyInTheTopicThatTheyAreOf) {
+  kafka.produce(topic, {maxwell("insert", 1, "1")});
+  expect_drained();
+  MockKafka other;
+  other.produce(topic, {maxwell("insert", 2, "2"), maxwell("insert", 3, "3")});
+  const Settings elsewhere{{"s.kafka.server", other.brokers()}};
+  expect_failure(drain(elsewhere), "is in another Kafka cluster");
+  db.execute(sql("UPDATE cleave_sync.offsets SET cluster_id = NULL"));
+  expect_failure(drain(elsewhere), "was made again");
+  EXPECT_EQ(rows(), "1|1");
+  db.execute(sql("DELETE FROM cleave_sync.offsets"));
+  expect_drained(elsewhere);
+  EXPECT_EQ(rows(), "1|1\n2|2\n3|3");
+}
+
+TEST_F(Sync, GoesOnFromOffsetsOfTheFirstFormat) {
+  kafka.produce(topic, {maxwell("insert", 1, "1")});
+  expect_drained();
+  db.execute(sql(R"(TRUNCATE t; UPDATE cleave_sync.sync_format SET version = 1;
+      ALTER TABLE cleave_sync.offsets DROP cluster_id, DROP topic_id;
+      ALTER TABLE cleave_sync.stream_marks DROP stream,
+          ADD PRIMARY KEY (source, group_id, topic, partition, node))"));
+  kafka.produce(topic, {maxwell("insert", 2, "2")});
+  expect_drained();
+  EXPECT_EQ(rows(), "2|2");
+  EXPECT_TRUE(db.value<bool>(sql("SELECT bool_and(topic_id <> '') FROM cleave_sync.offsets")));
+}
+
+// Each call of produce() connects anew, and so has a later timestamp.
+TEST_F(Sync, KeepsTheNewerValueOfAKeyThatHasMovedToAnotherPartition) {
+  for (const int partition : {3, 0, 2, 1}) {
+    const std::string n = std::to_string(++produced);
+    kafka.produce(topic, {maxwell("update", 1, n, partition)});
+    kafka.produce("new.shop.t",
+                  {{R"({"id":2})", R"({"op":"u","after":{"id":2,"n":)" + n + "}}", partition}});
+  }
+  for (const std::string size : {"1", "100"}) {
+    db.execute(sql("TRUNCATE t"));
+    expect_drained({{"s.kafka.groupid", size}, {"merge.batch.size", size}});
+    expect_drained({{"s.kafka.groupid", size},
+                    {"merge.batch.size", size},
+                    {"s.type", "debezium"},
+                    {"s.namespace", "new"}});
+    EXPECT_EQ(rows(), "1|4\n2|4");
+  }
+}
+
+TEST_F(Sync, ShowsAnOutageOfKafkaAndGivesUp) {
+  kafka.produce(topic, {maxwell("insert", 1, "1")});
+  Command words = command();
+  words.insert(words.end(), {"--give-up-after", "1"});
+  Process process(words, folder / "log", folder / "log");
+  wait_until_loaded(1);
+  kafka.set_up(false);
+  wait_until("it shows", [&] {
+    return get("/metrics").find(R"(up{source="s",pipeline="src.shop.t-1"} 0)") != std::string::npos;
+  });
+  EXPECT_EQ(process.wait(), 1);
 }
 
 }  // namespace

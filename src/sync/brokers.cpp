@@ -1,0 +1,52 @@
+#include "sync/brokers.h"
+
+#include "program/retry.h"
+
+namespace cleave::sync {
+
+void Brokers::patiently(const std::function<void()>& attempt) {
+  for (program::Retry retry(source_.name, context_.patience);;) {
+    try {
+      attempt();
+      retry.succeeded();
+      context_.board.set_outage(source_.name, std::nullopt);
+      return;
+    } catch (const Error& error) {
+      if (!is_outage(error)) throw;
+      context_.board.set_outage(source_.name, error.message());
+      retry.failed(error);
+    }
+    waiter_.wait({}, Clock::now());
+    waiter_.sleep_until(retry.next_attempt());
+  }
+}
+
+Positions Brokers::ends_of(const std::string& topic) {
+  Positions ends;
+  patiently([&] { ends = consumer_.ends_of(consumer_.partitions_of({topic}))[topic]; });
+  return ends;
+}
+
+void Brokers::scan(const std::string& topic, const Positions& from,
+                   const std::function<bool(const kafka::Delivery&)>& visit) {
+  Positions left = ends_of(topic);
+  kafka::Consumer scanner(source_.kafka);
+  for (const auto& [partition, end] : left) {
+    scanner.start(topic, partition,
+                  from.contains(partition) ? std::optional{from.at(partition)} : std::nullopt);
+  }
+  for (Ticker moment(Milliseconds{100}); !left.empty();) {
+    if (moment.due()) waiter_.wait({}, Clock::now());
+    const std::optional<kafka::Delivery> delivery = scanner.poll(std::chrono::seconds{1});
+    // Silence may be an outage.
+    if (!delivery) ends_of(topic);
+    if (!delivery || !left.contains(delivery->partition)) continue;
+    const bool is_message = delivery->kind == kafka::Delivery::Kind::message;
+    if (is_message && !visit(*delivery)) return;
+    if (!is_message || next(delivery->offset) >= left.at(delivery->partition)) {
+      left.erase(delivery->partition);
+    }
+  }
+}
+
+}  // namespace cleave::sync

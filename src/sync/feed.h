@@ -1,0 +1,70 @@
+#pragma once
+
+#include "kafka/time_order.h"
+#include "sync/crossings.h"
+#include "sync/intake.h"
+
+namespace cleave::sync {
+
+// One claimed topic on its way into its pipelines: one for Debezium, one per partition for Maxwell.
+class Feed {
+ public:
+  // With `ends`, it reads no further than those.
+  Feed(const Context& context, const SourceConfig& source, const Claim& claim, const Stored& stored,
+       std::optional<Positions> ends, Brokers& brokers, LoadQueue& queue);
+  Feed(const Feed&) = delete;
+  Feed& operator=(const Feed&) = delete;
+  ~Feed();
+
+  // `held` counts the bytes that wait for their turn in all of the source's feeds. True when a
+  // batch is ready for release().
+  bool accept(const kafka::Delivery& delivery, std::size_t held);
+  // Settles meetings, and closes the batches that are due, or all.
+  void tend(bool close_all);
+  // A paused feed fetches nothing, and throws away what it had fetched.
+  void set_paused(bool paused);
+  bool has_ready() const { return !outbox_.empty(); }
+  // Queues the closed batches, once the topic is known to be still the one that was claimed.
+  void release();
+  // Stops every pipeline, and drops what is not queued yet.
+  void stop(const Error& cause);
+
+  const kafka::TopicIdentity& identity() const { return identity_; }
+  std::size_t partitions() const { return routes_.size(); }
+  std::list<Intake>& intakes() { return intakes_; }
+  bool paused() const { return paused_; }
+  bool wants_more() const;
+  // Whether a pipeline has as many batches queued as it may.
+  bool backed_up() const;
+  std::size_t held() const { return order_.bytes(); }
+  // Of its batches, open and queued.
+  std::size_t footprint() const;
+  // Whether nothing is left to read or to load.
+  bool finished();
+
+ private:
+  void rewind();
+  void leave(const Intake& intake);
+  void pass_on();
+  void route(const kafka::Delivery& delivery);
+
+  const Context& context_;
+  std::string topic_;
+  kafka::TopicIdentity identity_;
+  std::optional<Positions> ends_;
+  kafka::Consumer& consumer_;
+  LoadQueue& queue_;
+  Fit fit_;
+  Outbox outbox_;
+  std::list<Intake> intakes_;
+  // By partition.
+  std::vector<Intake*> routes_;
+  kafka::TimeOrder order_;
+  Crossings crossings_;
+  // Partitions that are too far ahead of the others to be fetched.
+  std::set<Partition> ahead_;
+  std::set<const Intake*> reading_;
+  bool paused_ = false;
+};
+
+}  // namespace cleave::sync
