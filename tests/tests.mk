@@ -71,6 +71,7 @@ include tests/sanitized.mk
 # Downloads Kafka and Debezium. A test that needs them would do so too, within its time limit.
 .PHONY: peers
 peers:
+	scripts/install-packages default-jdk-headless maven
 	scripts/java-peer
 
 # Every suite, even when one fails. The unit tests are built once, with the sanitizers.
