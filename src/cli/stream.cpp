@@ -18,7 +18,10 @@ std::unique_ptr<feed::Sink> sink_from(const Arguments& arguments, std::optional<
     if (arguments.has("--kafka") || arguments.has("--kafka-config")) {
       throw Error(kWrongUsage, "Kafka settings need --brokers");
     }
-    return std::make_unique<feed::LineSink>(STDOUT_FILENO);
+    return std::make_unique<feed::LineSink>(STDOUT_FILENO, arguments.text("--position-file"));
+  }
+  if (arguments.has("--position-file")) {
+    throw Error(kWrongUsage, "with --brokers, the position is kept in Kafka and not in a file");
   }
   if (brokers->empty()) throw Error(kWrongUsage, "--brokers takes HOST:PORT[,HOST:PORT...]");
   try {
@@ -60,6 +63,7 @@ Command stream_command() {
        {"--drain", "", "Exit once everything now in the source is delivered"},
        {"--schemas", "", "Wrap each key and value as {schema, payload}"},
        {"--no-truncates", "", "Leave out truncate events"},
+       {"--position-file", "FILE", "Where to note how far the output is (default: beside a file)"},
        {"--brokers", "ADDR", "Send to Kafka instead of standard output"},
        {"--topic-prefix", "TEXT", "Topics are PREFIX.SCHEMA.TABLE (default: cleave)"},
        {"--table-topic", "TABLE=TOPIC", "Another topic for SCHEMA.TABLE", Option::Count::repeated},

@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "program/report.h"
+#include "program/retry.h"
+
 namespace cleave::feed {
 namespace {
 
@@ -35,6 +38,30 @@ kafka::Settings producer_settings(const std::string& brokers, kafka::Settings se
   throw Error(sqlstate::kInvalidParameter, "the random partitioner would lose the order per key");
 }
 
+// Those that end in "_random" differ only for messages without a key, which are not hashed.
+auto hash_of(const kafka::Settings& settings) {
+  const auto chosen = settings.find("partitioner");
+  const std::string name = chosen == settings.end() ? "" : chosen->second;
+  if (name.starts_with("consistent")) return &rd_kafka_msg_partitioner_consistent;
+  if (name.starts_with("fnv1a")) return &rd_kafka_msg_partitioner_fnv1a;
+  return &rd_kafka_msg_partitioner_murmur2;
+}
+
+// Whether it works shows when the topic is used. Another stream may be making it too, and brokers
+// that refuse may still make it on first use.
+void ask_for_compacted_topic(rd_kafka_t* client, const std::string& name) {
+  std::array<char, 512> reason{};
+  rd_kafka_NewTopic_t* topic =
+      rd_kafka_NewTopic_new(name.c_str(), 1, -1, reason.data(), reason.size());
+  rd_kafka_NewTopic_set_config(topic, "cleanup.policy", "compact");
+  // The newest segment is never compacted, and each run reads it all.
+  rd_kafka_NewTopic_set_config(topic, "segment.ms", "3600000");
+  const kafka::Handle<rd_kafka_queue_t> answers(rd_kafka_queue_new(client));
+  rd_kafka_CreateTopics(client, &topic, 1, nullptr, answers.get());
+  rd_kafka_NewTopic_destroy(topic);
+  rd_kafka_event_destroy(rd_kafka_queue_poll(answers.get(), kMetadataTimeoutMs));
+}
+
 Error refusal(rd_kafka_t* client, const rd_kafka_topic_t* topic, rd_kafka_resp_err_t code) {
   // Once the brokers refuse a message, the others fail as purged, and may be reported first.
   std::array<char, 512> cause{};
@@ -54,7 +81,8 @@ Error refusal(rd_kafka_t* client, const rd_kafka_topic_t* topic, rd_kafka_resp_e
 
 KafkaSink::KafkaSink(const std::string& brokers, kafka::Settings settings,
                      std::optional<Duration> patience, pq::Waiter& waiter)
-    : patience_(patience), waiter_(waiter) {
+    : settings_(settings), patience_(patience), waiter_(waiter) {
+  settings_["bootstrap.servers"] = brokers;
   kafka::Handle<rd_kafka_conf_t> configuration =
       kafka::configuration(producer_settings(brokers, std::move(settings)));
   rd_kafka_conf_set_opaque(configuration.get(), this);
@@ -79,12 +107,96 @@ void KafkaSink::check_brokers() {
   }
 }
 
-void KafkaSink::write(const Record& record) {
-  rd_kafka_topic_t* topic = topic_named(record.topic);
-  const std::int32_t copies = record.operation == Operation::truncate ? partition_count(topic) : 1;
+std::optional<Bookmark> KafkaSink::recall(const StreamName& stream) {
+  for (program::Retry retry("reading the stream's position", patience_);;
+       waiter_.sleep_until(retry.next_attempt())) {
+    try {
+      ledger_.emplace(settings_, stream);
+      return read_ledger();
+    } catch (Error& error) {
+      if (!program::is_transient(error)) {
+        throw std::move(error).with_hint(
+            "The stream keeps its position in the topic \"{}\". Create that with "
+            "cleanup.policy=compact, and let this user read and write it.",
+            KafkaLedger::topic_of(stream));
+      }
+      retry.failed(error);
+    }
+  }
+}
+
+std::optional<Bookmark> KafkaSink::read_ledger() {
+  const bool exists = ledger_->exists();
+  if (!exists) ask_for_compacted_topic(producer_.get(), ledger_->topic());
+  if (ledger_topic_ == nullptr) ledger_topic_ = open_topic(ledger_->topic(), nullptr);
+  if (!exists) partition_count(ledger_topic_);
+  return ledger_->read(waiter_);
+}
+
+Lsn KafkaSink::remember(Lsn position, bool at_once) {
+  if (remembering_ && remembering_->first <= delivered_) {
+    remembered_ = std::exchange(remembering_, std::nullopt)->second;
+  }
+  if (remembering_ || position == remembered_ || !(at_once || bookmark_.due())) return remembered_;
+  ledger_->read_on();
+  // First, so that no record counts as delivered whose topic the ledger lacks.
+  enter_topics();
+  enter(ledger_->position_entry(position));
+  remembering_ = {written(), position};
+  return remembered_;
+}
+
+void KafkaSink::enter_topics() {
+  const bool again = renewal_.due();
+  for (auto& [name, topic] : topics_) {
+    const std::int32_t used = topic.used;
+    if (topic.existing > used && !std::exchange(topic.growth_reported, true)) {
+      program::report_warning(fmt::format(
+          R"(the topic "{}" has gained partitions; to stay in order, its keys keep to the first {})",
+          name, used));
+    }
+    if (used == 0 || (used == topic.entered && !again)) continue;
+    enter(ledger_->topic_entry(name, topic.owner, used));
+    topic.entered = used;
+  }
+}
+
+void KafkaSink::enter(const KafkaLedger::Entry& entry) {
+  const Record record{Operation::create, {}, entry.key, {}, entry.value, {}};
+  produce(record, ledger_topic_, 0, record.value, new_record());
+}
+
+int& KafkaSink::new_record() {
   if (unanswered_.empty()) last_progress_ = Clock::now();
-  int& unanswered = unanswered_.emplace_back(0);
-  if (record.key.empty() || record.operation == Operation::truncate) {
+  return unanswered_.emplace_back(0);
+}
+
+// A topic has fewer than before only if it was made again.
+std::int32_t KafkaSink::Topic::partitions_among(std::int32_t count) {
+  if (existing.load(std::memory_order_relaxed) == count && used != 0) return used;
+  std::int32_t known = used;
+  while ((known == 0 || known > count) && !used.compare_exchange_weak(known, count)) continue;
+  existing = count;
+  return used;
+}
+
+std::int32_t KafkaSink::choose_partition(const rd_kafka_topic_t* handle, const void* key,
+                                         std::size_t size, std::int32_t count, void* topic,
+                                         void* message) {
+  Topic& self = *static_cast<Topic*>(topic);
+  return self.hash(handle, key, size, self.partitions_among(count), nullptr, message);
+}
+
+void KafkaSink::write(const Record& record) {
+  Topic& target = topic_of(record);
+  rd_kafka_topic_t* topic = target.handle;
+  const bool everywhere = record.operation == Operation::truncate;
+  // The ledger must learn of a topic without keys too.
+  const bool must_ask = target.used == 0 && (everywhere || record.key.empty());
+  if (must_ask) target.partitions_among(partition_count(topic));
+  const std::int32_t copies = everywhere ? target.used.load() : 1;
+  int& unanswered = new_record();
+  if (record.key.empty() || everywhere) {
     // Rows without a key stay in order by sharing the first partition.
     for (std::int32_t partition = 0; partition < copies; ++partition) {
       produce(record, topic, partition, record.value, unanswered);
@@ -150,18 +262,30 @@ bool KafkaSink::full() const {
   return bytes_under_way_ + unanswered_.size() * sizeof(int) >= kBytesUnderWay;
 }
 
-rd_kafka_topic_t* KafkaSink::topic_named(std::string_view name) {
-  if (const auto found = topics_.find(name); found != topics_.end()) return found->second.get();
-  const std::string text(name);
-  kafka::Handle<rd_kafka_topic_t> topic(rd_kafka_topic_new(producer_.get(), text.c_str(), nullptr));
-  if (!topic) {
+KafkaSink::Topic& KafkaSink::topic_of(const Record& record) {
+  if (const auto found = topics_.find(record.topic); found != topics_.end()) return found->second;
+  const std::string name(record.topic);
+  const std::optional<std::int32_t> used = ledger_->open(name, record.owner);
+  Topic& topic = topics_[name];
+  topic.hash = hash_of(settings_);
+  topic.used = used.value_or(0);
+  topic.owner = record.owner;
+  topic.handle = open_topic(name, &topic);
+  return topic;
+}
+
+rd_kafka_topic_t* KafkaSink::open_topic(const std::string& name, Topic* topic) {
+  rd_kafka_topic_conf_t* settings = rd_kafka_default_topic_conf_dup(producer_.get());
+  rd_kafka_topic_conf_set_opaque(settings, topic);
+  rd_kafka_topic_conf_set_partitioner_cb(settings, choose_partition);
+  rd_kafka_topic_t* handle = rd_kafka_topic_new(producer_.get(), name.c_str(), settings);
+  if (handle == nullptr) {
     throw Error(kUndeliverable, "cannot use the Kafka topic \"{}\"", name)
         .with_detail("{}.", rd_kafka_err2str(rd_kafka_last_error()));
   }
-  return topics_.emplace(text, std::move(topic)).first->second.get();
+  return handles_.emplace_back(handle).get();
 }
 
-// Asked anew for each truncate, because a topic can gain partitions.
 std::int32_t KafkaSink::partition_count(rd_kafka_topic_t* topic) {
   const Deadline asked = Clock::now();
   for (;; waiter_.sleep_until(after(Milliseconds{100}))) {

@@ -53,10 +53,39 @@ std::string_view piece_for_pipe(std::string_view lines) {
 
 }  // namespace
 
-LineSink::LineSink(int descriptor)
-    : descriptor_(descriptor), is_file_(S_ISREG(status_of(descriptor).st_mode)) {
+LineSink::LineSink(int descriptor, std::optional<std::filesystem::path> position_file)
+    : descriptor_(descriptor),
+      is_file_(S_ISREG(status_of(descriptor).st_mode)),
+      position_path_(std::move(position_file)) {
   if (is_file_) mend_last_line();
 }
+
+std::optional<Bookmark> LineSink::recall(const StreamName& stream) {
+  if (!position_path_ && is_file_ && status_of(descriptor_).st_nlink > 0) {
+    const auto output = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor_));
+    const auto beside =
+        output.parent_path() / fmt::format(".{}.{}", output.filename().string(), stream.slot);
+    if (access(beside.c_str(), F_OK) == 0 || access(output.parent_path().c_str(), W_OK) == 0) {
+      position_path_ = beside;
+    } else {
+      program::report_warning(
+          "the output's folder is read-only; pass --position-file, or a lost slot goes unnoticed");
+    }
+  }
+  if (!position_path_) return std::nullopt;
+  return position_file_.emplace(*position_path_, stream.id).read(has_lines());
+}
+
+Lsn LineSink::remember(Lsn position, bool at_once) {
+  if (!position_file_) return position;
+  if (position != remembered_ && (at_once || bookmark_.due())) {
+    position_file_->write(position, has_lines());
+    remembered_ = position;
+  }
+  return remembered_;
+}
+
+bool LineSink::has_lines() const { return !is_file_ || status_of(descriptor_).st_size > 0; }
 
 // A torn line was never confirmed, so it comes again. Text that is not an event is only ended.
 void LineSink::mend_last_line() {

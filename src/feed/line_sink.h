@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/clock.h"
+#include "feed/position_file.h"
 #include "feed/sink.h"
 
 namespace cleave::feed {
@@ -12,11 +13,14 @@ namespace cleave::feed {
 class LineSink final : public Sink {
  public:
   // In a file, first removes the part of a line that a killed run left at the end.
-  explicit LineSink(int descriptor);
+  // Without a `position_file`, a file gets a hidden one beside it, and a pipe has no bookmark.
+  LineSink(int descriptor, std::optional<std::filesystem::path> position_file);
 
   void write(const Record& record) override;
   void send() override;
   bool has_topics() const override { return false; }
+  std::optional<Bookmark> recall(const StreamName& stream) override;
+  Lsn remember(Lsn position, bool at_once) override;
   bool full() const override;
   Count written() const override { return written_; }
   Count delivered() const override { return delivered_; }
@@ -25,9 +29,14 @@ class LineSink final : public Sink {
  private:
   void mend_last_line();
   bool takes_more() const;
+  bool has_lines() const;
 
   int descriptor_;
   bool is_file_;
+  std::optional<std::filesystem::path> position_path_;
+  std::optional<PositionFile> position_file_;
+  Lsn remembered_;
+  Ticker bookmark_{kBookmarkPeriod};
   std::string buffer_;
   Count written_ = 0;
   Count sent_ = 0;

@@ -50,6 +50,7 @@ struct StreamName {
   std::string id;
   std::string database;
   std::string slot;
+  std::string prefix;
 };
 
 // What an earlier run of a stream with this database's and slot's name has left in a sink.
@@ -70,6 +71,7 @@ class Sink {
   using Count = std::uint64_t;
 
   static constexpr Milliseconds kPollPeriod{5};
+  static constexpr Milliseconds kBookmarkPeriod{250};
 
   virtual ~Sink() = default;
 

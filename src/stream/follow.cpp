@@ -183,7 +183,7 @@ void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::W
   check_source(coordinator, source);
   identify(source, coordinator, sink);
   const std::optional<feed::Bookmark> bookmark =
-      sink.recall({source.format.id, source.format.database, source.slot});
+      sink.recall({source.format.id, source.format.database, source.slot, source.format.prefix});
   // Without a bookmark, only the user can tell a first run from one whose slot is gone.
   const bool resumes =
       (bookmark || options.start_over) &&

@@ -31,6 +31,7 @@ std::vector<Figure> bystanders(const Server& server, const LoadOptions& load);
 std::vector<Figure> copier(const Server& server, const LoadOptions& load);
 std::vector<Figure> archive(const Server& server, const LoadOptions& load);
 std::vector<Figure> sync_from_kafka(const Server& server, const LoadOptions& load);
+std::vector<Figure> stream_to_kafka(const Server& server, const LoadOptions& load);
 std::vector<Figure> growth(const Server& server, const LoadOptions& load);
 std::vector<Figure> job_memory(const Server& server, const LoadOptions& load);
 
@@ -48,6 +49,7 @@ inline constexpr Scenario kScenarios[] = {
     {"copier", copier},
     {"archive", archive},
     {"sync", sync_from_kafka},
+    {"stream", stream_to_kafka},
     {"growth", growth, true},
     {"job_memory", job_memory, true},
 };
