@@ -155,7 +155,7 @@ TEST_F(StreamSafety, LetsTheServerShutDownWhileKafkaIsDown) {
   db.execute(sql("INSERT INTO t SELECT generate_series(1, 5)"));
   server.restart();
   kafka.set_up(true);
-  wait_until([&] { return kafka.messages("cleave.public.t").size() == 5; });
+  wait_until("the rows are in Kafka", [&] { return kafka.messages("cleave.public.t").size() == 5; });
 }
 
 TEST_F(StreamSafety, NeverPassesForTheSynchronousStandby) {
@@ -174,7 +174,7 @@ TEST_F(StreamSafety, NeverPassesForTheSynchronousStandby) {
   EXPECT_TRUE(db.value<bool>(waits));
 
   db.execute(sql("SET synchronous_commit = local; INSERT INTO t VALUES (2)"));
-  wait_until([&] { return stream.output().find(R"("id":2)") != std::string::npos; });
+  wait_until("the row is written", [&] { return stream.output().find(R"("id":2)") != std::string::npos; });
   stream.signal(SIGTERM);
   EXPECT_EQ(shown(sql("e->'after'->'id'"), stream.finish().output), "1\n2");
   EXPECT_EQ(drain().output, "");
