@@ -1,6 +1,8 @@
 #include "feed/kafka_sink.h"
 
+#include <algorithm>
 #include <array>
+#include <span>
 
 #include "program/report.h"
 #include "program/retry.h"
@@ -50,6 +52,14 @@ auto hash_of(const kafka::Settings& settings) {
 // Whether it works shows when the topic is used. Another stream may be making it too, and brokers
 // that refuse may still make it on first use.
 void ask_for_compacted_topic(rd_kafka_t* client, const std::string& name) {
+  const rd_kafka_metadata_t* answer = nullptr;
+  kafka::require(rd_kafka_metadata(client, 0, nullptr, &answer, kMetadataTimeoutMs));
+  const kafka::Handle<const rd_kafka_metadata_t> cluster(answer);
+  // The request is for the controller, and would only time out without one.
+  if (std::ranges::count(std::span(cluster->brokers, cluster->broker_cnt),
+                         rd_kafka_controllerid(client, 0), &rd_kafka_metadata_broker::id) == 0) {
+    return;
+  }
   std::array<char, 512> reason{};
   rd_kafka_NewTopic_t* topic =
       rd_kafka_NewTopic_new(name.c_str(), 1, -1, reason.data(), reason.size());
@@ -59,7 +69,7 @@ void ask_for_compacted_topic(rd_kafka_t* client, const std::string& name) {
   const kafka::Handle<rd_kafka_queue_t> answers(rd_kafka_queue_new(client));
   rd_kafka_CreateTopics(client, &topic, 1, nullptr, answers.get());
   rd_kafka_NewTopic_destroy(topic);
-  rd_kafka_event_destroy(rd_kafka_queue_poll(answers.get(), kMetadataTimeoutMs));
+  rd_kafka_event_destroy(rd_kafka_queue_poll(answers.get(), kafka::kAnswerMs));
 }
 
 Error refusal(rd_kafka_t* client, const rd_kafka_topic_t* topic, rd_kafka_resp_err_t code) {

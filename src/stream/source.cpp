@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "pq/identity.h"
+#include "pq/replication.h"
 #include "pq/timeouts.h"
 #include "stream/warnings.h"
 
@@ -88,6 +89,26 @@ void check_source(Session& coordinator, const Source& source) {
   if (!facts.get<bool>(0)) {
     throw Error(sqlstate::kWrongState, "the source does not log what a stream needs")
         .with_hint("Set wal_level = logical and restart the server.");
+  }
+  check_may_replicate(coordinator, source.address);
+}
+
+// Managed services grant the right in ways of their own, so without the attribute the server is
+// asked.
+void check_may_replicate(Session& session, const pq::Address& address) {
+  const Row role =
+      session.row(sql("SELECT rolsuper OR rolreplication, quote_ident(rolname) FROM pg_roles WHERE "
+                      "rolname = session_user"));
+  if (role.get<bool>(0)) return;
+  try {
+    const pq::Connection trial(pq::for_replication(address));
+  } catch (const Error& error) {
+    throw Error(sqlstate::kInsufficientPrivilege, "the role may not read replication slots")
+        .with_detail("{}", error.message())
+        .with_hint(
+            "Run ALTER ROLE {} REPLICATION on every node, or grant it your service's role for "
+            "replication.",
+            role.get<std::string>(1));
   }
 }
 

@@ -50,6 +50,9 @@ class LazySession final : public Session {
 
 // Throws, with the remedy, unless the source's publication can be followed from this session.
 void check_source(Session& coordinator, const Source& source);
+// Throws if the server turns the role's replication connections away, which later would be retried
+// as an outage. `address` is where the session is.
+void check_may_replicate(Session& session, const pq::Address& address);
 // Names the database among all others. A standby that takes over has the same; a restored dump has
 // not.
 std::string identity_of(Session& session);

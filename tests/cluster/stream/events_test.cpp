@@ -192,7 +192,7 @@ TEST_F(StreamEvents, GiveWayToAnErrorThatNamesTheCauseAndNoPassword) {
   };
   expect(stream_of(reader + " password=sesame"), 1, R"(publication "feed" does not exist)");
   db.execute(sql("CREATE PUBLICATION feed"));
-  expect(stream_of(reader + " password=sesame"), 1, "to start WAL sender");
+  expect(stream_of(reader + " password=sesame"), 1, "ALTER ROLE reader REPLICATION");
   expect(stream_of(reader + " password=sesame2"), 1, "password authentication failed");
   expect(stream_of(reader + " password=open sesame"), 2, "not a valid connection string");
   expect(stream_of(good, {"password=sesame"}), 2, "too many arguments");
