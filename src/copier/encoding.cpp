@@ -12,7 +12,7 @@ std::string encoding_of(Session& session) {
 }  // namespace
 
 std::string encoding_between(Session& source, Session& target) {
-  const std::string from = encoding_of(source);
+  std::string from = encoding_of(source);
   const std::string to = encoding_of(target);
   if (from == to || from == kNoConversion || to == kNoConversion) return from;
   return target.value<bool>(sql("SELECT pg_catalog.count(*) > 0 FROM pg_catalog.pg_conversion"

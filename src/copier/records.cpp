@@ -89,17 +89,6 @@ void update_to_format_2(Session& target) {
           PRIMARY KEY (task_id, table_number, node_id)))"));
 }
 
-// A process of the earlier version would go on without keeping the new records.
-void check_no_task_runs(Session& target) {
-  const auto running = target.values<std::string>(
-      sql("SELECT name FROM cleave_copy.task WHERE NOT pg_try_advisory_xact_lock({} + task_id, 0)",
-          kLockSpace));
-  if (running.empty()) return;
-  throw Error(sqlstate::kInUse, R"(task "{}" is being run by an earlier version of cleave)",
-              running.front())
-      .with_hint("Stop its processes, and start them again with this version.");
-}
-
 }  // namespace
 
 void lock_records(Session& target) {
@@ -111,10 +100,7 @@ void lock_records(Session& target) {
   }
   const int format = target.value<int>(sql("SELECT version FROM cleave_copy.format"));
   if (format == kFormat) return;
-  if (format == 1) {
-    check_no_task_runs(target);
-    return update_to_format_2(target);
-  }
+  if (format == 1) return update_to_format_2(target);
   throw Error(sqlstate::kNotSupported,
               "schema cleave_copy has format {}, and this program reads {}", format, kFormat)
       .with_hint("Use the version of cleave that made the target's tasks.");

@@ -155,6 +155,7 @@ void Sequences::keep_ahead(const std::set<int>& tables) {
 
 void Sequences::advance(const std::vector<Pair*>& pairs) {
   std::vector<Sql> readings;
+  readings.reserve(pairs.size());
   for (const Pair* pair : pairs)
     readings.push_back(sql("SELECT {}, {}", readings.size(), pair->reading));
   std::vector<Sql> settings;
