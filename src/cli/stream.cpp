@@ -2,7 +2,9 @@
 
 #include "cli/commands.h"
 #include "cli/kafka_options.h"
+#include "cli/registry_options.h"
 #include "cli/stream_options.h"
+#include "feed/avro_sink.h"
 #include "feed/kafka_sink.h"
 #include "feed/line_sink.h"
 #include "program/stop.h"
@@ -41,8 +43,15 @@ void run_stream(const Arguments& arguments) {
   source.chosen_topics = chosen_topics(arguments);
   stream::FollowOptions options = follow_options(arguments);
   options.start_over = arguments.has("--start-over");
+  const format::avro::RegistryOptions registry = registry_options(arguments);
   try {
-    stream::follow(source, options, *sink_from(arguments, options.patience, waiter), waiter);
+    std::unique_ptr<feed::Sink> sink = sink_from(arguments, options.patience, waiter);
+    if (!registry.urls.empty()) {
+      source.format.schemas = true;
+      sink = std::make_unique<feed::AvroSink>(
+          std::move(sink), format::avro::Registry(registry, {options.patience, &waiter}));
+    }
+    stream::follow(source, options, *sink, waiter);
   } catch (const program::Stopped&) {
     // A script takes the success of a drain to mean that it has everything.
     if (options.drain) throw Error(sqlstate::kWrongState, "stopped before the source was drained");
@@ -69,6 +78,8 @@ Command stream_command() {
        {"--table-topic", "TABLE=TOPIC", "Another topic for SCHEMA.TABLE", Option::Count::repeated},
        {"--kafka", "NAME=VALUE", "A librdkafka setting", Option::Count::repeated},
        {"--kafka-config", "FILE", "librdkafka settings, NAME=VALUE on each line"},
+       {"--schema-registry", "URL", "Write Avro, with the schemas in this registry"},
+       {"--schema-registry-config", "FILE", "Its password and TLS files, NAME=VALUE on each line"},
        {"--give-up-after", "SECONDS",
         "Fail when a server is away so long (default: 0, never; 60 with --drain)"}},
       {"cleave stream --source 'host=db1 dbname=shop' --publication orders --snapshot "

@@ -247,6 +247,7 @@ Task open_task(const Options& options, pq::Waiter& waiter) {
     check_durable(ends.target, table);
     if (task.slot) check_followable(ends.source, table);
   }
+  if (task.slot) stream::check_may_replicate(ends.source, task.options.from);
   task.silences_triggers = check_triggers(ends.target, task.tables);
   ends.target.execute(
       sql("UPDATE cleave_copy.task SET max_workers = {} WHERE task_id = {} AND max_workers <> {};"

@@ -5,6 +5,7 @@
 
 #include "program/report.h"
 #include "sync/config/spelling.h"
+#include "sync/source_decoder.h"
 
 namespace cleave::sync {
 namespace {
@@ -108,7 +109,8 @@ std::optional<Error> Fit::judge_absent(const Shape& shape, std::size_t column, c
 }
 
 void Fit::search(const Positions& from, const std::function<bool()>& found) {
-  const std::unique_ptr<Decoder> decoder = make_decoder(source_.format, tables_, source_.decoding);
+  const std::unique_ptr<Decoder> decoder =
+      decoder_for(context_, source_, tables_, brokers_.waiter());
   std::vector<change::Value> values;
   brokers_.scan(topic_, from, [&](const kafka::Delivery& message) {
     Decoded decoded;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "program/report.h"
+#include "sync/source_decoder.h"
 
 namespace cleave::sync {
 namespace {
@@ -27,7 +28,7 @@ Intake::Intake(const Context& context, const SourceConfig& source,
       pipeline_(std::move(pipeline)),
       links_(links),
       tables_(links.fit.tables()),
-      decoder_(make_decoder(source.format, tables_, source.decoding)),
+      decoder_(decoder_for(context_, source, tables_, links_.brokers.waiter())),
       read_(pipeline_->committed()),
       ends_(std::move(ends)),
       marks_(std::move(marks)) {
@@ -139,7 +140,7 @@ bool Intake::adopt_key(const Shape& shape, const Record& record) {
   close_batch();
   keyed_.insert(&keyed);
   for (auto& [name, table] : tables_) table = table == &shape ? &keyed : table;
-  decoder_ = make_decoder(source_.format, tables_, source_.decoding);
+  decoder_ = decoder_for(context_, source_, tables_, links_.brokers.waiter());
   return true;
 }
 

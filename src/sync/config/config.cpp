@@ -85,6 +85,19 @@ void pass_through(Keys& keys, SourceConfig& source) {
   }
 }
 
+format::avro::RegistryOptions read_registry(Keys& keys, const std::string& prefix) {
+  format::avro::RegistryOptions registry;
+  for (const std::string& name : format::avro::registry_settings()) {
+    const std::optional<Property> given = keys.take(prefix + name);
+    try {
+      if (given) registry.set(name, given->value);
+    } catch (const Error& error) {
+      throw given->location.blame(error);
+    }
+  }
+  return registry;
+}
+
 // Also returns the key that holds its topic, or the start of its topics.
 std::pair<SourceConfig, Property> read_source(Keys& keys, const std::string& name) {
   SourceConfig source;
@@ -95,6 +108,7 @@ std::pair<SourceConfig, Property> read_source(Keys& keys, const std::string& nam
   source.truncates = Truncates(choice(keys.take(name + ".truncates"), {"safe", "apply", "skip"}));
   source.decoding.unavailable_value = text_or(keys.take(name + ".unavailable.value.placeholder"),
                                               source.decoding.unavailable_value);
+  source.registry = read_registry(keys, name + ".schema.registry.");
   source.decoding.decimals = DecimalForm(
       choice(keys.take(name + ".decimal.handling.mode"), {"auto", "precise", "string"}));
   source.decoding.binaries =

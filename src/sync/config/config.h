@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "format/avro/registry.h"
 #include "format/decode/decoder.h"
 #include "kafka/client.h"
 #include "pq/connection.h"
@@ -37,6 +38,7 @@ struct SourceConfig {
   kafka::Settings kafka;
   std::vector<Mapping> mappings;
   DecoderOptions decoding;
+  format::avro::RegistryOptions registry;
   Truncates truncates = Truncates::safe;
   // Each is "db.table".
   std::set<std::string> ignored_tables;

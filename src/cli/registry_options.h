@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/command.h"
+#include "format/avro/registry.h"
+
+namespace cleave::cli {
+
+// From --schema-registry and --schema-registry-config. Without URLs if neither is given.
+format::avro::RegistryOptions registry_options(const Arguments& arguments);
+
+}  // namespace cleave::cli

@@ -1,0 +1,15 @@
+#include "sync/source_decoder.h"
+
+#include "format/avro/decoder.h"
+
+namespace cleave::sync {
+
+std::unique_ptr<Decoder> decoder_for(const Context& context, const SourceConfig& source,
+                                     const Mappings& tables, pq::Waiter& waiter) {
+  std::unique_ptr<Decoder> json = make_decoder(source.format, tables, source.decoding);
+  if (source.format != Format::debezium) return json;
+  return format::avro::with_avro(std::move(json), *tables.begin()->second, source.registry,
+                                 {context.patience, &waiter});
+}
+
+}  // namespace cleave::sync
