@@ -136,6 +136,14 @@ std::optional<Delivery> Consumer::poll(Milliseconds wait) {
   return delivery;
 }
 
+bool Consumer::has_header(const char* name) const {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  return !rd_kafka_message_headers(message_.get(), &headers) &&
+         !rd_kafka_header_get_last(headers, name, &value, &size);
+}
+
 std::optional<Delivery> Consumer::fault(Delivery delivery) {
   using Kind = Delivery::Kind;
   const rd_kafka_resp_err_t code = message_->err;

@@ -31,6 +31,8 @@ struct Delivery {
   std::int64_t timestamp = -1;
   // Of a missing offset or a failure.
   std::string_view cause{};
+  // For the reader to set, as from a header.
+  bool marked = false;
 };
 
 // Reads committed messages of partitions from given offsets. It joins no group and stores nothing.
@@ -56,6 +58,8 @@ class Consumer {
   void stop(const std::string& topic, Partition partition);
   // Valid until the next call. Faults that pass are reported as warnings.
   std::optional<Delivery> poll(Milliseconds wait);
+  // Of the message that poll() has just given.
+  bool has_header(const char* name) const;
 
  private:
   rd_kafka_topic_t* handle_of(const std::string& topic);

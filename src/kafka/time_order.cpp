@@ -38,7 +38,7 @@ void TimeOrder::add(const Delivery& delivery) {
   const std::string_view rest = delivery.value.value_or(delivery.cause);
   awaited_ -= lane.awaited() ? 1 : 0;
   Held& held = lane.held.emplace_back(
-      Held{delivery.kind, delivery.key.has_value(), delivery.value.has_value(),
+      Held{delivery.kind, delivery.marked, delivery.key.has_value(), delivery.value.has_value(),
            static_cast<std::uint32_t>(key.size()), delivery.offset,
            is_message ? std::min(delivery.timestamp, kEmpty - 1) : kAtOnce, ""});
   held.text.reserve(key.size() + rest.size());
@@ -65,6 +65,7 @@ std::optional<Delivery> TimeOrder::take() {
   Delivery delivery{held.kind, "", Partition{static_cast<int>(first - fronts_.begin())},
                     held.offset};
   const bool is_message = held.kind == Delivery::Kind::message;
+  delivery.marked = held.marked;
   if (held.has_key) delivery.key = text.substr(0, held.key_size);
   if (held.has_value) delivery.value = text.substr(held.key_size);
   if (is_message) delivery.timestamp = held.timestamp;

@@ -34,6 +34,7 @@ class TimeOrder {
  private:
   struct Held {
     Delivery::Kind kind;
+    bool marked;
     bool has_key;
     bool has_value;
     std::uint32_t key_size;

@@ -21,6 +21,8 @@ struct Record {
   std::optional<std::string_view> key{};
   std::optional<std::string_view> value{};
   std::int64_t timestamp = -1;
+  // Whether its headers make it a half of a change of key.
+  bool marked = false;
 };
 
 // What is kept of a decoded message.

@@ -13,6 +13,7 @@ constexpr std::size_t kHeldBytes = std::size_t{32} << 20U;
 Feed::Feed(const Context& context, const SourceConfig& source, const Claim& claim,
            const Stored& stored, std::optional<Positions> ends, Brokers& brokers, LoadQueue& queue)
     : context_(context),
+      format_(source.format),
       topic_(claim.topic()),
       identity_(stored.identity),
       ends_(std::move(ends)),
@@ -61,11 +62,15 @@ void Feed::leave(const Intake& intake) {
   }
 }
 
-bool Feed::accept(const kafka::Delivery& delivery, std::size_t held) {
+bool Feed::accept(kafka::Delivery delivery, std::size_t held) {
   if (delivery.partition.value() < 0) {
     stop(Error(sqlstate::kIoError, "topic {}: {}", topic_, delivery.cause));
     return false;
   }
+  // The two halves of a change of key.
+  delivery.marked =
+      format_ == Format::debezium && delivery.value &&
+      (consumer_.has_header("__debezium.newkey") || consumer_.has_header("__debezium.oldkey"));
   order_.add(delivery);
   pass_on();
   if (held > kHeldBytes && order_.bytes(delivery.partition) > kHeldBytes / 2 / partitions()) {
@@ -99,7 +104,8 @@ void Feed::tend(bool close_all) {
   pass_on();
   for (Intake& intake : intakes_) {
     if (intake.overdue()) intake.close_batch_soon();
-    if (close_all || !intake.wants_more() || (intake.closing() && order_.at_rest())) {
+    if (close_all || !intake.wants_more() ||
+        (intake.closing() && order_.at_rest() && !intake.awaits_half())) {
       intake.close_batch();
     }
   }

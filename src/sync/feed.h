@@ -18,7 +18,7 @@ class Feed {
 
   // `held` counts the bytes that wait for their turn in all of the source's feeds. True when a
   // batch is ready for release().
-  bool accept(const kafka::Delivery& delivery, std::size_t held);
+  bool accept(kafka::Delivery delivery, std::size_t held);
   // Settles meetings, and closes the batches that are due, or all.
   void tend(bool close_all);
   // A paused feed fetches nothing, and throws away what it had fetched.
@@ -49,6 +49,7 @@ class Feed {
   void route(const kafka::Delivery& delivery);
 
   const Context& context_;
+  Format format_;
   std::string topic_;
   kafka::TopicIdentity identity_;
   std::optional<Positions> ends_;

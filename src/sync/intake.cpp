@@ -13,7 +13,7 @@ constexpr std::chrono::seconds kMeetingPatience{5};
 
 // The same for all who meet. Debezium's truncates have none.
 Stamp meeting_of(const Change& event) {
-  Stamp stamp = event.stamp.value_or(Stamp{});
+  Stamp stamp = event.stamp.value_or(Stamp{NodeId{}, event.event.position});
   if (event.half == Half::arriving) --stamp.index;
   return stamp;
 }
@@ -49,8 +49,8 @@ void Intake::report_failure() {
 
 void Intake::accept(const kafka::Delivery& delivery, bool tied, const Witness& witness) {
   using Kind = kafka::Delivery::Kind;
-  const Record record{delivery.partition, delivery.offset, delivery.key, delivery.value,
-                      delivery.timestamp};
+  const Record record{delivery.partition, delivery.offset,    delivery.key,
+                      delivery.value,     delivery.timestamp, delivery.marked};
   const Offset position = read_.at(record.partition);
   if (halted_ || pipeline_->phase() != Pipeline::Phase::running) return;
   if (delivery.kind == Kind::missing_offset) {
@@ -71,7 +71,7 @@ void Intake::accept(const kafka::Delivery& delivery, bool tied, const Witness& w
   const Offset reached =
       ends_ ? std::min(record.offset, ends_->at(record.partition)) : record.offset;
   if (delivery.kind == Kind::message && (!ends_ || reached < ends_->at(record.partition))) {
-    if (closing_ && tie_ != record.timestamp) close_batch();
+    if (closing_ && tie_ != record.timestamp && !awaits_half()) close_batch();
     tie_ = tied ? std::optional{record.timestamp} : std::nullopt;
     take(record, witness);
   } else if (reached > position) {
@@ -145,14 +145,37 @@ bool Intake::adopt_key(const Shape& shape, const Record& record) {
 }
 
 void Intake::take(const Record& record, const Witness& witness) {
+  const bool debezium = source_.format == Format::debezium;
+  if (debezium && record.key && record.value.value_or("").empty()) return take_tombstone(record);
   std::string fault;
   const Entry entry = decode(record, fault);
   if (halted_) return;
+  const Event& event = entry.decoded.event;
+  if (debezium) deleted_[record.partition] = event.row ? "" : record.key.value_or("");
   halted_ = entry.fault && !context_.config.dead_letters;
   if (marks_.has_seen(entry)) return add({{record.partition, record.offset}});
   if (entry.decoded.half != Half::none) return attend(entry, 2);
   if (entry.decoded.table != nullptr && entry.decoded.event.truncates) return take_truncate(entry);
+  // A tie has put it before its delete.
+  if (record.marked && event.inherits && !halves_.contains(event.position)) return attend(entry, 2);
   if (witness) witness(entry);
+  add(entry);
+}
+
+// It follows its delete, unless compaction has removed that. After a repeat from cleave stream it
+// must be dropped like the repeat, although it has no stamp.
+void Intake::take_tombstone(Record record) {
+  const Entry nothing{{record.partition, record.offset}};
+  const bool after_gap = record.offset > read_.at(record.partition);
+  if (std::exchange(deleted_[record.partition], "") == *record.key ||
+      (!after_gap && marks_.knows(record.partition))) {
+    return add(nothing);
+  }
+  record.value = R"({"op":"d"})";
+  std::string fault;
+  const Entry entry = decode(record, fault);
+  if (entry.fault && !after_gap) return add(nothing);
+  halted_ = entry.fault && !context_.config.dead_letters;
   add(entry);
 }
 
@@ -198,6 +221,10 @@ void Intake::look_ahead(const Record& record) {
 
 // In a batch of their own, so that all partitions pass the place in one transaction.
 void Intake::conclude(std::span<const Entry> arrived) {
+  if (arrived.front().decoded.event.inherits) {
+    waiting_.erase(arrived.front().record.partition);
+    return add(arrived.front());
+  }
   close_batch();
   for (const Entry& entry : arrived) {
     waiting_.erase(entry.record.partition);
@@ -238,6 +265,11 @@ void Intake::give_up_if_hopeless(Meeting& meeting) {
     if (!waiting_.contains(partition) && offset < (*meeting.limits)[partition]) return;
   }
   const Entry& first = meeting.arrived.entries().front();
+  // Its delete was loaded before, and the target may have the row.
+  if (first.decoded.event.inherits) {
+    meeting.expected = 1;
+    return;
+  }
   if (first.decoded.half == Half::none) {
     // cleave stream leaves the partitions that a topic has gained empty.
     if (first.decoded.stamp && std::ranges::all_of(*meeting.limits, [&](const auto& end) {
@@ -271,6 +303,13 @@ void Intake::add(const Entry& entry) {
   batch_->add(entry);
   marks_.note(entry);
   read_[entry.record.partition] = next(entry.record.offset);
+  const Lsn position = entry.decoded.event.position;
+  if (!entry.record.marked || position == Lsn{} || halves_.erase(position) > 0) return;
+  halves_.insert(position);
+  halves_until_ = after(kMeetingPatience);
+  if (const auto heir = meetings_.find(meeting_of(entry.decoded)); heir != meetings_.end()) {
+    heir->second.expected = 1;
+  }
 }
 
 void Intake::close_batch() {
@@ -278,11 +317,12 @@ void Intake::close_batch() {
   if (!batch_) return;
   links_.outbox.add(pipeline_, std::move(batch_));
   keyed_.clear();
+  halves_.clear();
 }
 
 void Intake::close_batch_soon() {
   closing_ = true;
-  if (!tie_) close_batch();
+  if (!tie_ && !awaits_half()) close_batch();
 }
 
 }  // namespace cleave::sync

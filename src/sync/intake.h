@@ -30,8 +30,10 @@ class Intake {
   // must go back to positions().
   bool settle_meetings();
   void close_batch();
-  // Closes it now, or after the tied messages that it ends with.
+  // Closes it now, or after the tied messages or the change of key that it ends in.
   void close_batch_soon();
+  // Whether the batch has one half of Debezium's change of key, and the other may yet come.
+  bool awaits_half() const { return !halves_.empty() && Clock::now() < halves_until_; }
   bool closing() const { return closing_; }
 
   Pipeline& pipeline() const { return *pipeline_; }
@@ -61,6 +63,7 @@ class Intake {
   Decoded decode_by_source_key(const Record& record);
   bool adopt_key(const Shape& shape, const Record& record);
   void take(const Record& record, const Witness& witness);
+  void take_tombstone(Record record);
   void take_truncate(const Entry& entry);
   void attend(const Entry& entry, std::size_t expected);
   void look_ahead(const Record& record);
@@ -86,6 +89,11 @@ class Intake {
   std::map<Partition, Stamp> waiting_;
   // The timestamp of the last message, if it was tied.
   std::optional<std::int64_t> tie_;
+  // The positions of the batch's changes of key that lack a half.
+  std::set<Lsn> halves_;
+  Deadline halves_until_;
+  // The partitions whose last message removed a row, with its key.
+  std::map<Partition, std::string> deleted_;
   bool closing_ = false;
   bool warned_of_nul_ = false;
   bool halted_ = false;

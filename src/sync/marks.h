@@ -33,6 +33,11 @@ class Marks {
     return is_behind(event.stamp->stream) || is_behind(0);
   }
 
+  bool knows(Partition partition) const {
+    const auto first = all.lower_bound({partition, 0, NodeId{}});
+    return first != all.end() && std::get<Partition>(first->first) == partition;
+  }
+
   bool knows_other_stream_than(std::uint64_t stream) const {
     return std::ranges::any_of(all, [&](const auto& mark) {
       return mark.second.stamp.stream != 0 && mark.second.stamp.stream != stream;

@@ -4,9 +4,12 @@ namespace cleave::sync {
 
 using change::Tuple;
 
-Merge::Merge(const Shape& shape, const KeyClasses& classes, std::size_t expected_events)
+Merge::Merge(const Shape& shape, const KeyClasses& classes, std::span<const Event> events)
     : shape_(&shape), classes_(&classes) {
-  by_key_.reserve(expected_events);
+  by_key_.reserve(events.size());
+  for (const Event& event : events) {
+    if (event.inherits) bequests_[event.position];
+  }
   for (std::size_t column = 0; column < shape.columns.size(); ++column) {
     if (shape.columns[column].in_key) key_columns_.push_back(column);
   }
@@ -23,15 +26,20 @@ void Merge::add(const Event& event, const Record& record) {
   const auto [old, untouched] = slot_of(event.old_key ? *event.old_key : *event.row);
   const std::optional<Slot> rival = untouched ? std::nullopt : outliving(*old, record);
   const bool inserted = untouched ? event.creates && !event.old_key : old->began_with_insert;
-  const Slot earlier = std::exchange(*old, Slot{old->key, {}, {}, inserted, &record});
+  Slot earlier = std::exchange(*old, Slot{old->key, {}, {}, inserted, &record});
+  if (untouched) earlier.origin = earlier.key;
+  if (const auto bequest = bequests_.find(event.position); bequest != bequests_.end()) {
+    if (!event.row) bequest->second = lasting(earlier, *old);
+    if (event.inherits && bequest->second) earlier = *bequest->second;
+  }
   if (rival && (event.old_key || !event.row)) *old = *rival;
   if (rival && !event.old_key && event.row) rivals_.emplace(old, *rival);
   if (!event.row) return;
   Slot& slot = event.old_key ? *slot_of(*event.row).first : *old;
   slot = {slot.key, event.row, {}, slot.began_with_insert, &record};
   if (!event.row->has_unchanged()) return;
-  if (untouched) {
-    slot.origin = earlier.key;
+  if (!earlier.row && earlier.origin) {
+    slot.origin = earlier.origin;
   } else if (earlier.row) {
     // A row that is updated again and again would otherwise hold its large value once each time.
     slot.row = Tuple{completed_[&slot] = event.row->completed_from(*earlier.row)};
@@ -39,6 +47,13 @@ void Merge::add(const Event& event, const Record& record) {
   } else {
     throw Error(sqlstate::kWrongState, "an update keeps a large value of a deleted row");
   }
+}
+
+// A completed row lasts only until its slot has the next.
+Merge::Slot Merge::lasting(Slot copy, const Slot& slot) {
+  if (copy.row && completed_.contains(&slot))
+    copy.row = Tuple{texts_.emplace_back(copy.row->bytes())};
+  return copy;
 }
 
 // When a key changes only its spelling, the delete and the insert go to two partitions, and may
@@ -49,11 +64,7 @@ std::optional<Merge::Slot> Merge::outliving(const Slot& slot, const Record& reco
            other.record->partition != record.partition;
   };
   const auto displaced = rivals_.extract(&slot);
-  if (is_rival(slot)) {
-    Slot rival = slot;
-    if (completed_.contains(&slot)) rival.row = Tuple{texts_.emplace_back(slot.row->bytes())};
-    return rival;
-  }
+  if (is_rival(slot)) return lasting(slot, slot);
   if (displaced && is_rival(displaced.mapped())) return displaced.mapped();
   return std::nullopt;
 }

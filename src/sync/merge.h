@@ -13,7 +13,8 @@ namespace cleave::sync {
 // tell which rows exist, so every key that they touch is deleted before its row is inserted.
 class Merge {
  public:
-  Merge(const Shape& shape, const KeyClasses& classes, std::size_t expected_events);
+  // Each of the events is then to be added.
+  Merge(const Shape& shape, const KeyClasses& classes, std::span<const Event> events);
 
   // What the event points to must outlive this object.
   void add(const Event& event, const Record& record);
@@ -38,6 +39,7 @@ class Merge {
 
   // Also whether it is new.
   std::pair<Slot*, bool> slot_of(change::Tuple tuple);
+  Slot lasting(Slot copy, const Slot& slot);
   std::optional<Slot> outliving(const Slot& slot, const Record& record);
 
   const Shape* shape_;
@@ -50,6 +52,8 @@ class Merge {
   std::unordered_map<const Slot*, std::string> completed_;
   // Rows that a tied event of another partition has displaced.
   std::unordered_map<const Slot*, Slot> rivals_;
+  // By position, the deleted rows that an insert inherits from. One without values is the table's.
+  std::map<Lsn, std::optional<Slot>> bequests_;
   bool empties_ = false;
 };
 

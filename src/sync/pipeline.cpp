@@ -35,7 +35,7 @@ void write_table(TableChanges& table, bool trusting, pq::Connection& connection,
   Lookup lookup(connection, target.shape);
   lookup.settle(table.events);
   const KeyClasses classes(connection, target, table.events);
-  Merge merge(target.shape, classes, table.events.size());
+  Merge merge(target.shape, classes, table.events);
   for (std::size_t at = 0; at < table.events.size(); ++at) {
     merge.add(table.events[at], *table.records[at]);
   }

@@ -16,9 +16,16 @@ namespace cleave::test {
 namespace {
 
 // The mock broker keeps about 5 MB of a partition.
-constexpr std::int64_t kMessagesPerPartition = 20'000;
+constexpr std::size_t kBytesPerPartition = 3'000'000;
 constexpr std::size_t kTransactionSize = 50'000;
 constexpr const char* kTime = "2024-05-06 07:08:09";
+
+constexpr int kNarrow = 4;
+
+struct Layout {
+  int columns;
+  int tables;
+};
 
 struct Change {
   const char* type;
@@ -45,37 +52,67 @@ std::vector<Change> mixed_stream(std::int64_t count) {
 
 std::string note_of(const Change& change) { return fmt::format("note {:020}", change.amount); }
 
-pq::Connection empty_target(const Server& server) {
+Identifier table_named(std::int64_t number) { return {fmt::format("t{}", number)}; }
+
+pq::Connection empty_target(const Server& server, Layout layout) {
   pq::Connection db = server.connect();
-  db.execute(sql(R"(DROP SCHEMA IF EXISTS cleave_sync CASCADE; DROP TABLE IF EXISTS synced;
-      CREATE TABLE synced (id bigint PRIMARY KEY, amount bigint, note text, at timestamp))"));
+  db.execute(sql("DROP SCHEMA IF EXISTS cleave_sync, synced CASCADE; CREATE SCHEMA synced"));
+  db.execute(sql("SET search_path = synced"));
+  std::vector<Sql> columns{sql("id bigint PRIMARY KEY, amount bigint, note text, at timestamp")};
+  for (int column = kNarrow; column < layout.columns; ++column) {
+    columns.push_back(sql("{} {}", Identifier{fmt::format("c{}", column)},
+                          column % 2 == 0 ? sql("bigint") : sql("text")));
+  }
+  for (int table = 0; table < layout.tables; ++table) {
+    db.execute(sql("CREATE TABLE {} ({})", table_named(table), columns));
+  }
   db.execute(sql("CHECKPOINT"));
   return db;
 }
 
-std::string digest(const Server& server) {
+std::string digest(const Server& server, Layout layout) {
   pq::Connection db = server.connect();
-  return text_of(db, sql("SELECT count(*), sum(hashtext(s::text)) FROM synced s"));
+  std::string all;
+  for (int table = 0; table < layout.tables; ++table) {
+    all += text_of(
+        db, sql("SELECT count(*), sum(hashtext(s::text)) FROM synced.{} s", table_named(table)));
+  }
+  return all;
 }
 
-Cost cost_of_sync(const Server& server, const std::vector<Change>& changes) {
+std::string message_of(const Change& change, Layout layout) {
+  std::string text = fmt::format(R"({{"database":"shop","table":"t{}","type":"{}","ts":1714979289,)"
+                                 R"("data":{{"id":{},"amount":{},"note":"{}","at":"{}")",
+                                 change.id % layout.tables, change.type, change.id, change.amount,
+                                 note_of(change), kTime);
+  for (int column = kNarrow; column < layout.columns; ++column) {
+    text += fmt::format(R"(,"c{0}":{1}{2}{1})", column, column % 2 == 0 ? "" : "\"",
+                        change.amount + column);
+  }
+  return text + "}}";
+}
+
+// One table is spread by key, and many by table.
+Cost cost_of_sync(const Server& server, const std::vector<Change>& changes, Layout layout) {
   MockKafka kafka;
-  const auto partitions = static_cast<int>(std::ssize(changes) / kMessagesPerPartition + 1);
+  const std::size_t size = message_of(changes.back(), layout).size();
+  const auto partitions = static_cast<int>(changes.size() * size / kBytesPerPartition + 1);
   kafka.create_topic("maxwell", partitions);
   std::vector<KafkaMessage> messages;
   for (const Change& change : changes) {
+    const std::int64_t spread = layout.tables > 1 ? change.id % layout.tables : change.id / 10;
     messages.push_back(
-        {std::nullopt,
-         fmt::format(R"({{"database":"shop","table":"t","type":"{}","ts":1714979289,)"
-                     R"("data":{{"id":{},"amount":{},"note":"{}","at":"{}"}}}})",
-                     change.type, change.id, change.amount, note_of(change), kTime),
-         static_cast<int>(change.id / 10 % partitions)});
-    if (messages.size() == 200'000 || &change == &changes.back()) {
+        {std::nullopt, message_of(change, layout), static_cast<int>(spread % partitions)});
+    if (messages.size() * size > 30'000'000 || &change == &changes.back()) {
       kafka.produce("maxwell", std::exchange(messages, {}));
     }
   }
   const std::filesystem::path folder = new_folder();
-  write_file(folder / "s.properties", "shop.t = public.synced");
+  std::string mappings;
+  for (int table = 0; table < layout.tables; ++table) {
+    mappings += fmt::format("shop.t{0} = synced.t{0}\n", table);
+  }
+  write_file(folder / "s.properties", mappings);
   write_file(folder / "config.properties",
              fmt::format(R"(target.url = jdbc:postgresql://127.0.0.1:{}/postgres
                             target.user = postgres
@@ -85,7 +122,7 @@ Cost cost_of_sync(const Server& server, const std::vector<Change>& changes) {
                             s.kafka.topic = maxwell
                             s.kafka.server = {})",
                          server.port(), kafka.brokers()));
-  empty_target(server);
+  empty_target(server, layout);
   return cost_of_running({"cleave", "sync", "--config", folder / "config.properties", "--drain"},
                          "/dev/null");
 }
@@ -95,11 +132,11 @@ double seconds_since(Deadline began) {
 }
 
 double seconds_of_statements(const Server& server, const std::vector<Change>& changes) {
-  pq::Connection db = empty_target(server);
+  pq::Connection db = empty_target(server, {kNarrow, 1});
   db.execute(sql(R"(
-      PREPARE put (bigint, bigint, text, timestamp) AS INSERT INTO synced VALUES ($1, $2, $3, $4)
+      PREPARE put (bigint, bigint, text, timestamp) AS INSERT INTO t0 VALUES ($1, $2, $3, $4)
           ON CONFLICT (id) DO UPDATE SET amount = $2, note = $3, at = $4;
-      PREPARE remove (bigint) AS DELETE FROM synced WHERE id = $1)"));
+      PREPARE remove (bigint) AS DELETE FROM t0 WHERE id = $1)"));
   const Deadline began = Clock::now();
   db.execute(sql("BEGIN"));
   std::size_t done = 0;
@@ -116,18 +153,38 @@ double seconds_of_statements(const Server& server, const std::vector<Change>& ch
   return seconds_since(began);
 }
 
-// A row for each change.
-double seconds_of_copy(const Server& server, const std::vector<Change>& changes) {
-  std::string rows;
-  for (const Change& change : changes) {
-    rows += fmt::format("{0}\t{0}\t{1}\t{2}\n", change.amount, note_of(change), kTime);
+double seconds_of_copy(const Server& server, const std::vector<Change>& inserts, Layout layout) {
+  std::vector<std::string> tables(layout.tables);
+  for (const Change& change : inserts) {
+    std::string& rows = tables[change.id % layout.tables];
+    rows += fmt::format("{}\t{}\t{}\t{}", change.id, change.amount, note_of(change), kTime);
+    for (int column = kNarrow; column < layout.columns; ++column) {
+      rows += fmt::format("\t{}", change.amount + column);
+    }
+    rows += '\n';
   }
-  pq::Connection db = empty_target(server);
+  pq::Connection db = empty_target(server, layout);
   const Deadline began = Clock::now();
-  pq::CopyIn copy(db, pq::plain_waiter(), sql("COPY synced FROM STDIN"));
-  copy.write(rows);
-  copy.finish();
+  for (int table = 0; table < layout.tables; ++table) {
+    pq::CopyIn copy(db, pq::plain_waiter(), sql("COPY {} FROM STDIN", table_named(table)));
+    copy.write(tables[table]);
+    copy.finish();
+  }
   return seconds_since(began);
+}
+
+std::vector<Change> inserts(std::int64_t count) {
+  std::vector<Change> changes;
+  changes.reserve(count);
+  for (std::int64_t id = 0; id < count; ++id) changes.push_back({"insert", id, id});
+  return changes;
+}
+
+Cost checked_cost_of_sync(const Server& server, const std::vector<Change>& changes, Layout layout) {
+  const std::string expected = digest(server, layout);
+  const Cost cost = cost_of_sync(server, changes, layout);
+  if (digest(server, layout) == expected) return cost;
+  throw Error(sqlstate::kDataCorrupted, "sync gave other rows");
 }
 
 }  // namespace
@@ -135,18 +192,23 @@ double seconds_of_copy(const Server& server, const std::vector<Change>& changes)
 std::vector<Figure> sync_from_kafka(const Server& server, const LoadOptions& load) {
   const std::vector<Change> changes = mixed_stream(load.rows / 4);
   const double statements = seconds_of_statements(server, changes);
-  const std::string expected = digest(server);
-  const Cost usual = cost_of_sync(server, changes);
-  if (digest(server) != expected) throw Error(sqlstate::kDataCorrupted, "sync gave other rows");
-  const double copy = seconds_of_copy(server, changes);
-  const Cost tenfold = cost_of_sync(server, mixed_stream(10 * std::ssize(changes)));
-  server.connect().execute(sql("DROP SCHEMA cleave_sync CASCADE; DROP TABLE synced"));
+  const Cost mixed = checked_cost_of_sync(server, changes, {kNarrow, 1});
   const auto count = static_cast<double>(changes.size());
-  return {{"cleave sync, a mixed stream", "changes/s", count / usual.seconds, "prepared statements",
-           count / statements, at_least_times(10)},
-          {"cleave sync, time", "s", usual.seconds, "bare COPY", copy, at_most_times(2)},
-          {"cleave sync peak memory, tenfold backlog", "MB", tenfold.megabytes, "usual backlog",
-           usual.megabytes, Target{.limit = 512}}};
+  std::vector<Figure> figures{{"cleave sync, a mixed stream", "changes/s", count / mixed.seconds,
+                               "prepared statements", count / statements, at_least_times(10)}};
+  for (const Layout layout : {Layout{kNarrow, 1}, {50, 1}, {kNarrow, 200}, {50, 200}}) {
+    const std::int64_t rows = load.rows / (layout.columns == kNarrow ? 4 : 16);
+    const double copy = seconds_of_copy(server, inserts(rows), layout);
+    const Cost usual = checked_cost_of_sync(server, inserts(rows), layout);
+    const Cost tenfold = cost_of_sync(server, inserts(10 * rows), layout);
+    const std::string name = fmt::format("cleave sync, {} columns, {}", layout.columns,
+                                         layout.tables == 1 ? "one table" : "200 tables");
+    figures.push_back({name, "s", usual.seconds, "bare COPY", copy, at_most_times(1.3)});
+    figures.push_back({name + ", peak memory, tenfold backlog", "MB", tenfold.megabytes,
+                       "usual backlog", usual.megabytes, Target{.limit = 256}});
+  }
+  server.connect().execute(sql("DROP SCHEMA cleave_sync, synced CASCADE"));
+  return figures;
 }
 
 }  // namespace cleave::test

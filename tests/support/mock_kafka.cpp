@@ -78,12 +78,16 @@ void MockKafka::produce(const std::string& topic, const std::vector<KafkaMessage
   const kafka::Handle<rd_kafka_topic_t> handle(
       rd_kafka_topic_new(producer.get(), topic.c_str(), nullptr));
   for (const auto& [key, value, partition, headers] : messages) {
-    if (rd_kafka_produce(handle.get(), partition, RD_KAFKA_MSG_F_COPY,
-                         value ? const_cast<char*>(value->data()) : nullptr,
-                         value ? value->size() : 0, key ? key->data() : nullptr,
-                         key ? key->size() : 0, nullptr) != 0) {
-      require_success(rd_kafka_last_error());
+    rd_kafka_headers_t* list = rd_kafka_headers_new(headers.size());
+    for (const auto& [name, text] : headers) {
+      rd_kafka_header_add(list, name.c_str(), -1, text.data(), std::ssize(text));
     }
+    require_success(rd_kafka_producev(
+        producer.get(), RD_KAFKA_VTYPE_RKT, handle.get(), RD_KAFKA_VTYPE_PARTITION, partition,
+        RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE,
+        value ? value->data() : nullptr, value ? value->size() : 0, RD_KAFKA_VTYPE_KEY,
+        key ? key->data() : nullptr, key ? key->size() : 0, RD_KAFKA_VTYPE_HEADERS, list,
+        RD_KAFKA_VTYPE_END));
   }
   require_success(rd_kafka_flush(producer.get(), kTimeoutMs));
 }

@@ -39,7 +39,7 @@ class MockKafka {
 
   // For another number of partitions than kPartitions, which is all that messages() reads.
   void create_topic(const std::string& topic, int partitions);
-  // Returns once the broker has them. Headers are not sent.
+  // Returns once the broker has them.
   void produce(const std::string& topic, const std::vector<KafkaMessage>& messages);
   // All that the topic holds now, one partition after the other.
   std::vector<KafkaMessage> messages(const std::string& topic) const;

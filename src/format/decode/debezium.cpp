@@ -31,6 +31,7 @@ struct Source {
       if (name == "ts_ms") time = &member;
       if (name == "connector") connector = member.text;
       if (name == "stream" && member.is_string()) stream = &member;
+      if (name == "lsn") lsn = member.text;
       if (name == "node") node = &member;
       if (name == "commit_lsn") commit = &member;
       if (name == "index" && !member.is_null()) index = &member;
@@ -41,6 +42,7 @@ struct Source {
 
   const Json* time = &kNull;
   std::string_view connector;
+  std::string_view lsn;
   // Only cleave stream writes these.
   const Json* stream = nullptr;
   const Json* node = nullptr;
@@ -120,6 +122,13 @@ class DebeziumDecoder final : public Decoder {
     decoded.absent = absent_;
     decoded.spells_nulls = true;
     decoded.dropped_nul = context_.dropped_nul;
+    if (context_.origin == Origin::debezium && (operation == "c" || operation == "d")) {
+      std::uint64_t position = 0;
+      std::from_chars(source_.lsn.begin(), source_.lsn.end(), position);
+      decoded.event.position = Lsn{position};
+      decoded.event.inherits = operation == "c" && position != 0 && !decoded.event.old_key &&
+                               std::ranges::any_of(after_, &Field::unchanged);
+    }
     if (context_.origin != Origin::cleave) return decoded;
     if (source_.index != nullptr) decoded.stamp = stamp_in(source_);
     if (decoded.stamp && operation == "c" && decoded.event.old_key) decoded.half = Half::arriving;

@@ -33,6 +33,10 @@ struct Event {
   // Whether a tuple also has binary values, which only the target's rows can settle. In `row`, each
   // is an edit (edit.h) of the earlier value. In `old_key`, it is text that may have been made up.
   bool needs_lookup = false;
+  // Debezium's connector for PostgreSQL sends a change of key as a delete and an insert with one
+  // position. If the insert inherits, its unchanged values are those of the deleted row.
+  bool inherits = false;
+  Lsn position{};
 };
 
 // Where an event of cleave stream stands among its node's. A repeat has the same.

@@ -93,5 +93,37 @@ TEST_F(Sync, TakesEqualKeysForOneHoweverTheyAreSpelled) {
   }
 }
 
+TEST_F(Sync, DeletesByATombstoneThatHasLostItsDelete) {
+  kafka.produce(topic, {created(1, 0), created(2, 0), {R"({"id":1})", std::nullopt, 0}});
+  expect_drained(kDebezium);
+  EXPECT_EQ(rows(), "2|0");
+}
+
+TEST_F(Sync, KeepsALargeValueThroughDebeziumsChangeOfKey) {
+  db.execute(sql("ALTER TABLE t ADD body text; INSERT INTO t VALUES (1, 0, 'large')"));
+  std::vector<KafkaMessage> messages;
+  const std::array partitions{3, 3, 0, 2, 1};
+  for (int id = 1; id < 5; ++id) {
+    const auto half = [&](int key, const std::string& members, const char* header) {
+      return KafkaMessage{
+          fmt::format(R"({{"id":{}}})", key),
+          fmt::format(R"({{"source":{{"connector":"postgresql","lsn":{}}},{}}})", id, members),
+          partitions.at(key - 1),
+          {{header, "{}"}}};
+    };
+    messages.push_back(
+        half(id, fmt::format(R"("op":"d","before":{{"id":{}}})", id), "__debezium.newkey"));
+    messages.push_back({messages.back().key, std::nullopt, messages.back().partition});
+    messages.push_back(half(
+        id + 1,
+        fmt::format(R"("op":"c","after":{{"id":{},"n":0,"body":"__debezium_unavailable_value"}})",
+                    id + 1),
+        "__debezium.oldkey"));
+  }
+  kafka.produce(topic, messages);
+  expect_drained({{"s.type", "debezium"}, {"merge.batch.size", "1"}});
+  EXPECT_EQ(rows(), "5|0|large");
+}
+
 }  // namespace
 }  // namespace cleave::test
