@@ -108,6 +108,7 @@ TEST_F(Sync, KeepsLargeValuesThroughChangesOfKeyAndDropsTheStreamsRepeats) {
 
 TEST_F(Sync, RefusesADeleteByAMadeUpPartOfTheKey) {
   db.execute(sql("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, n)"));
+  db.execute(sql("INSERT INTO t VALUES (1, 5)"));
   kafka.produce(topic,
                 {{R"({"id":1})", R"({"op":"d","source":{"ts_ms":1},"before":{"id":1,"n":0}})"}});
   expect_failure(drain({{"s.type", "debezium"}}), R"(does not give column "n")");
