@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "feed/kafka_sink.h"
+#include "kafka/consumer.h"
 #include "support/mock_kafka.h"
 #include "support/results.h"
 #include "support/wait.h"
-#include "sync/consumer.h"
 
 namespace cleave::test {
 namespace {
@@ -66,24 +66,18 @@ TEST_F(KafkaClient, ASettingThatWouldLoseMessagesIsRefusedInAnySpelling) {
 // A drain ends by this where the last offset is a transaction's marker.
 TEST_F(KafkaClient, ADrainHearsOfAPartitionsEndAgainAfterGoingBack) {
   kafka.produce("events", {{.value = "only"}});
-  sync::SourceConfig source;
-  source.group = "drain";
-  source.kafka = {{"bootstrap.servers", kafka.brokers()}};
-  sync::Consumer consumer(source);
+  kafka::Consumer consumer({{"bootstrap.servers", kafka.brokers()}});
   const auto next_kind = [&] {
-    std::optional<sync::Consumer::Delivery> delivery;
+    std::optional<kafka::Delivery> delivery;
     wait_until("a message",
                [&] { return (delivery = consumer.poll(Milliseconds{10})).has_value(); });
     return delivery->kind;
   };
-  const sync::TopicPositions start{{"events", {{sync::Partition{0}, sync::Offset{0}}}}};
-  consumer.read_from(start);
-  for (const bool pause : {false, true, false}) {
-    EXPECT_EQ(next_kind(), sync::Consumer::Delivery::Kind::message);
-    EXPECT_EQ(next_kind(), sync::Consumer::Delivery::Kind::end_of_partition);
-    if (pause) consumer.set_paused(start, true);
-    if (pause) consumer.set_paused(start, false);
-    consumer.go_back_to(start);
+  for (const bool stop : {false, true, false}) {
+    consumer.start("events", kafka::Partition{0}, kafka::Offset{0});
+    EXPECT_EQ(next_kind(), kafka::Delivery::Kind::message);
+    EXPECT_EQ(next_kind(), kafka::Delivery::Kind::end_of_partition);
+    if (stop) consumer.stop("events", kafka::Partition{0});
   }
 }
 
