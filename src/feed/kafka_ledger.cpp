@@ -35,16 +35,16 @@ std::vector<std::string> fields_of(std::string_view text) {
 KafkaLedger::KafkaLedger(kafka::Settings settings, StreamName stream)
     : stream_(std::move(stream)),
       topic_(topic_of(stream_)),
-      consumer_(for_ledger(std::move(settings))) {}
+      consumer_(for_ledger(settings)),
+      asker_(std::in_place, for_ledger(std::move(settings))) {}
 
-bool KafkaLedger::exists() { return !consumer_.partitions_of({topic_}).empty(); }
+bool KafkaLedger::exists() { return !asker_->partitions_of({topic_}).empty(); }
 
 std::optional<Bookmark> KafkaLedger::read(pq::Waiter& waiter) {
   const kafka::TopicPositions partition{{topic_, {{kPartition, {}}}}};
-  const kafka::Offset end = consumer_.ends_of(partition).at(topic_).at(kPartition);
-  kafka::Offset next = consumer_.beginnings_of(partition).at(topic_).at(kPartition);
-  // Questions would queue behind a fetch that waits, so this one does not until they are asked.
-  if (next < end) consumer_.start(topic_, kPartition, std::nullopt);
+  const kafka::Offset end = asker_->ends_of(partition).at(topic_).at(kPartition);
+  kafka::Offset next = asker_->beginnings_of(partition).at(topic_).at(kPartition);
+  consumer_.start(topic_, kPartition, next);
   for (Deadline limit = after(kSilence); next < end;) {
     const std::optional<kafka::Delivery> entry = consumer_.poll(Milliseconds{100});
     if (!entry) {
@@ -56,9 +56,8 @@ std::optional<Bookmark> KafkaLedger::read(pq::Waiter& waiter) {
     next = entry->kind == kafka::Delivery::Kind::message ? kafka::next(entry->offset) : end;
     limit = after(kSilence);
   }
-  consumer_.stop(topic_, kPartition);
   const bool emptied = forget_empty_topics();
-  consumer_.start(topic_, kPartition, next);
+  asker_.reset();
   if (positions_.empty()) return std::nullopt;
   const auto own = positions_.find(stream_.id);
   if (own == positions_.end()) return Bookmark{.position = {}, .same_source = false};
@@ -97,7 +96,7 @@ bool KafkaLedger::forget_empty_topics() {
   if (uses_.empty()) return false;
   std::set<std::string> names;
   for (const auto& [name, users] : uses_) names.insert(name);
-  kafka::TopicPositions existing = consumer_.partitions_of(names);
+  kafka::TopicPositions existing = asker_->partitions_of(names);
   bool had_own = false;
   bool has_own = false;
   for (const std::string& name : names) {
@@ -112,7 +111,7 @@ bool KafkaLedger::forget_empty_topics() {
     }
     const auto is_empty = [](const auto& end) { return end.second.value() == 0; };
     if (partitions.empty() ||
-        std::ranges::all_of(consumer_.ends_of({{name, partitions}}).at(name), is_empty)) {
+        std::ranges::all_of(asker_->ends_of({{name, partitions}}).at(name), is_empty)) {
       uses_.erase(name);
     } else {
       has_own |= own;

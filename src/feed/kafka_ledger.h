@@ -56,6 +56,8 @@ class KafkaLedger {
   StreamName stream_;
   std::string topic_;
   kafka::Consumer consumer_;
+  // Until the entries are read. Questions would queue behind the other's fetches, which wait.
+  std::optional<kafka::Consumer> asker_;
   // By the stream's id, of those with the same names as this one.
   std::map<std::string, Lsn> positions_;
   // By topic and the stream's id.
