@@ -41,7 +41,7 @@ class TopicArchiver {
     try {
       while (!survey()) waiter_.sleep_until(after(Milliseconds{200}));
       for (const Offsets targets = ends_; !(source_.drain && reached(targets));) turn();
-      commit();
+      commit(is_same_topic() || survey());
       archive_.register_all(waiter_);
     } catch (const program::Stopped&) {
       // What was read since the last survey may be of another topic.
@@ -73,7 +73,7 @@ class TopicArchiver {
       if (!delivery) break;
       take(*delivery);
     }
-    if (Clock::now() >= commit_at_) commit();
+    if (Clock::now() >= commit_at_) commit(survey());
     archive_.register_some();
     waiter_.wait({}, Deadline{});
   }
@@ -88,6 +88,7 @@ class TopicArchiver {
 
   // Learns which topic this is and where its partitions end, and begins to read new ones.
   bool survey() {
+    const Time asked = now();
     kafka::TopicIdentity identity;
     try {
       kafka::TopicPositions ends = consumer_.ends_of(consumer_.partitions_of({source_.topic}));
@@ -105,6 +106,7 @@ class TopicArchiver {
       return false;
     }
     answered_ = Clock::now();
+    surveyed_ = asked;
     check_identity(identity);
     for (const auto& [id, end] : ends_) {
       if (!partitions_.contains(id)) start(id, end);
@@ -112,6 +114,21 @@ class TopicArchiver {
     std::uint64_t& count = archive_.state().counts["partitions"];
     count = std::max<std::uint64_t>(count, ends_.size());
     return true;
+  }
+
+  // The end of a drain needs no newer ends than those it has reached.
+  bool is_same_topic() {
+    for (const auto& entry : partitions_) {
+      consumer_.stop(source_.topic, kafka::Partition{entry.first.value()});
+    }
+    try {
+      const auto found = consumer_.identities_of({source_.topic});
+      const State& state = archive_.state();
+      return !found.empty() &&
+             !kafka::mismatch({state.cluster, state.topic_id}, found.begin()->second);
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   void bear(const Error& error) {
@@ -196,7 +213,7 @@ class TopicArchiver {
     }
     if (!partition.first_pending) partition.first_pending = offset;
     ++partition.next;
-    if (archive_.full()) commit();
+    if (archive_.full()) commit(survey());
   }
 
   void note_positions() {
@@ -259,16 +276,14 @@ class TopicArchiver {
     read_on(id);
   }
 
-  void commit() {
-    // Without a fresh answer, a silent partition may be out of reach rather than idle.
-    const Time asked = now();
-    const bool answered = survey();
+  // Without an answer to the last survey, a silent partition may be out of reach rather than idle.
+  void commit(bool answered) {
     std::vector<Progress> progress;
     for (auto& [id, partition] : partitions_) {
       const std::optional<Time> time = partition.clock.advance();
       if (!answered) continue;
       const bool idle = ends_.contains(id) && is_at(id, ends_.at(id));
-      progress.push_back({id, partition.doubted ? 0 : partition.next, idle ? asked : time});
+      progress.push_back({id, partition.doubted ? 0 : partition.next, idle ? surveyed_ : time});
     }
     note_positions();
     archive_.commit(progress);
@@ -290,6 +305,7 @@ class TopicArchiver {
   TimeReader times_;
   std::map<PartitionId, Partition> partitions_;
   Offsets ends_;
+  Time surveyed_;
   Deadline answered_ = Clock::now();
   Deadline commit_at_ = after(interval_);
   Ticker warnings_{std::chrono::seconds{30}};

@@ -152,7 +152,9 @@ TimeReader::~TimeReader() = default;
 std::optional<Time> TimeReader::read(std::string_view message) {
   if (message.size() > kLargestMessage) return std::nullopt;
   std::string& padded = parser_->padded;
-  padded.assign(message).append(simdjson::SIMDJSON_PADDING, ' ');
+  padded.resize(std::max(padded.size(), message.size() + simdjson::SIMDJSON_PADDING));
+  message.copy(padded.data(), message.size());
+  padded[message.size()] = ' ';
   json::document document;
   json::object object;
   if (parser_->parser.iterate(padded.data(), message.size(), padded.size()).get(document) ||

@@ -49,7 +49,9 @@ class TimePartitioner final : public Partitioner {
   std::optional<Folder> folder_of(PartitionId /*partition*/, Offset /*offset*/,
                                   std::optional<Time> time) const override {
     if (!time || *time < Time{} || *time >= kEndOfTime) return std::nullopt;
-    return at(*time, zone_);
+    if (last_time_ != time) last_folder_ = at(*time, zone_);
+    last_time_ = time;
+    return last_folder_;
   }
 
   std::string path(Folder folder) const override {
@@ -88,6 +90,9 @@ class TimePartitioner final : public Partitioner {
 
   TimeLayout layout_;
   cctz::time_zone zone_;
+  // Messages in a row tend to have one time.
+  mutable std::optional<Time> last_time_;
+  mutable Folder last_folder_;
 };
 
 // Each partition is a series of its own, or an idle one would keep every folder open.

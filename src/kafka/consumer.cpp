@@ -41,6 +41,7 @@ Consumer::Consumer(Settings settings)
 
 Consumer::~Consumer() {
   message_.reset();
+  taken_.clear();
   for (const auto& [topic, partition] : started_) {
     rd_kafka_consume_stop(topics_.at(topic).get(), partition.value());
   }
@@ -120,11 +121,29 @@ void Consumer::start(const std::string& topic, Partition partition, std::optiona
 void Consumer::stop(const std::string& topic, Partition partition) {
   if (started_.erase({topic, partition}) == 0) return;
   rd_kafka_consume_stop(handle_of(topic), partition.value());
+  std::erase_if(taken_, [&](const auto& message) {
+    return message->partition == partition.value() && message->rkt != nullptr &&
+           topic == rd_kafka_topic_name(message->rkt);
+  });
+}
+
+void Consumer::take_some(Milliseconds wait) {
+  std::array<rd_kafka_message_t*, 256> messages{};
+  // With a time limit, this would wait until it has them all.
+  ssize_t count = rd_kafka_consume_batch_queue(queue_.get(), 0, messages.data(), messages.size());
+  if (count <= 0 && wait.count() != 0) {
+    messages[0] = rd_kafka_consume_queue(queue_.get(), static_cast<int>(wait.count()));
+    count = messages[0] == nullptr ? 0 : 1;
+  }
+  while (count > 0) taken_.emplace_back(messages.at(--count));
 }
 
 std::optional<Delivery> Consumer::poll(Milliseconds wait) {
-  message_.reset(rd_kafka_consume_queue(queue_.get(), static_cast<int>(wait.count())));
-  if (!message_) return std::nullopt;
+  message_.reset();
+  if (taken_.empty()) take_some(wait);
+  if (taken_.empty()) return std::nullopt;
+  message_ = std::move(taken_.back());
+  taken_.pop_back();
   const rd_kafka_message_t& message = *message_;
   Delivery delivery{Delivery::Kind::message,
                     message.rkt != nullptr ? rd_kafka_topic_name(message.rkt) : "",

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "base/clock.h"
 #include "kafka/client.h"
@@ -64,12 +65,16 @@ class Consumer {
  private:
   rd_kafka_topic_t* handle_of(const std::string& topic);
   TopicPositions look_up(const TopicPositions& partitions, Offset logical);
+  void take_some(Milliseconds wait);
   std::optional<Delivery> fault(Delivery delivery);
 
   Handle<rd_kafka_t> client_;
   std::map<std::string, Handle<rd_kafka_topic_t>> topics_;
   Handle<rd_kafka_queue_t> queue_;
   Handle<rd_kafka_message_t> message_;
+  // Taken from the queue together, which spares a lock and a look at the clock for each. The next
+  // is last.
+  std::vector<Handle<rd_kafka_message_t>> taken_;
   std::set<std::pair<std::string, Partition>> started_;
   std::string last_warning_;
 };
