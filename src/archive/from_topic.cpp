@@ -174,10 +174,10 @@ class TopicArchiver {
     State& state = archive_.state();
     Partition& partition = partitions_[id];
     const auto stored = state.positions.find(id);
-    // A partition that was added after the archive began is owed from its very first message.
+    // One that is empty, or was added after the archive began, is owed from its first message.
     const std::uint64_t count = state.counts["partitions"];
     const bool added = count > 0 && static_cast<std::uint64_t>(id.value()) >= count;
-    partition.known = stored != state.positions.end() || added;
+    partition.known = stored != state.positions.end() || added || end == 0;
     if (stored != state.positions.end()) partition.next = static_cast<Offset>(stored->second.major);
     partition.doubted = partition.next > end;
     read_on(id);

@@ -219,7 +219,7 @@ TEST_F(RealKafka, RetentionThatPassesTheStoredOffsetStopsBothReaders) {
   EXPECT_EQ(archived().size(), 5);
 }
 
-TEST_F(RealKafka, DISABLED_OffsetsAreNotAppliedToATopicThatWasMadeAgain) {
+TEST_F(RealKafka, OffsetsAreNotAppliedToATopicThatWasMadeAgain) {
   broker.create_topic(topic, 1);
   KafkaProducer(broker).send(topic, inserts(1, 3));
   insert(1, 3);
@@ -234,7 +234,7 @@ TEST_F(RealKafka, DISABLED_OffsetsAreNotAppliedToATopicThatWasMadeAgain) {
   EXPECT_EQ(archived().size(), 3);
 }
 
-TEST_F(RealKafka, DISABLED_RunningReadersNoticeATopicThatIsMadeAgain) {
+TEST_F(RealKafka, RunningReadersNoticeATopicThatIsMadeAgain) {
   broker.create_topic(topic, 1);
   KafkaProducer(broker).send(topic, inserts(1, 3));
   insert(1, 3);
