@@ -71,7 +71,9 @@ Lsn require_slot(Session& node, const std::string& slot, std::optional<Lsn> conf
   }
   if (!confirmed) return *position;
   if (*position > *confirmed) {
-    if (node.value<bool>(sql("SELECT count(*) > 0 FROM pg_replication_slots WHERE slot_name = {} AND active", Text{slot}))) {
+    if (node.value<bool>(
+            sql("SELECT count(*) > 0 FROM pg_replication_slots WHERE slot_name = {} AND active",
+                Text{slot}))) {
       throw Error(sqlstate::kInUse, "slot \"{}\" is active for another client", slot);
     }
     throw Error(kChangesLost, "changes are lost: slot \"{}\" has moved on", slot)
