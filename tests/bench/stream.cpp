@@ -54,14 +54,10 @@ class Backlog {
     server.connect().execute(sql("DROP DATABASE IF EXISTS streamed WITH (FORCE)"));
     server.connect().execute(sql("CREATE DATABASE streamed"));
     end_ = write_backlog(db_.emplace(server.connect("streamed")), shape, rows);
-    tables_ = shape.tables;
   }
 
   Cost stream() {
-    MockKafka kafka;
-    for (int table = 0; table < tables_; ++table) {
-      kafka.create_topic(fmt::format("cleave.public.t{}", table), MockKafka::kPartitions);
-    }
+    const MockKafka kafka;
     return read({"cleave", "stream", "--source", conninfo_, "--publication", "feed", "--slot",
                  "run", "--brokers", kafka.brokers(), "--drain"});
   }
@@ -87,7 +83,6 @@ class Backlog {
   std::string conninfo_;
   std::optional<pq::Connection> db_;
   Lsn end_;
-  int tables_ = 0;
   std::filesystem::path output_ = new_folder() / "out";
 };
 
