@@ -11,7 +11,8 @@ RDKAFKA_LIBS := $(shell pkg-config --libs rdkafka)
 else
 RDKAFKA := $(CLEAVE_DOWNLOADS)/librdkafka-at-least-$(RDKAFKA_MINIMUM)
 CLEAVE_CXXFLAGS += -isystem $(RDKAFKA)/include
-RDKAFKA_LIBS := $(RDKAFKA)/lib/librdkafka.a -Wl,--exclude-libs,librdkafka.a \
+# Debian 12's ld turns one of its pushes of an address into a call, unless told not to relax.
+RDKAFKA_LIBS := $(RDKAFKA)/lib/librdkafka.a -Wl,--exclude-libs,librdkafka.a -Wl,--no-relax \
 	-llz4 -lsasl2 -lssl -lcrypto -lcurl -lzstd -lz
 
 librdkafka:
