@@ -48,6 +48,7 @@ void run_stream(const Arguments& arguments) {
     std::unique_ptr<feed::Sink> sink = sink_from(arguments, options.patience, waiter);
     if (!registry.urls.empty()) {
       source.format.schemas = true;
+      source.format.fixed_schemas = true;
       sink = std::make_unique<feed::AvroSink>(
           std::move(sink), format::avro::Registry(registry, {options.patience, &waiter}));
     }

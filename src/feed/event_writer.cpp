@@ -104,13 +104,14 @@ void EventWriter::write(const TableFormat& table, const Event& event) {
   if (position_ <= last_written_) return;
   const fmt::format_int now(
       std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count());
-  value_ = table.opening();
+  value_.clear();
+  table.append_opening(value_, event.before, event.after);
   value_ += R"({"before":)";
   append_row_or_null(value_, table, event.before);
   value_ += R"(,"after":)";
   append_row_or_null(value_, table, event.after);
   const fmt::format_int change(change_.value());
-  value_.append(R"(,"source":{)").append(table.source());
+  table.append_source(value_ += R"(,"source":{)", event.before, event.after);
   value_.append(transaction_[0]).append(change.data(), change.size());
   value_.append(transaction_[1]).append(change.data(), change.size());
   value_ += transaction_[2];

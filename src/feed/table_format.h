@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ struct StreamFormat {
   bool truncates = true;
   // Tells this stream's events, and their positions, from those of any other database or slot.
   std::string id{};
+  // Whether a table has one schema, also for values that do not suit it. Otherwise an event with
+  // such a value has a schema of its own.
+  bool fixed_schemas = false;
 };
 
 // One value for each field.
@@ -41,10 +45,12 @@ class TableFormat {
   const std::vector<std::size_t>& key() const { return key_; }
   // A compacted topic takes no record without a key. This one is no row's. Empty without a key.
   const std::string& truncate_key() const { return truncate_key_; }
-  // The members of `source` that are the same in all the table's events.
-  const std::string& source() const { return source_; }
+  // The members of an event's `source` that depend on the table and its rows.
+  void append_source(std::string& out, std::optional<RowValues> before,
+                     std::optional<RowValues> after) const;
   // What goes before and after an event's payload.
-  const std::string& opening() const { return value_opening_; }
+  void append_opening(std::string& out, std::optional<RowValues> before,
+                      std::optional<RowValues> after) const;
   std::string_view closing() const { return value_opening_.empty() ? "" : "}"; }
 
   void append_row(std::string& out, RowValues row) const;
@@ -52,6 +58,11 @@ class TableFormat {
   void write_key(std::string& out, RowValues row) const;
 
  private:
+  bool suits_usual_schema(std::optional<RowValues> row,
+                          const std::vector<std::size_t>& columns) const;
+  std::string row_schema(std::optional<RowValues> row, const std::vector<std::size_t>& columns,
+                         std::string_view suffix) const;
+  std::string value_opening(std::optional<RowValues> before, std::optional<RowValues> after) const;
   void append_fields(std::string& out, RowValues row,
                      const std::vector<std::size_t>& columns) const;
 
@@ -60,6 +71,7 @@ class TableFormat {
   std::vector<std::string> labels_;
   std::vector<std::size_t> all_;
   std::vector<std::size_t> key_;
+  bool schemas_vary_;
   std::string topic_;
   std::string owner_;
   std::string truncate_key_;

@@ -128,12 +128,11 @@ std::string_view append_day(std::string& out, Count days_since_1970) {
 }
 
 void append_date(std::string& out, Count days_since_1970) {
-  using DayLimits = std::numeric_limits<std::int32_t>;
-  // Debezium's own infinities have overflowed, and both lie far before PostgreSQL's first day.
-  constexpr Count kOverflowedInfinity = -2'147'472'692;
-  if (days_since_1970 == DayLimits::max() || days_since_1970 == kOverflowedInfinity) {
+  // Some versions of Debezium let infinity overflow, and cleave 0.1 wrote the ends of 32 bits.
+  if (days_since_1970 == kInfiniteDate || days_since_1970 == kMinusInfiniteDate - 1 ||
+      days_since_1970 == INT32_MAX) {
     out += "infinity";
-  } else if (days_since_1970 == DayLimits::min() || days_since_1970 == kOverflowedInfinity + 1) {
+  } else if (days_since_1970 == kMinusInfiniteDate || days_since_1970 == INT32_MIN) {
     out += "-infinity";
   } else {
     out += append_day(out, days_since_1970);
@@ -141,10 +140,7 @@ void append_date(std::string& out, Count days_since_1970) {
 }
 
 void append_timestamp(std::string& out, Count since_1970, Unit unit, bool with_zone) {
-  // No source that counts in nanoseconds has a finite time at the very ends of 64 bits.
-  const bool saturated =
-      unit == Unit::nano && (since_1970 == Limits::max() || since_1970 == Limits::min());
-  if (saturated || is_infinite(since_1970)) {
+  if (is_infinite(since_1970)) {
     out += since_1970 > 0 ? "infinity" : "-infinity";
     return;
   }

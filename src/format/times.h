@@ -18,12 +18,15 @@ enum class Unit : std::int32_t { milli = 1'000, micro = 1'000'000, nano = 1'000'
 inline constexpr std::int64_t kSecondsPerDay = 86'400;
 inline constexpr std::int64_t kNanosecondsPerDay = kSecondsPerDay * 1'000'000'000;
 
-// Debezium's infinite timestamps, in any unit.
+// Debezium's infinities. A timestamp's are these in any unit, or else the very ends of 64 bits.
 inline constexpr std::int64_t kInfinity = 9'223'372'036'825'200'000;
 inline constexpr std::int64_t kMinusInfinity = -9'223'372'036'832'400'000;
+inline constexpr std::int64_t kInfiniteDate = 2'146'033'979;
+inline constexpr std::int64_t kMinusInfiniteDate = -2'147'472'691;
 
 inline bool is_infinite(Count since_1970) {
-  return since_1970 == kInfinity || since_1970 == kMinusInfinity;
+  return since_1970 == kInfinity || since_1970 == kMinusInfinity || since_1970 == INT64_MAX ||
+         since_1970 == INT64_MIN;
 }
 
 // Takes a date in ISO 8601 or PostgreSQL's ISO style off the front, and " BC" off the back.

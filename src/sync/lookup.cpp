@@ -49,9 +49,11 @@ void Lookup::fetch(std::span<const Event> events) {
   for (const Event& event : events) {
     if (!event.needs_lookup && !(event.row && event.row->has_unchanged())) continue;
     wanted_keys.insert(key_of(event.old_key ? *event.old_key : *event.row));
-    const Values values = event.row ? values_of(*event.row) : Values{};
+    const Values values = values_of(event.row ? *event.row : *event.old_key);
     for (std::size_t column = 0; column < values.size(); ++column) {
-      if (values[column].kind == Kind::binary) wanted_columns.insert(column);
+      if (shape_.columns[column].in_key) continue;
+      if (values[column].kind == (event.row ? Kind::binary : Kind::text))
+        wanted_columns.insert(column);
     }
   }
   const std::vector<Key> keys(wanted_keys.begin(), wanted_keys.end());
@@ -86,40 +88,58 @@ void Lookup::fetch(std::span<const Event> events) {
   }
 }
 
-// A delete that finds no row is a repeat, unless its row is there under the values it should have
-// had.
-void Lookup::require_no_other(Tuple doubtful) const {
-  const Values values = values_of(doubtful);
-  std::vector<Sql> conditions{sql("true")};
-  std::vector<std::size_t> sure_parts;
+// A delete that does not find the row it describes is a repeat, unless that row is there under
+// another key.
+void Lookup::require_no_other(const Values& doubtful, bool found) const {
+  std::vector<Sql> same_key;
+  std::vector<Sql> same_rest{sql("true")};
   std::string_view made_up;
-  std::size_t part = 0;
-  for (std::size_t at = 0; at < values.size(); ++at) {
+  bool any_sure = false;
+  for (std::size_t at = 0; at < doubtful.size(); ++at) {
     const TargetColumn& column = shape_.columns[at];
-    if (!column.in_key) continue;
-    if (values[at].kind == Kind::binary) {
+    if (doubtful[at].kind == Kind::null) continue;
+    const Identifier name{column.name};
+    const Sql value = typed(doubtful[at].bytes, column);
+    // Not every type has equality.
+    const Sql equal =
+        column.in_key ? sql("{} = {}", name, value) : sql("{}::text = {}::text", name, value);
+    if (column.in_key) same_key.push_back(equal);
+    if (doubtful[at].kind == Kind::binary) {
       made_up = column.name;
     } else {
-      conditions.push_back(
-          sql("{} = {}", Identifier{column.name}, typed(values[at].bytes, column)));
-      sure_parts.push_back(part);
+      same_rest.push_back(equal);
+      any_sure |= column.in_key;
     }
-    ++part;
   }
-  const Key key = key_of(doubtful);
-  const auto is_namesake = [&](const auto& row) {
-    return row.second && std::ranges::all_of(sure_parts, [&](std::size_t each) {
-             return row.first[each] == key[each];
-           });
+  const auto is_described = [&](const auto& row) {
+    std::size_t part = 0;
+    for (std::size_t at = 0; row.second && at < doubtful.size(); ++at) {
+      const std::string_view bytes =
+          shape_.columns[at].in_key ? row.first[part++] : (*row.second)[at].bytes;
+      if (doubtful[at].kind == Kind::text && doubtful[at].bytes != bytes) return false;
+    }
+    return row.second.has_value();
   };
-  if (std::ranges::none_of(rows_, is_namesake) &&
-      (emptied_ || !target_.value<bool>(sql("SELECT EXISTS (SELECT FROM {} WHERE {})", table(),
-                                            Sql::join(conditions, " AND "))))) {
+  if ((found || any_sure) && std::ranges::none_of(rows_, is_described) &&
+      (emptied_ ||
+       !target_.value<bool>(sql("SELECT EXISTS (SELECT FROM {} WHERE {} AND NOT ({}))", table(),
+                                Sql::join(same_rest, " AND "), Sql::join(same_key, " AND "))))) {
     return;
   }
   throw Error(kUnreadable, "a delete does not give column \"{}\" of the key of {}", made_up,
               to_sql(shape_.name).text())
       .with_detail("Give the source table REPLICA IDENTITY FULL, or the target's primary key.");
+}
+
+// Whether a delete describes its row, and with no value that this one has.
+bool Lookup::contradicts(const Values& row, const Values& described) const {
+  bool any = false;
+  for (std::size_t at = 0; at < row.size(); ++at) {
+    if (shape_.columns[at].in_key || described[at].kind != Kind::text) continue;
+    if (described[at] == row[at]) return false;
+    any = true;
+  }
+  return any;
 }
 
 void Lookup::follow(Event& event) {
@@ -133,9 +153,11 @@ void Lookup::follow(Event& event) {
   const bool unsettled = std::exchange(event.needs_lookup, false);
   if (!event.row) {
     if (!unsettled) return;
-    if (!earlier) require_no_other(*event.old_key);
     Values key = values_of(*event.old_key);
-    for (Value& value : key) value.kind = value.kind == Kind::binary ? Kind::text : value.kind;
+    if (!earlier || contradicts(*earlier, key)) require_no_other(key, earlier.has_value());
+    for (std::size_t at = 0; at < key.size(); ++at) {
+      key[at] = shape_.columns[at].in_key ? Value{Kind::text, key[at].bytes} : Value{};
+    }
     event.old_key = keep(key);
     return;
   }

@@ -24,7 +24,8 @@ class Lookup {
   Key key_of(change::Tuple tuple) const;
   Sql table() const;
   void fetch(std::span<const Event> events);
-  void require_no_other(change::Tuple doubtful) const;
+  void require_no_other(const Values& doubtful, bool found) const;
+  bool contradicts(const Values& row, const Values& described) const;
   void follow(Event& event);
   change::Tuple keep(const Values& values);
 

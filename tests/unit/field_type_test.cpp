@@ -20,8 +20,8 @@ TEST(FieldType, CountsTimesInTheUnitOfTheirPrecision) {
   EXPECT_EQ(encoded("timestamp", "2018-06-20 15:13:16.945104"), "1529507596945104");
   EXPECT_EQ(encoded("timestamp", "2018-06-20 15:13:16.945", 3), "1529507596945");
   EXPECT_EQ(encoded("timestamp", "1969-12-31 23:59:59.5"), "-500000");
-  EXPECT_EQ(encoded("timestamp", "infinity"), "9223372036825200000");
-  EXPECT_EQ(encoded("timestamp", "-infinity"), "-9223372036832400000");
+  EXPECT_EQ(encoded("timestamp", "infinity"), "9223372036854775807");
+  EXPECT_EQ(encoded("timestamp", "-infinity", 3), "-9223372036832400000");
   EXPECT_EQ(encoded("time", "24:00:00"), "86400000000");
   EXPECT_EQ(encoded("time", "00:00:01.5", 1), "1500");
   EXPECT_EQ(encoded("date", "2000-03-01"), "11017");
@@ -29,8 +29,8 @@ TEST(FieldType, CountsTimesInTheUnitOfTheirPrecision) {
 }
 
 TEST(FieldType, WritesZonedTimesAndIntervalsInIso8601) {
-  EXPECT_EQ(encoded("timestamptz", "2018-06-20 13:13:16.9+00"), R"("2018-06-20T13:13:16.9Z")");
-  EXPECT_EQ(encoded("timestamptz", "0002-01-01 00:00:00+00 BC"), R"("-0001-01-01T00:00:00Z")");
+  EXPECT_EQ(encoded("timestamptz", "2018-06-20 13:13:16.9+00"), R"("2018-06-20T13:13:16.900000Z")");
+  EXPECT_EQ(encoded("timestamptz", "0002-01-01 00:00:00+00 BC", 0), R"("-0001-01-01T00:00:00Z")");
   EXPECT_EQ(encoded("timetz", "15:13:16+02"), R"("15:13:16+02:00")");
   EXPECT_EQ(encoded("interval", "P1Y2M3DT4H5M6.78S"), R"("P1Y2M3DT4H5M6.78S")");
   EXPECT_EQ(encoded("interval", "PT-5M"), R"("P0Y0M0DT0H-5M0S")");

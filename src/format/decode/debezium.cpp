@@ -85,6 +85,14 @@ bool may_be_filler(const Field& field) {
   return !field.has_value() || !field.encoding->null_by_default;
 }
 
+bool is_zero(const Field& field) {
+  if (!field.has_value()) return true;
+  const std::string_view text = field.value->text;
+  return field.value->size == 0 &&
+         (text.find_first_not_of("0.-") == std::string_view::npos || text == "false" ||
+          text == "AA==" || text.starts_with("1970-01-01"));
+}
+
 class DebeziumDecoder final : public Decoder {
  public:
   DebeziumDecoder(const Shape& shape, const DecoderOptions& options)
@@ -163,7 +171,8 @@ class DebeziumDecoder final : public Decoder {
     if (operation != "d") return upsert(message, operation);
     take(message, "before", before_, true);
     complete_key(before_);
-    event.needs_lookup = context_.origin == Origin::debezium && mark_fillers();
+    event.needs_lookup =
+        context_.origin == Origin::debezium && (doubt_wider_key() || doubt_zero_key());
     event.old_key = tuples_.key(before_);
     return event;
   }
@@ -229,7 +238,7 @@ class DebeziumDecoder final : public Decoder {
 
   // The target's key may be wider than the source's, and a delete by a filler would miss its row.
   // Says whether any of its columns is in doubt.
-  bool mark_fillers() {
+  bool doubt_wider_key() {
     const Payload key = read_key();
     key_columns_.match(key.json, key.schema, from_key_);
     bool named = false;
@@ -246,6 +255,24 @@ class DebeziumDecoder final : public Decoder {
       before_[column].doubtful = from_key_[column].value == nullptr;
     }
     return true;
+  }
+
+  // Under an identity index, the fillers are in the primary key, even in the message's key.
+  bool doubt_zero_key() {
+    bool zero = false;
+    bool described = false;
+    for (std::size_t column = 0; column < before_.size(); ++column) {
+      if (shape_.columns[column].in_key) zero |= is_zero(before_[column]);
+    }
+    for (std::size_t column = 0; zero && column < before_.size(); ++column) {
+      Field& field = before_[column];
+      field.witness = !shape_.columns[column].in_key && !is_zero(field);
+      described |= field.witness;
+    }
+    for (std::size_t column = 0; described && column < before_.size(); ++column) {
+      before_[column].doubtful = shape_.columns[column].in_key && is_zero(before_[column]);
+    }
+    return described;
   }
 
   // The message's key is read only when the row lacks a part of it.

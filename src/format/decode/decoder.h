@@ -31,7 +31,8 @@ struct Event {
   // old_key if that is set, and otherwise of the row that it replaces.
   std::optional<change::Tuple> row;
   // Whether a tuple also has binary values, which only the target's rows can settle. In `row`, each
-  // is an edit (edit.h) of the earlier value. In `old_key`, it is text that may have been made up.
+  // is an edit (edit.h) of the earlier value. In `old_key`, it is text that may have been made up,
+  // and other columns may then have values that describe the row.
   bool needs_lookup = false;
   // Debezium's connector for PostgreSQL sends a change of key as a delete and an insert with one
   // position. If the insert inherits, its unchanged values are those of the deleted row.

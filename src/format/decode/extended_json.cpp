@@ -68,7 +68,7 @@ Count milliseconds_of(const Json& date) {
 
 void append_canonical_bytes(std::string& out, std::string_view base64, std::string subtype) {
   for (char& digit : subtype) digit |= 'a' - 'A';
-  if (subtype.size() == 1) subtype.insert(0, "0");
+  if (subtype.size() == 1) subtype = {'0', subtype.front()};
   out += fmt::format(R"({{"$binary":{},"$type":{}}})", format::json_string(base64),
                      format::json_string(subtype));
 }

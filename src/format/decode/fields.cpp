@@ -113,7 +113,7 @@ change::Tuple TupleWriter::write(std::string& out, const Fields& fields, bool on
   append_number(out, static_cast<std::uint16_t>(fields.size()));
   for (std::size_t at = 0; at < fields.size(); ++at) {
     const TargetColumn& column = shape_.columns[at];
-    if (only_key && !column.in_key) {
+    if (only_key && !column.in_key && !fields[at].witness) {
       out += static_cast<char>(Kind::null);
       continue;
     }

@@ -21,6 +21,8 @@ struct Field {
   std::optional<std::string_view> edit = std::nullopt;
   // Whether the value may be a filler.
   bool doubtful = false;
+  // Whether it goes with a doubtful key, to tell which row is meant.
+  bool witness = false;
 
   bool has_value() const { return value != nullptr && !value->is_null() && !unchanged; }
 };

@@ -77,6 +77,10 @@ Encoding infer_decimal(std::string_view text, const ValueType& type, Context& co
                 excerpt(text))
         .with_hint("Give the column the scale that it has in the source, or {}.", kUseSchemas);
   }
+  // Debezium takes the 11 bits of a negative scale for a positive one, and pads with as many zeros.
+  constexpr int kScaleModulus = 2048;
+  if (*type.scale < 0 && !could_be_digits && std::ssize(context.bytes) > *type.precision / 2 + 1)
+    return {Kind::decimal, *type.scale + kScaleModulus};
   if (!could_be_digits) return {Kind::decimal, type.scale};
   // A reading that the column cannot hold is not what the source had.
   context.text.clear();

@@ -79,7 +79,9 @@ void append_plain_boolean(std::string& out, const Json& value, const ValueType& 
   const bool truth = value.text == "true";
   if (type.is(Family::text, Family::other)) {
     out += value.text;
-  } else if (type.is_number() || type.is(Family::boolean, Family::bit, Family::varbit)) {
+  } else if (type.is(Family::varbit)) {
+    out += truth ? '1' : '0';
+  } else if (type.is_number() || type.is(Family::boolean, Family::bit)) {
     append_plain_number(out, {.kind = Json::Kind::number, .text = truth ? "1" : "0"}, type);
   } else {
     refuse_for_type(value);
@@ -133,9 +135,10 @@ void append_encoded_bits(std::string& out, const Json& value, const Encoding& en
     format::append_decimal(context.text, context.bytes, 0);
     return append_plain_number(out, {.kind = Json::Kind::number, .text = context.text}, type);
   }
-  // For bits of varying length, the schema has only the greatest.
+  // For bits of varying length, Debezium's schema has only the greatest.
   const bool fills_length =
-      encoding.digits > 0 && (Count{*encoding.digits} + 7) / 8 == Count{bytes.size()};
+      encoding.digits > 0 && (context.origin == Origin::cleave ||
+                              (Count{*encoding.digits} + 7) / 8 == Count{bytes.size()});
   format::append_bits(out, bytes, fills_length ? encoding.digits : std::nullopt);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <vector>
 
 #include "format/bytes.h"
 #include "format/decode/scalars.h"
@@ -10,23 +11,45 @@
 namespace cleave::sync::decode {
 namespace {
 
-// Well-known binary: the byte order, the kind of shape, perhaps an SRID, and the coordinates.
-void append_binary_point(std::string& out, const Json& value, std::string_view bytes) {
+using Points = std::vector<std::pair<double, double>>;
+
+// Well-known binary: the byte order, the kind of shape, perhaps an SRID, and the coordinates. Reads
+// a point, a line string, or a polygon without holes.
+Points points_in(const Json& value, Context& context) {
   constexpr std::uint64_t kPoint = 1;
-  constexpr std::uint64_t kPointWithSrid = 0x2000'0001;
-  if (bytes.size() != 21 && bytes.size() != 25) refuse_for_type(value);
-  const auto number_at = [&](std::size_t start, std::size_t size) {
+  constexpr std::uint64_t kPolygon = 3;
+  constexpr std::uint64_t kHasSrid = 0x2000'0000;
+  std::string_view bytes = bytes_of(value["wkb"], context);
+  const bool highest_first = bytes.starts_with('\0');
+  const auto take = [&](std::size_t size) {
+    if (bytes.size() < size) refuse_for_type(value);
     std::uint64_t number = 0;
     for (std::size_t at = 0; at < size; ++at) {
-      const char byte = bytes[start + (bytes.front() == 0 ? at : size - 1 - at)];
-      number = number << 8U | static_cast<unsigned char>(byte);
+      number = number << 8U | static_cast<unsigned char>(bytes[highest_first ? at : size - 1 - at]);
     }
+    bytes.remove_prefix(size);
     return number;
   };
-  if (number_at(1, 4) != (bytes.size() == 21 ? kPoint : kPointWithSrid)) refuse_for_type(value);
-  fmt::format_to(std::back_inserter(out), "({},{})",
-                 std::bit_cast<double>(number_at(bytes.size() - 16, 8)),
-                 std::bit_cast<double>(number_at(bytes.size() - 8, 8)));
+  take(1);
+  const std::uint64_t flagged = take(4);
+  if ((flagged & kHasSrid) != 0) take(4);
+  const std::uint64_t kind = flagged & ~kHasSrid;
+  if (kind < kPoint || kind > kPolygon || (kind == kPolygon && take(4) != 1))
+    refuse_for_type(value);
+  Points points;
+  for (std::uint64_t left = kind == kPoint ? 1 : take(4); left > 0; --left) {
+    const auto x = std::bit_cast<double>(take(8));
+    points.emplace_back(x, std::bit_cast<double>(take(8)));
+  }
+  if (!bytes.empty() || points.empty()) refuse_for_type(value);
+  return points;
+}
+
+void append_points(std::string& out, const Points& points) {
+  for (const auto& point : points) {
+    if (&point != points.data()) out += ',';
+    fmt::format_to(std::back_inserter(out), "({},{})", point.first, point.second);
+  }
 }
 
 }  // namespace
@@ -40,7 +63,11 @@ void append_spatial(std::string& out, const Json& value, const ValueType& type, 
     fmt::format_to(std::back_inserter(out), "({},{})", x, y);
     return;
   }
-  if (type.is(Family::point)) return append_binary_point(out, value, bytes_of(binary, context));
+  if (type.is(Family::point)) {
+    const Points points = points_in(value, context);
+    if (points.size() != 1) refuse_for_type(value);
+    return append_points(out, points);
+  }
   if (type.is(Family::bytea)) return format::append_hex(out += "\\x", bytes_of(binary, context));
   if (!type.is(Family::geometry, Family::text)) refuse_for_type(value);
   if (value["srid"].is_number()) out.append("SRID=").append(value["srid"].text).append(";");
@@ -49,6 +76,27 @@ void append_spatial(std::string& out, const Json& value, const ValueType& type, 
   } else {
     format::append_hex(out, bytes_of(binary, context));
   }
+}
+
+void append_figure(std::string& out, const Json& value, Context& context) {
+  if (const Json& center = value["center"]; center.is_object()) {
+    out += fmt::format("<({},{}),{}>", center["x"].text, center["y"].text, value["radius"].text);
+    return;
+  }
+  if (value.find("a") != nullptr) {
+    out += fmt::format("{{{},{},{}}}", value["a"].text, value["b"].text, value["c"].text);
+    return;
+  }
+  Points points = points_in(value, context);
+  const Json& extensions = value["extensions"];
+  const std::string_view kind = extensions["type"].text;
+  if (kind == "box" && points.size() == 5) return append_points(out, {points[0], points[2]});
+  // A ring ends with its first point again.
+  if (kind == "polygon" && points.size() > 1 && points.front() == points.back()) points.pop_back();
+  if (kind != "polygon" && kind != "path" && kind != "lseg") refuse_for_type(value);
+  const bool closed = kind == "polygon" || extensions["closed"].text == "true";
+  append_points(out += closed ? '(' : '[', points);
+  out += closed ? ')' : ']';
 }
 
 void append_written_point(std::string& out, std::string_view text) {

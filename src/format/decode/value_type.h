@@ -28,6 +28,8 @@ enum class Family : std::uint8_t {
   jsonb,
   hstore,
   point,
+  // PostgreSQL's other geometric types.
+  figure,
   geometry,
   sparse_vector,
   array,

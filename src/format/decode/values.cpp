@@ -104,6 +104,8 @@ void append_container(std::string& out, const Json& value, const Encoding& encod
     append_array(out, value, encoding.element(), *type.element, context);
   } else if (encoding.kind == Kind::variable_decimal) {
     append_encoded_decimal(out, value, encoding, type, context);
+  } else if (type.is(Family::figure)) {
+    append_figure(out, value, context);
   } else if (encoding.kind == Kind::spatial) {
     append_spatial(out, value, type, context);
   } else if (type.is(Family::hstore)) {

@@ -35,10 +35,12 @@ void walk_array(std::string_view text, const auto& on_json, const auto& on_eleme
   }
 }
 
+// JSON has no place for bounds that do not start at 1.
+bool has_bounds(std::string_view array) { return array.starts_with('['); }
+
 Form form_of_text(const FieldType& type, std::string_view text) {
   if (!type.array) return {0, type.is_misfit != nullptr && type.is_misfit(text)};
-  // JSON has no place for bounds that do not start at 1.
-  if (text.starts_with('[')) return {0, true};
+  if (has_bounds(text)) return {0, true};
   Form form{static_cast<int>(text.find_first_not_of('{'))};
   if (type.is_misfit == nullptr) return form;
   walk_array(
@@ -91,7 +93,7 @@ FieldType field_type(std::string_view type_name, std::int32_t modifier) {
       {"timestamp",
        {encode::micro_timestamp, "int64", "io.debezium.time.MicroTimestamp", encode::is_too_late}},
       {"timetz", {encode::zoned_time, "string", "io.debezium.time.ZonedTime"}},
-      {"timestamptz", {encode::zoned_timestamp, "string", "io.debezium.time.ZonedTimestamp"}},
+      {"tsvector", {encode::string, "string", "io.debezium.data.Tsvector"}},
       {"interval", {encode::interval, "string", "io.debezium.time.Interval"}},
   };
   if (modifier >= 0 && modifier <= 3) {
@@ -99,6 +101,10 @@ FieldType field_type(std::string_view type_name, std::int32_t modifier) {
     if (type_name == "timestamp") {
       return {encode::milli_timestamp, "int64", "io.debezium.time.Timestamp"};
     }
+  }
+  if (type_name == "timestamptz") {
+    return {encode::zoned_timestamp, "string", "io.debezium.time.ZonedTimestamp", nullptr,
+            modifier < 0 ? 6 : modifier};
   }
   // Bytes do not say how many bits there are, so a bit string of no fixed length stays text.
   if (type_name == "bit" && modifier == 1) return {encode::boolean, "boolean"};
@@ -123,15 +129,17 @@ FieldType money_type(int decimals) {
   return {.append = encode::money, .literal = "string", .digits = decimals};
 }
 
-void append_value(std::string& out, const FieldType& type, const change::Value& value) {
+void append_value(std::string& out, const FieldType& type, const change::Value& value,
+                  bool in_one_form) {
   if (value.kind == Kind::unchanged) return append_placeholder(out, type);
   if (value.kind == Kind::null) {
     out += "null";
     return;
   }
-  const Form form = form_of_text(type, value.bytes);
-  encode::Encoder* append = form.strings ? encode::string : type.append;
-  if (form.depth == 0) return append(out, value.bytes, type);
+  encode::Encoder* append =
+      in_one_form && form_of_text(type, value.bytes).strings ? encode::string : type.append;
+  if (!type.array) return append(out, value.bytes, type);
+  if (has_bounds(value.bytes)) return format::append_string(out, value.bytes);
   walk_array(
       value.bytes, [&](std::string_view json) { out += json; },
       [&](std::string_view element) { append(out, element, type); });
@@ -145,18 +153,20 @@ Form form_of(const FieldType& type, const change::Value& value) {
   return {usual_form(type).depth, !suits};
 }
 
-std::string schema_members(const FieldType& type, Form form) {
+std::string schema_members(const FieldType& type, Form form, bool optional) {
   if (form.depth > 0) {
-    return fmt::format(R"("type":"array","items":{{{}}},"optional":true)",
-                       schema_members(type, {form.depth - 1, form.strings}));
+    return fmt::format(R"("type":"array","items":{{{}}},"optional":{})",
+                       schema_members(type, {form.depth - 1, form.strings}, true), optional);
   }
-  if (form.strings) return R"("type":"string","optional":true)";
+  if (form.strings) return fmt::format(R"("type":"string","optional":{})", optional);
   std::string members = fmt::format(R"("type":"{}",)", type.literal);
   if (type.literal == "struct") {
     members += R"("fields":[{"type":"double","optional":false,"field":"x"},)"
-               R"({"type":"double","optional":false,"field":"y"}],)";
+               R"({"type":"double","optional":false,"field":"y"},)"
+               R"({"type":"bytes","optional":true,"field":"wkb"},)"
+               R"({"type":"int32","optional":true,"field":"srid"}],)";
   }
-  members += R"("optional":true)";
+  members += fmt::format(R"("optional":{})", optional);
   if (!type.semantic.empty()) members += fmt::format(R"(,"name":"{}","version":1)", type.semantic);
   if (!type.parameters.empty()) members += fmt::format(R"(,"parameters":{{{}}})", type.parameters);
   return members;

@@ -18,7 +18,7 @@ struct FieldType {
   std::string_view semantic{};
   // For a type with values that `literal` cannot hold, and which are written as strings instead.
   bool (*is_misfit)(std::string_view text) = nullptr;
-  // The length of a bit string, or the decimals of money.
+  // The length of a bit string, or the decimals of money or of a second.
   std::int32_t digits = 0;
   // The members of the schema's parameters.
   std::string parameters{};
@@ -37,16 +37,6 @@ FieldType field_type(std::string_view type_name, std::int32_t modifier);
 FieldType enum_type(const std::vector<std::string>& labels);
 FieldType money_type(int decimals);
 
-// A value that an update left alone becomes Debezium's placeholder.
-void append_value(std::string& out, const FieldType& type, const change::Value& value);
-
-inline void append_value(std::string& out, const FieldType& type, std::string_view text) {
-  append_value(out, type, change::Value{change::Value::Kind::text, text});
-}
-inline void append_unavailable(std::string& out, const FieldType& type) {
-  append_value(out, type, change::Value{change::Value::Kind::unchanged, {}});
-}
-
 // What a value's JSON is made of. A PostgreSQL type has values of several forms, and a Kafka
 // Connect schema allows only one: its converter would read NaN as 0, and a matrix as a list of
 // zeros.
@@ -62,10 +52,12 @@ struct Form {
 inline Form usual_form(const FieldType& type) { return {type.array ? 1 : 0}; }
 Form form_of(const FieldType& type, const change::Value& value);
 // The members of the schema, without braces.
-std::string schema_members(const FieldType& type, Form form);
-inline std::string schema_members(const FieldType& type) {
-  return schema_members(type, usual_form(type));
-}
+std::string schema_members(const FieldType& type, Form form, bool optional);
+
+// A value that an update left alone becomes Debezium's placeholder. Unless `in_one_form` is set, an
+// array or a point may mix numbers and strings, as Debezium's do.
+void append_value(std::string& out, const FieldType& type, const change::Value& value,
+                  bool in_one_form = false);
 
 // What a reader without the schema must be told, if the JSON is not the value itself.
 std::string encoding_name(const FieldType& type);

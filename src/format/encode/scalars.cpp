@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <charconv>
 #include <limits>
 
 #include "format/bytes.h"
@@ -35,19 +37,12 @@ std::int64_t since_midnight(std::string_view time) {
 
 template <Unit kUnit>
 format::Count since_1970(std::string_view text) {
-  if (text == "infinity") return format::kInfinity;
-  if (text == "-infinity") return format::kMinusInfinity;
+  using Limits = std::numeric_limits<std::int64_t>;
+  constexpr bool kSaturates = kUnit == Unit::micro;
+  if (text == "infinity") return kSaturates ? Limits::max() : format::kInfinity;
+  if (text == "-infinity") return kSaturates ? Limits::min() : format::kMinusInfinity;
   const format::Count days = take_days(text);
   return days * format::kSecondsPerDay * static_cast<int>(kUnit) + since_midnight<kUnit>(text);
-}
-
-// PostgreSQL leaves out an offset's minutes when they are zero.
-void append_with_iso_offset(std::string& out, std::string_view time) {
-  if (time.ends_with("+00")) {
-    out.append(time.substr(0, time.size() - 3)) += 'Z';
-  } else {
-    out.append(time).append(time.size() - time.find_last_of("+-") == 3 ? ":00" : "");
-  }
 }
 
 }  // namespace
@@ -72,12 +67,16 @@ void boolean(std::string& out, std::string_view text, const FieldType& /*type*/)
 void integer(std::string& out, std::string_view text, const FieldType& /*type*/) { out += text; }
 
 void floating(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  if (text.ends_with('N') || text.ends_with('y')) return format::append_string(out, text);
   // Many parsers read -0 as an integer, which has no sign to keep.
   out += text == "-0" ? "-0.0" : text;
 }
 
 void numeric(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_string(out, text == "NaN" ? "NAN" : text);
+  format::append_string(out, text == "NaN"         ? "NAN"
+                             : text == "Infinity"  ? "POSITIVE_INFINITY"
+                             : text == "-Infinity" ? "NEGATIVE_INFINITY"
+                                                   : text);
 }
 
 void money(std::string& out, std::string_view text, const FieldType& type) {
@@ -96,14 +95,26 @@ void bytea(std::string& out, std::string_view text, const FieldType& /*type*/) {
 }
 
 void bits(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  append_bytes(out, format::bytes_of_bits(text));
+  append_bytes(out, format::bytes_of_bits(text.substr(std::min(text.find('1'), text.size()))));
 }
 
 void point(std::string& out, std::string_view text, const FieldType& type) {
   const std::size_t comma = text.find(',');
-  floating(out += R"({"x":)", text.substr(1, comma - 1), type);
-  floating(out += R"(,"y":)", text.substr(comma + 1, text.size() - comma - 2), type);
-  out += '}';
+  const std::string_view x = text.substr(1, comma - 1);
+  const std::string_view y = text.substr(comma + 1, text.size() - comma - 2);
+  floating(out += R"({"x":)", x, type);
+  floating(out += R"(,"y":)", y, type);
+  // Well-known binary, lowest byte first.
+  std::string binary("\1\1\0\0\0", 5);
+  for (const std::string_view coordinate : {x, y}) {
+    double number = 0;
+    std::from_chars(coordinate.begin(), coordinate.end(), number);
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+      binary += static_cast<char>(std::bit_cast<std::uint64_t>(number) >> shift);
+    }
+  }
+  append_bytes(out += R"(,"wkb":)", binary);
+  out += R"(,"srid":null})";
 }
 
 // From "a"=>"1", "b"=>NULL to a string that holds a JSON object.
@@ -125,9 +136,8 @@ void hstore(std::string& out, std::string_view text, const FieldType& /*type*/) 
 }
 
 void date(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  using Limits = std::numeric_limits<std::int32_t>;
-  format::append_count(out, text == "infinity"    ? Limits::max()
-                            : text == "-infinity" ? Limits::min()
+  format::append_count(out, text == "infinity"    ? format::kInfiniteDate
+                            : text == "-infinity" ? format::kMinusInfiniteDate
                                                   : take_days(text));
 }
 
@@ -144,19 +154,33 @@ void milli_timestamp(std::string& out, std::string_view text, const FieldType& /
 }
 
 void micro_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
+  if (is_too_late(text)) return format::append_string(out, text);
   format::append_count(out, since_1970<Unit::micro>(text));
 }
 
+// PostgreSQL leaves out an offset's minutes when they are zero.
 void zoned_time(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  append_with_iso_offset(out += '"', text);
+  out += '"';
+  if (text.ends_with("+00")) {
+    out.append(text.substr(0, text.size() - 3)) += 'Z';
+  } else {
+    out.append(text).append(text.size() - text.find_last_of("+-") == 3 ? ":00" : "");
+  }
   out += '"';
 }
 
-void zoned_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
+void zoned_timestamp(std::string& out, std::string_view text, const FieldType& type) {
   if (text.ends_with("infinity")) return format::append_string(out, text);
   format::append_iso_day(out += '"', take_days(text));
-  append_with_iso_offset(out += 'T', text);
-  out += '"';
+  if (!text.ends_with("+00")) throw Error(sqlstate::kProtocolViolation, "a time is not in UTC");
+  text.remove_suffix(3);
+  (out += 'T') += text;
+  // Debezium writes as many decimals as the column has.
+  constexpr std::string_view kZeros = ".000000";
+  const std::size_t written = text.size() - std::string_view("00:00:00").size();
+  const std::size_t wanted = type.digits > 0 ? type.digits + 1 : 0;
+  if (written < wanted) out += kZeros.substr(written, wanted - written);
+  out += "Z\"";
 }
 
 // PostgreSQL leaves out the parts that are zero, and Debezium has all six.

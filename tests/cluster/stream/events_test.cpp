@@ -75,7 +75,7 @@ TEST_F(StreamEvents, EncodeARowAlikeInASnapshotAndInAChange) {
   db.execute(insert);
   const std::string row =
       R"(Odd "name|{"a": "\t\\N\"\n", "b": "aGk=", "c": "1.50", "d": 2, )"
-      R"("e": "2020-01-02T02:04:00Z", "f": ["calm", null], "g": "P0Y0M1DT0H0M0S"})";
+      R"("e": "2020-01-02T02:04:00.000000Z", "f": ["calm", null], "g": "P0Y0M1DT0H0M0S"})";
   const Sql fields = sql("e->>'op', e->'source'->>'table', e->'after'");
   EXPECT_EQ(shown(fields, snapshot), "r|" + row);
   EXPECT_EQ(shown(fields, drain()), "c|" + row);
