@@ -4,6 +4,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <memory>
+
 #include "feed/sink.h"
 
 namespace cleave::archive {
