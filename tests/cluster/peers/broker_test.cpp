@@ -159,7 +159,7 @@ TEST_F(RealKafka, OnlyCommittedTransactionsAreLoadedAndArchived) {
   EXPECT_EQ(archived().size(), 7);
 }
 
-TEST_F(RealKafka, DISABLED_ACompactedTopicStillGivesTheTable) {
+TEST_F(RealKafka, ACompactedTopicStillGivesTheTable) {
   broker.create_topic(topic, 1,
                       {{"cleanup.policy", "compact"},
                        {"segment.ms", "1"},
@@ -266,7 +266,7 @@ TEST_F(RealKafka, RunningReadersNoticeATopicThatIsMadeAgain) {
   EXPECT_EQ(archived().size(), 3);
 }
 
-TEST_F(RealKafka, DISABLED_AKeysNewestValueWinsWhenTheTopicGainsPartitions) {
+TEST_F(RealKafka, AKeysNewestValueWinsWhenTheTopicGainsPartitions) {
   broker.create_topic(topic, 2);
   insert(1, 40);
   expect_drained(stream());

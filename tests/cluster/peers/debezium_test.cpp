@@ -123,26 +123,24 @@ class RealDebezium : public testing::Test {
   static inline std::optional<Recording> recording;
 };
 
-TEST_F(RealDebezium, DISABLED_StreamWritesWhatTheConnectorWrites) {
+TEST_F(RealDebezium, StreamWritesWhatTheConnectorWrites) {
   const Outcome outcome = Program({"python3", "tests/peers/compare.py", recording->broker.brokers(),
                                    "strings", "cleave"})
                               .finish();
   EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
 }
 
-TEST_F(RealDebezium, DISABLED_KafkaConnectReadsEachValueOfTheStreamAsItsSchemaSays) {
+TEST_F(RealDebezium, KafkaConnectReadsEachValueOfTheStreamAsItsSchemaSays) {
   const Outcome outcome =
       Program({"scripts/java-peer", "ConnectReader", recording->broker.brokers(), "cleave."})
           .finish();
   EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
 }
 
-TEST_F(RealDebezium, DISABLED_SyncLoadsItsUsualMessages) { expect_loaded("usual", "precise"); }
-TEST_F(RealDebezium, DISABLED_SyncLoadsThemWithoutSchemas) {
-  expect_loaded("plain-usual", "precise");
-}
-TEST_F(RealDebezium, DISABLED_SyncLoadsItsStrings) { expect_loaded("strings", "string"); }
-TEST_F(RealDebezium, DISABLED_SyncLoadsItsStringsWithoutSchemas) {
+TEST_F(RealDebezium, SyncLoadsItsUsualMessages) { expect_loaded("usual", "precise"); }
+TEST_F(RealDebezium, SyncLoadsThemWithoutSchemas) { expect_loaded("plain-usual", "precise"); }
+TEST_F(RealDebezium, SyncLoadsItsStrings) { expect_loaded("strings", "string"); }
+TEST_F(RealDebezium, SyncLoadsItsStringsWithoutSchemas) {
   expect_loaded("plain-strings", "string");
 }
 
