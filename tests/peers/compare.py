@@ -28,7 +28,8 @@ def kcat(brokers, *options):
 
 def tables_of(brokers, prefix):
     topics = (topic["topic"] for topic in kcat(brokers, "-L")[0]["topics"])
-    return {topic.removeprefix(prefix) for topic in topics if topic.startswith(prefix + ".")}
+    start = prefix + ".public."
+    return {topic.removeprefix(start) for topic in topics if topic.startswith(start)}
 
 
 def leaves(path, value):
@@ -75,7 +76,7 @@ def fields_of(message, prefix):
 def events_of(brokers, prefix, table):
     """The messages of each partition and key, in their order."""
     events = collections.defaultdict(list)
-    for message in kcat(brokers, "-Ce", "-Xfetch.wait.max.ms=5", "-t", prefix + table):
+    for message in kcat(brokers, "-Ce", "-Xfetch.wait.max.ms=5", "-t", f"{prefix}.public.{table}"):
         fields = fields_of(message, prefix)
         key = [str(fields[path]) for path in sorted(fields) if re.fullmatch(r"key\.[^:]*", path)]
         events[message["partition"], ",".join(key)].append(fields)
@@ -127,7 +128,7 @@ def main(brokers, debezium, cleave):
         assert tables[0] == tables[1], f"only one side has the topics {tables[0] ^ tables[1]}"
         for table in sorted(tables[0]):
             sides = (events_of(brokers, prefix, table) for prefix in prefixes)
-            found.update(differences(table.removeprefix(".public."), *sides))
+            found.update(differences(table, *sides))
     unexplained = sorted(itertools.filterfalse(explained.search, found))
     print(*unexplained, sep="\n")
     return 1 if unexplained else 0

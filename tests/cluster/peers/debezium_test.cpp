@@ -106,7 +106,8 @@ class RealDebezium : public testing::Test {
                               " FROM cleave_sync.dead_letters WHERE topic ~ 'every_type'")),
               std::to_string(original.size()));
     std::vector<std::string> lines = to.values<std::string>(
-        sql("SELECT concat(topic, ' refused ', coalesce(k -> 'payload', k) ->> 'id', ' | ', cause)"
+        sql("SELECT concat(topic, ' refused ', coalesce(k -> 'payload', k) ->> 'id', ' | ',"
+            " replace(cause, chr(10), ' '))"
             " FROM cleave_sync.dead_letters, CAST(convert_from(key, 'UTF8') AS jsonb) k"));
     for (const auto& [id, value] : loaded) {
       if (value == original.at(id)) continue;
@@ -132,7 +133,7 @@ TEST_F(RealDebezium, StreamWritesWhatTheConnectorWrites) {
 
 TEST_F(RealDebezium, KafkaConnectReadsEachValueOfTheStreamAsItsSchemaSays) {
   const Outcome outcome =
-      Program({"scripts/java-peer", "ConnectReader", recording->broker.brokers(), "cleave."})
+      Program({"scripts/java-peer", "ConnectReader", recording->broker.brokers(), "cleave.public."})
           .finish();
   EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
 }
