@@ -19,8 +19,13 @@ class KafkaClient : public testing::Test {
                        std::optional<Duration> patience = std::nullopt) {
     return {kafka.brokers(), settings, patience, pq::plain_waiter()};
   }
+  static void begin(feed::Sink& sink) {
+    feed::StreamName name;
+    name.prefix = "cleave";
+    sink.recall(name);
+  }
   static void write(feed::Sink& sink, std::string_view value) {
-    sink.write({feed::Operation::create, "events", {}, {}, value, {}});
+    sink.write({feed::Operation::create, "events", "key", {}, value, {}});
   }
   static void deliver(feed::Sink& sink) {
     wait_until("the delivery", [&] {
@@ -33,7 +38,8 @@ class KafkaClient : public testing::Test {
 };
 
 TEST_F(KafkaClient, NoMessageExpiresToLetALaterOnePass) {
-  feed::KafkaSink impatient = sink({}, Milliseconds{1});
+  feed::KafkaSink impatient = sink({}, std::chrono::seconds{2});
+  begin(impatient);
   kafka.set_up(false);
   write(impatient, "first");
   EXPECT_THAT(error_of([&] { deliver(impatient); }).message(), HasSubstr("acknowledged nothing"));
@@ -45,6 +51,7 @@ TEST_F(KafkaClient, NoMessageExpiresToLetALaterOnePass) {
 
 TEST_F(KafkaClient, ARefusalIsReportedByItsCauseAndNothingAfterItCounts) {
   feed::KafkaSink one_by_one = sink({{"batch.num.messages", "1"}, {"max.in.flight", "1"}});
+  begin(one_by_one);
   kafka.refuse_next_batch(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
   const Error error = error_of([&] {
     for (int count = 0; count < 100; ++count) write(one_by_one, "value");

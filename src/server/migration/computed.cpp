@@ -96,7 +96,9 @@ void send_computed_values(Oid stub, Oid model, AttrNumber column, Node* expressi
       codec.write(value, bytes);
     }
     append_entry(row->tts_tid, bytes, batch);
-    if (batch.size() >= kComputedBatchBytes) send_entries(stub, column, std::exchange(batch, {}));
+    if (batch.size() < kComputedBatchBytes) continue;
+    send_entries(stub, column, batch);
+    batch.clear();
   }
   if (!batch.empty()) send_entries(stub, column, batch);
   pg_call([&] {
