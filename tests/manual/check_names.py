@@ -21,7 +21,8 @@ PUBLIC_NAMES = """
     UNION SELECT unnest(proargnames) FROM function
     UNION SELECT name FROM pg_settings WHERE name LIKE 'cleave.%'
 """
-FILES = {"cleave.so", "cleave.control"}
+# Files, and names in Avro's schemas.
+NOT_SQL = {"cleave.so", "cleave.control", "cleave.name", "cleave.Misfit"}
 # Not in pg_settings, because it may hold a password.
 HIDDEN = {"cleave.node_conninfo"}
 
@@ -42,7 +43,7 @@ def sql_problems(conninfo, pages):
     words = words_of("\n".join(pages.values()))
     for name in sorted(names - words):
         yield f"the manual does not name {name}"
-    for word in sorted(words - names - FILES):
+    for word in sorted(words - names - NOT_SQL):
         if word.startswith("cleave."):
             yield f"the manual names {word}, which does not exist"
 

@@ -33,7 +33,9 @@ TEST(Properties, AreReadAsByCommonsConfiguration) {
 }
 
 TEST(Properties, IncludeFilesAndExpandVariables) {
-  const std::filesystem::path folder = test::new_folder();
+  const std::filesystem::path folder =
+      std::filesystem::temp_directory_path() / fmt::format("cleave-properties-{}", getpid());
+  std::filesystem::create_directory(folder);
   const auto last_value = [&](const std::string& text) {
     test::write_file(folder / "main", text);
     return properties::read_properties(folder / "main").back().value;
@@ -47,6 +49,7 @@ TEST(Properties, IncludeFilesAndExpandVariables) {
                            "include = main", "include = absent"}) {
     EXPECT_THROW(last_value(text), Error) << text;
   }
+  std::filesystem::remove_all(folder);
 }
 
 TEST(Properties, OfRandomTextAreRefusedOrSurviveBeingWrittenAgain) {

@@ -27,7 +27,8 @@ const AlterTableCmd* only_action(const AlterTableStmt* command) {
   return list_length(command->cmds) == 1 ? linitial_node(AlterTableCmd, command->cmds) : nullptr;
 }
 
-// Horizons are not dumped, so a table that has one was distributed or reshaped here.
+// Horizons are not dumped, so a table that has one was distributed or reshaped here. A parallel
+// restore may have loaded the rows of its shards into the catalog, and not yet its own.
 bool came_from_dump(Oid table) {
   return !horizon_of(table) && this_node() == kCoordinator && !versions_differ();
 }
@@ -56,7 +57,8 @@ bool came_from_dump_without_list(Oid table) {
   if (!came_from_dump(table)) return false;
   const InternalWrites internal;
   return catalog_session().value<bool>(
-      sql("SELECT awaited IS NULL FROM cleave_internal.distributed_table WHERE table_name = {}",
+      sql("SELECT EXISTS (SELECT FROM cleave_internal.distributed_table"
+          " WHERE table_name = {} AND awaited IS NULL)",
           table));
 }
 
@@ -96,10 +98,10 @@ bool restores_identity(const AlterTableCmd* action, Oid shard) {
          describe(shard).relreplident != REPLICA_IDENTITY_INDEX &&
          !describe(index).relispartition &&
          catalog_session().value<bool>(
-             sql("SELECT awaited IS DISTINCT FROM ARRAY[]::text[] OR EXISTS (SELECT FROM pg_index"
-                 "  WHERE indrelid = table_name AND NOT indisvalid)"
-                 " FROM cleave_internal.distributed_table WHERE table_name = {}",
-                 table));
+             sql("SELECT NOT EXISTS (SELECT FROM cleave_internal.distributed_table"
+                 "  WHERE table_name = {} AND cardinality(awaited) = 0)"
+                 " OR EXISTS (SELECT FROM pg_index WHERE indrelid = {} AND NOT indisvalid)",
+                 table, table));
 }
 
 bool skip_if_cleaning(const DropStmt* command) {

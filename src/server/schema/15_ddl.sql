@@ -22,7 +22,7 @@ CREATE UNLOGGED TABLE cleave_internal.computed (
 );
 
 CREATE FUNCTION cleave_internal.computed_value(shard oid, number int, place tid, sample anyelement)
-    RETURNS anyelement LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_computed_value';
+    RETURNS anyelement LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'cleave_computed_value';
 
 -- The type of each distribution column, and all the types inside it.
 CREATE FUNCTION cleave_internal.key_types() RETURNS TABLE (table_name regclass, type oid)
