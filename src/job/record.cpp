@@ -26,9 +26,7 @@ Sql to_sql(const PinnedSettings& pinned) {
 
 Status Record::read() const {
   const Rows rows = session_->query(sql(
-      R"(SELECT CASE WHEN state = 'done' AND job_id IN (TABLE cleave_internal.unconfirmed_job)
-                     THEN 'cleaning_up' ELSE state END,
-                may_cut_over, paused, rows_copied, rows_total, lag_bytes, blocked_by, {},
+      R"(SELECT state, may_cut_over, paused, rows_copied, rows_total, lag_bytes, blocked_by, {},
                 (extract(epoch FROM verified_at) * 1000000)::bigint, rows_verified, differences, verify_error,
                 error_code, error, coalesce(error_detail, ''), coalesce(error_hint, '')
          FROM cleave_internal.job WHERE job_id = {})",
@@ -38,7 +36,13 @@ Status Record::read() const {
         .with_hint("The view cleave.jobs lists the jobs.");
   }
   const Row& row = rows.front();
-  Status status{.state = state_named(row.get<std::string>(0)),
+  State state = state_named(row.get<std::string>(0));
+  // Asked only now, so that a caller who waits for the job holds no lock on the commit records.
+  if (state == State::done &&
+      session_->value<bool>(sql("SELECT {} IN (TABLE cleave_internal.unconfirmed_job)", job_))) {
+    state = State::cleaning_up;
+  }
+  Status status{.state = state,
                 .may_cut_over = row.get<bool>(1),
                 .paused = row.get<bool>(2),
                 .progress = {row.get<std::int64_t>(3), row.maybe<std::int64_t>(4),

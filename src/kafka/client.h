@@ -28,7 +28,7 @@ using Handle = std::unique_ptr<Object, Release>;
 
 // Throws for a setting that librdkafka does not take. Its log goes to the program's.
 Handle<rd_kafka_conf_t> configuration(const Settings& settings);
-Handle<rd_kafka_t> new_client(rd_kafka_type_t type, Handle<rd_kafka_conf_t> configuration);
+Handle<rd_kafka_t> new_client(rd_kafka_type_t type, Handle<rd_kafka_conf_t> made);
 
 // How long brokers may take over a question.
 inline constexpr int kAnswerMs = 5000;

@@ -50,7 +50,7 @@ KeyClasses::KeyClasses(Session& session, const Target& target, std::span<const E
       continue;
     }
     std::ranges::sort(values);
-    values.erase(std::ranges::unique(values).begin(), values.end());
+    values.erase(std::unique(values.begin(), values.end()), values.end());
     if (values.size() < 2) continue;
     usual_.resize(target.shape.columns.size());
     for (const Row& row : session.query(sql(R"(

@@ -44,7 +44,7 @@ class Relay {
  public:
   using Meddle = std::function<bool(const httplib::Request&, httplib::Response&)>;
 
-  Relay(const std::string& endpoint, Meddle meddle) {
+  Relay(const std::string& endpoint, const Meddle& meddle) {
     const auto handle = [=](const httplib::Request& request, httplib::Response& response) {
       if (meddle(request, response)) return;
       httplib::Request copy;

@@ -15,11 +15,14 @@ void install_object_hook();
 bool is_changing_definitions();
 // ONLY in a query does not hide a table's shards.
 void install_only_hooks();
+// A new row's generated columns have their own types.
+void install_generated_column_hook();
 
 inline void install_ddl_hooks() {
   install_utility_hook();
   install_object_hook();
   install_only_hooks();
+  install_generated_column_hook();
   install_rights_guard();
 }
 

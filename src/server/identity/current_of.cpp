@@ -36,8 +36,8 @@ struct Arrival {
 struct Journal {
   std::optional<std::uint64_t> transaction;
   std::map<PlaceKey, Arrival> arrivals;
-  // The commands that took rows out of each shard.
-  std::map<Oid, std::set<CommandId>> departures;
+  // The commands that took rows out of each shard, the latest first.
+  std::map<Oid, std::set<CommandId, std::greater<>>> departures;
 };
 
 Journal& journal() {
@@ -77,8 +77,8 @@ std::optional<RowPlace> next_shard_of(const RowPlace& row, Snapshot snapshot) {
   if (const std::optional<RowPlace> arrived = arrival_from(row)) return arrived;
   if (visible_version(row, snapshot)) return std::nullopt;
   SnapshotData earlier = *snapshot;
-  for (auto command = commands->second.rbegin(); command != commands->second.rend(); ++command) {
-    earlier.curcid = *command;
+  for (const CommandId command : commands->second) {
+    earlier.curcid = command;
     if (const std::optional<RowPlace> last = visible_version(row, &earlier)) {
       return arrival_from(*last);
     }

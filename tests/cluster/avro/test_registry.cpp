@@ -64,7 +64,7 @@ std::vector<std::string> TestRegistry::versions(const std::string& subject) {
 TestRegistry::Answer TestRegistry::answer(const std::string& path, const std::string& body) {
   const std::scoped_lock lock(mutex_);
   if (failures > 0 && failures-- > 0) return {503, ""};
-  const Answer missing{404, R"({"error_code":40403,"message":"Schema not found"})"};
+  Answer missing{404, R"({"error_code":40403,"message":"Schema not found"})"};
   const auto described = [&](int id) {
     if (id < 1 || id > std::ssize(schemas_)) return missing;
     return Answer{

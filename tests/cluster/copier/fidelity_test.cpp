@@ -213,7 +213,7 @@ TEST(CopierEncodings, KeepEveryByte) {
                               {"LATIN1", "UTF8", "e9", "c3a9"}}) {
     SCOPED_TRACE(fmt::format("{} to {}", each.source, each.target));
     const auto create = [&](const char* encoding) {
-      const std::string name = fmt::format("d{}", ++count);
+      std::string name = fmt::format("d{}", ++count);
       admin.execute(sql("CREATE DATABASE {} TEMPLATE template0 LOCALE 'C' ENCODING {}",
                         Identifier{name}, Text{encoding}));
       return name;

@@ -155,7 +155,8 @@ TEST_F(StreamSafety, LetsTheServerShutDownWhileKafkaIsDown) {
   db.execute(sql("INSERT INTO t SELECT generate_series(1, 5)"));
   server.restart();
   kafka.set_up(true);
-  wait_until("the rows are in Kafka", [&] { return kafka.messages("cleave.public.t").size() == 5; });
+  wait_until("the rows are in Kafka",
+             [&] { return kafka.messages("cleave.public.t").size() == 5; });
 }
 
 TEST_F(StreamSafety, NeverPassesForTheSynchronousStandby) {
@@ -174,7 +175,8 @@ TEST_F(StreamSafety, NeverPassesForTheSynchronousStandby) {
   EXPECT_TRUE(db.value<bool>(waits));
 
   db.execute(sql("SET synchronous_commit = local; INSERT INTO t VALUES (2)"));
-  wait_until("the row is written", [&] { return stream.output().find(R"("id":2)") != std::string::npos; });
+  wait_until("the row is written",
+             [&] { return stream.output().find(R"("id":2)") != std::string::npos; });
   stream.signal(SIGTERM);
   EXPECT_EQ(shown(sql("e->'after'->'id'"), stream.finish().output), "1\n2");
   EXPECT_EQ(drain().output, "");
@@ -232,8 +234,7 @@ TEST_F(StreamKeys, ThatAreDeferrableLeaveEachKeyWithItsRow) {
         "INSERT INTO d VALUES (4, 'new'); DELETE FROM d WHERE id = 4 AND v <> 'new'",
         "INSERT INTO d VALUES (5, 'passing'); ANALYZE d; DELETE FROM d WHERE v = 'passing'",
         "INSERT INTO d TABLE d; DELETE FROM d WHERE ctid IN (SELECT min(ctid) FROM d GROUP BY id)",
-        "UPDATE d SET v = repeat(id::text, 4000000) WHERE id < 7; UPDATE d SET v = md5(v), id = "
-        "-id"}) {
+        "UPDATE d SET v = repeat(id::text, 4000000) WHERE id < 7; UPDATE d SET v=md5(v), id=-id"}) {
     db.execute(Sql::verbatim(change));
     lines += drain().output;
     EXPECT_EQ(text_of(db, sql(R"(SELECT id, v FROM (
