@@ -35,14 +35,22 @@ TEST_F(Sync, TakesOverTopicsAndRidesOutOutages) {
   expect_each_once();
 
   Process second(command(), folder / "second", folder / "second");
-  wait_until("it stands by", [&] {
-    return read_file(folder / "second").find("running 0 pipelines") != std::string::npos;
+  // The last cut has released the first one's claim, so either may have the topic now.
+  const auto stands_by = [&](const char* log) {
+    const std::string text = read_file(folder / log);
+    const std::size_t last = text.rfind("s: running ");
+    return last != std::string::npos && text.substr(last).starts_with("s: running 0 ");
+  };
+  wait_until("both have started, and one stands by", [&] {
+    return read_file(folder / "second").find("s: running ") != std::string::npos &&
+           stands_by("log") != stands_by("second");
   });
-  first.signal(SIGTERM);
+  const bool first_reads = stands_by("second");
+  (first_reads ? first : second).signal(SIGTERM);
   produce_changes(200);
   expect_each_once();
 
-  second.signal(SIGTERM);
+  (first_reads ? second : first).signal(SIGTERM);
   EXPECT_EQ(first.wait(), 0);
   EXPECT_EQ(second.wait(), 0);
 }
