@@ -9,6 +9,10 @@
 #include "server/rows/router.h"
 #include "server/tuple/codec.h"
 
+extern "C" {
+#include "utils/builtins.h"
+}
+
 namespace cleave::server {
 namespace {
 
@@ -44,11 +48,7 @@ class TableRouter {
 
 std::string from_hex(std::string_view text) {
   std::string bytes(text.size() / 2, '\0');
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
-    unsigned char byte = 0;
-    std::from_chars(&text[2 * at], &text[2 * at] + 2, byte, 16);
-    bytes[at] = static_cast<char>(byte);
-  }
+  pg_call(hex_decode, text.data(), text.size(), bytes.data());
   return bytes;
 }
 
@@ -140,14 +140,7 @@ class Relay {
                                old.tuple.bytes()))
                            .at(0)
                            .get<std::string>(0));
-    std::vector<change::Value> values;
-    std::vector<change::Value> old_values;
-    row.decode(values);
-    Tuple{stored}.decode(old_values);
-    for (std::size_t at = 0; at < values.size(); ++at) {
-      if (values[at].kind == change::Value::Kind::unchanged) values[at] = old_values.at(at);
-    }
-    return Tuple{completed_rows_.emplace_back(Tuple::encode(values))};
+    return Tuple{completed_rows_.emplace_back(row.completed_from(Tuple{stored}))};
   }
 
   JobId job_;
