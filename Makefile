@@ -53,8 +53,11 @@ $(CLIENT): $(call objects,$(CLIENT_SOURCES))
 $(CORE) $(CLIENT):
 	rm -f $@ && $(AR) rcs $@ $^
 
+# The linker keeps the first copy of each inline function, std::string's among them. So the object
+# that is not optimized comes after all others.
 $(CLI): $(call objects,$(CLI_SOURCES)) $(CLIENT) $(CORE) $(LINKED_FOR)
-	$(CXX) -pthread $(filter-out $(LINKED_FOR),$^) $(LDFLAGS) -L$(libdir) -lpq -lfmt $(CLIENT_LIBS) -o $@
+	$(CXX) -pthread $(filter-out $(LINKED_FOR) $(UNOPTIMIZED),$^) $(UNOPTIMIZED) $(CLIENT) $(CORE) \
+		$(LDFLAGS) -L$(libdir) -lpq -lfmt $(CLIENT_LIBS) -o $@
 
 .PHONY: cli-install cli-uninstall
 all: $(CLI)

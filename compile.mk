@@ -31,7 +31,8 @@ $(BUILD)/src/base/version.o: $(wildcard cleave.control)
 $(BUILD)/src/sync/state_server.o: private CLEAVE_CXXFLAGS += $(shell pkg-config --cflags cpp-httplib)
 
 # CLI11 runs once, and optimizing it would take longer than compiling the rest of the program.
-$(BUILD)/src/cli/command_line.o: private CLEAVE_CXXFLAGS += -O0
+UNOPTIMIZED = $(BUILD)/src/cli/command_line.o
+$(UNOPTIMIZED): private CLEAVE_CXXFLAGS += -O0
 
 $(BUILD)/precompiled.h.gch $(SERVER_BUILD)/precompiled.h.gch: src/base/precompiled.h
 	@mkdir -p $(@D)
