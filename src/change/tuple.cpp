@@ -1,5 +1,9 @@
 #include "change/tuple.h"
 
+#include <endian.h>
+
+#include <cstring>
+
 namespace cleave::change {
 namespace {
 
@@ -7,19 +11,25 @@ bool has_bytes(Value::Kind kind) {
   return kind == Value::Kind::text || kind == Value::Kind::binary;
 }
 
-inline Value read_value(ByteReader& reader) {
+[[noreturn, gnu::noinline]] void refuse(Value::Kind kind) {
+  throw Error(sqlstate::kProtocolViolation, "a value is of unknown kind {}",
+              static_cast<int>(kind));
+}
+
+[[gnu::always_inline]] inline Value read_value(ByteReader& reader) {
   Value value{static_cast<Value::Kind>(reader.tag()), {}};
   if (has_bytes(value.kind)) {
-    value.bytes = reader.bytes(reader.number<std::uint32_t>());
+    std::uint32_t size = 0;
+    std::memcpy(&size, reader.bytes(sizeof size).data(), sizeof size);
+    value.bytes = reader.bytes(be32toh(size));
   } else if (value.kind != Value::Kind::null && value.kind != Value::Kind::unchanged) {
-    throw Error(sqlstate::kProtocolViolation, "a value is of unknown kind {}",
-                static_cast<int>(value.kind));
+    refuse(value.kind);
   }
   return value;
 }
 
 template <class Visit>
-void read_values(ByteReader& reader, Visit visit) {
+[[gnu::always_inline]] inline void read_values(ByteReader& reader, Visit visit) {
   for (auto left = reader.number<std::uint16_t>(); left > 0; --left) visit(read_value(reader));
 }
 
@@ -47,9 +57,9 @@ std::string Tuple::encode(const std::vector<Value>& values) {
 }
 
 void Tuple::decode(std::vector<Value>& values) const {
-  values.clear();
   ByteReader reader(bytes_);
-  read_values(reader, [&](const Value& value) { values.push_back(value); });
+  values.resize(reader.number<std::uint16_t>());
+  for (Value& value : values) value = read_value(reader);
 }
 
 Value Tuple::at(std::size_t column) const {
@@ -71,6 +81,8 @@ std::string Tuple::completed_from(Tuple earlier) const {
 }
 
 bool Tuple::has_unchanged() const {
+  if (bytes_.find(static_cast<char>(Value::Kind::unchanged)) == std::string_view::npos)
+    return false;
   bool found = false;
   ByteReader reader(bytes_);
   read_values(reader, [&](const Value& value) { found |= value.kind == Value::Kind::unchanged; });

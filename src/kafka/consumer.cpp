@@ -15,6 +15,8 @@ Settings for_reading(Settings settings) {
                    {"queued.max.messages.kbytes", "32768"}});
   // How long it rests once its queue is full, by default a second.
   settings.emplace("fetch.queue.backoff.ms", "5");
+  // It rests for half of this between the broker that it first asks and the one that it reads.
+  settings.emplace("reconnect.backoff.ms", "20");
   // A fetch is unpacked whole, whatever room the queue has.
   if (!settings.contains("message.max.bytes")) settings.emplace("fetch.max.bytes", "4194304");
   settings.erase("group.id");

@@ -10,6 +10,8 @@ namespace {
 constexpr int kFlushMs = 1000;
 
 Settings with_group(Settings settings, const std::string& name) {
+  // As for a Consumer.
+  settings.emplace("reconnect.backoff.ms", "20");
   settings["group.id"] = name;
   settings["enable.auto.commit"] = "false";
   return settings;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace cleave::kafka {
 namespace {
 
 constexpr std::int64_t kAtOnce = std::numeric_limits<std::int64_t>::min();
 constexpr std::int64_t kEmpty = std::numeric_limits<std::int64_t>::max();
+constexpr std::size_t kLargestBlock = std::size_t{32} << 10U;
 
 }  // namespace
 
@@ -26,6 +28,7 @@ void TimeOrder::close(Partition partition) {
   awaited_ -= lane.awaited() ? 1 : 0;
   bytes_ -= lane.bytes;
   lane = {};
+  first_.reset();
   fronts_[partition.value()] = kEmpty;
 }
 
@@ -37,33 +40,57 @@ void TimeOrder::add(const Delivery& delivery) {
   const std::string_view key = delivery.key.value_or("");
   const std::string_view rest = delivery.value.value_or(delivery.cause);
   awaited_ -= lane.awaited() ? 1 : 0;
-  Held& held = lane.held.emplace_back(
+  const std::size_t size = key.size() + rest.size();
+  const Held& held = lane.held.emplace_back(
       Held{delivery.kind, delivery.marked, delivery.key.has_value(), delivery.value.has_value(),
-           static_cast<std::uint32_t>(key.size()), delivery.offset,
-           is_message ? std::min(delivery.timestamp, kEmpty - 1) : kAtOnce, ""});
-  held.text.reserve(key.size() + rest.size());
-  held.text.append(key).append(rest);
-  if (lane.held.size() == 1) fronts_[at] = held.timestamp;
+           static_cast<std::uint32_t>(key.size()), static_cast<std::uint32_t>(size),
+           delivery.offset, is_message ? std::min(delivery.timestamp, kEmpty - 1) : kAtOnce});
+  if (size > 0) {
+    if (lane.blocks.empty() || lane.blocks.back().capacity() - lane.blocks.back().size() < size) {
+      // Whole messages of this size fill it.
+      const std::size_t count = std::min(lane.bytes, kLargestBlock) / size + 1;
+      lane.blocks.emplace_back().reserve(count * size);
+    }
+    lane.blocks.back().append(key).append(rest);
+  }
+  if (lane.held.size() == 1) {
+    fronts_[at] = held.timestamp;
+    first_.reset();
+  }
   if (is_message) lane.next = next(delivery.offset);
   lane.bytes += held.footprint();
   bytes_ += held.footprint();
 }
 
-std::optional<Delivery> TimeOrder::take() {
-  if (bytes_ == 0 || awaited_ > 0) return std::nullopt;
+void TimeOrder::choose_lane() {
   const auto first = std::ranges::min_element(fronts_);
   if (*first != crowded_ && *first != kAtOnce && std::count(first, fronts_.end(), *first) > 1) {
     crowded_ = *first;
   }
   tied_ = *first == crowded_;
-  Lane& lane = lanes_[first - fronts_.begin()];
-  Held& held = lane.held.front();
+  first_ = first - fronts_.begin();
+}
+
+std::string_view TimeOrder::take_text(Lane& lane, std::size_t size) {
+  if (size == 0) return "";
+  const std::size_t start = std::exchange(lane.taken, lane.taken + size);
+  if (lane.taken < lane.blocks.front().size()) return {&lane.blocks.front()[start], size};
+  spent_ = std::move(lane.blocks.front());
+  lane.blocks.pop_front();
+  lane.taken = 0;
+  return {&spent_[start], size};
+}
+
+std::optional<Delivery> TimeOrder::take() {
+  if (bytes_ == 0 || awaited_ > 0) return std::nullopt;
+  if (!first_) choose_lane();
+  const std::size_t at = *first_;
+  Lane& lane = lanes_[at];
+  const Held& held = lane.held.front();
   lane.bytes -= held.footprint();
   bytes_ -= held.footprint();
-  taken_ = std::move(held.text);
-  const std::string_view text = taken_;
-  Delivery delivery{held.kind, "", Partition{static_cast<int>(first - fronts_.begin())},
-                    held.offset};
+  const std::string_view text = take_text(lane, held.size);
+  Delivery delivery{held.kind, "", Partition{static_cast<int>(at)}, held.offset};
   const bool is_message = held.kind == Delivery::Kind::message;
   delivery.marked = held.marked;
   if (held.has_key) delivery.key = text.substr(0, held.key_size);
@@ -72,7 +99,8 @@ std::optional<Delivery> TimeOrder::take() {
   if (!is_message) delivery.cause = text;
   lane.idle = !is_message || (lane.end && next(held.offset) >= *lane.end);
   lane.held.pop_front();
-  *first = lane.held.empty() ? kEmpty : lane.held.front().timestamp;
+  const std::int64_t front = lane.held.empty() ? kEmpty : lane.held.front().timestamp;
+  if (std::exchange(fronts_[at], front) != front) first_.reset();
   awaited_ += lane.awaited() ? 1 : 0;
   return delivery;
 }

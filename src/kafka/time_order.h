@@ -38,12 +38,12 @@ class TimeOrder {
     bool has_key;
     bool has_value;
     std::uint32_t key_size;
+    // Of the key and the value, or of the cause.
+    std::uint32_t size;
     Offset offset;
     std::int64_t timestamp;
-    // The key and the value, or the cause.
-    std::string text;
 
-    std::size_t footprint() const { return sizeof(Held) + text.size(); }
+    std::size_t footprint() const { return sizeof(Held) + size; }
   };
 
   struct Lane {
@@ -54,18 +54,27 @@ class TimeOrder {
     std::optional<Offset> end;
     std::size_t bytes = 0;
     std::deque<Held> held;
+    // Their texts, of which none spans two blocks, and how much of the first block is taken.
+    std::deque<std::string> blocks{};
+    std::size_t taken = 0;
 
     bool awaited() const { return !idle && held.empty(); }
   };
 
+  void choose_lane();
+  std::string_view take_text(Lane& lane, std::size_t size);
+
   std::vector<Lane> lanes_;
   // The timestamp at the front of each lane.
   std::vector<std::int64_t> fronts_;
+  // The first of the lanes with the oldest front, where that is known without a search.
+  std::optional<std::size_t> first_;
   int awaited_ = 0;
   std::size_t bytes_ = 0;
   std::optional<std::int64_t> crowded_;
   bool tied_ = false;
-  std::string taken_;
+  // The block that was used up last.
+  std::string spent_;
 };
 
 }  // namespace cleave::kafka

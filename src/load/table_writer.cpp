@@ -100,8 +100,7 @@ bool set_aside_incomplete_rows(Session& session, const TargetTable& table, const
   KeyList keys(table);
   std::vector<Value> values;
   for (const NetChange& change : changes) {
-    if (!change.after || !change.after->tuple.has_unchanged()) continue;
-    if (!change.before) throw Error(sqlstate::kProtocolViolation, "a new row lacks a value");
+    if (!change.before || !change.after || !change.after->tuple.has_unchanged()) continue;
     change.after->tuple.decode(values);
     std::string kinds;
     std::vector<Sql> row;
@@ -198,39 +197,80 @@ void delete_by_contents(Session& session, const TargetTable& table, const Change
       old_values, rows, own_rows(table), stored, own_rows(table)));
 }
 
+// Sixteen at a time, which the compiler does in one step. The text must have so many to spare.
+std::size_t count_special(const char* text, std::size_t size) {
+  constexpr std::size_t kStep = 16;
+  std::size_t count = 0;
+  for (const char* end = text + size; text < end; text += kStep) {
+    std::uint8_t some = 0;
+    for (std::size_t at = 0; at < kStep; ++at) {
+      const auto each = static_cast<std::uint8_t>(text[at]);
+      some += static_cast<std::uint8_t>(each == '\\') | static_cast<std::uint8_t>(each <= '\r');
+    }
+    count += some;
+  }
+  return count;
+}
+
 void append_field(std::string& line, const Value& value) {
   constexpr std::string_view kSpecial = "\\\n\r\t";
   constexpr std::string_view kLetters = "\\nrt";
   if (value.kind == Value::Kind::null) line += "\\N";
-  if (std::ranges::none_of(value.bytes,
-                           [](char each) { return each == '\\' || (each & ~0xF) == 0; })) {
-    line += value.bytes;
-    return;
-  }
-  for (const char character : value.bytes) {
+  std::size_t start = 0;
+  for (std::size_t at = 0; at < value.bytes.size(); ++at) {
+    const char character = value.bytes[at];
+    if (character != '\\' && (character & ~0xF) != 0) continue;
     const std::size_t special = kSpecial.find(character);
-    if (special != std::string_view::npos) line += '\\';
-    line += special != std::string_view::npos ? kLetters[special] : character;
+    if (special == std::string_view::npos) continue;
+    line.append(value.bytes, start, at - start).append({'\\', kLetters[special]});
+    start = at + 1;
   }
+  line.append(value.bytes, start);
+}
+
+// Most rows need no escape, which one look at the whole line shows sooner than one at each value.
+std::string_view line_of(const std::vector<Value>& values, std::size_t encoded_size,
+                         std::string& line) {
+  constexpr std::size_t kSpare = 16;
+  const std::size_t room = encoded_size + 2 * values.size() + kSpare;
+  if (line.size() < room) line.resize(room);
+  char* end = line.data();
+  std::size_t expected = values.size();
+  for (const Value& value : values) {
+    const bool null = value.kind == Value::Kind::null;
+    const std::string_view text = null ? "\\N" : value.bytes;
+    end = std::copy_n(text.data(), text.size(), end);
+    *end++ = &value == &values.back() ? '\n' : '\t';
+    expected += null ? 1 : 0;
+  }
+  std::fill_n(end, kSpare, ' ');
+  const std::string_view plain(line.data(), end);
+  if (count_special(plain.data(), plain.size()) == expected) return plain;
+  line.clear();
+  for (const Value& value : values) {
+    append_field(line, value);
+    line += &value == &values.back() ? '\n' : '\t';
+  }
+  return line;
 }
 
 void copy_complete_rows(pq::Connection& connection, pq::Waiter& waiter, const TargetTable& table,
                         const Changes& changes) {
   std::optional<pq::CopyIn> copy;
   std::vector<Value> values;
-  std::string line;
+  std::string buffer;
   for (const NetChange& change : changes) {
-    if (!change.after || change.after->tuple.has_unchanged()) continue;
+    if (!change.after) continue;
+    change.after->tuple.decode(values);
+    if (std::ranges::count(values, Value::Kind::unchanged, &Value::kind) > 0) {
+      if (change.before) continue;
+      throw Error(sqlstate::kProtocolViolation, "a new row lacks a value");
+    }
     if (!copy) {
       copy.emplace(connection, waiter,
                    sql("COPY {} ({}) FROM STDIN", table.name, column_names(table)));
     }
-    change.after->tuple.decode(values);
-    line.clear();
-    for (const Value& value : values) {
-      append_field(line, value);
-      line += &value == &values.back() ? '\n' : '\t';
-    }
+    const std::string_view line = line_of(values, change.after->tuple.bytes().size(), buffer);
     for (std::uint32_t left = change.copies; left > 0; --left) copy->write(line);
   }
   if (copy) copy->finish();

@@ -10,8 +10,7 @@ namespace cleave::sync {
 // A source's Kafka, for its reading thread.
 class Brokers {
  public:
-  Brokers(const Context& context, const SourceConfig& source, pq::Waiter& waiter)
-      : context_(context), source_(source), waiter_(waiter), consumer_(source.kafka) {}
+  Brokers(const Context& context, const SourceConfig& source, pq::Waiter& waiter);
 
   kafka::Consumer& consumer() { return consumer_; }
   pq::Waiter& waiter() { return waiter_; }

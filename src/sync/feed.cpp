@@ -2,13 +2,9 @@
 
 #include <algorithm>
 
+#include "sync/source_decoder.h"
+
 namespace cleave::sync {
-namespace {
-
-// For one source's messages that wait for older ones in other partitions.
-constexpr std::size_t kHeldBytes = std::size_t{32} << 20U;
-
-}  // namespace
 
 Feed::Feed(const Context& context, const SourceConfig& source, const Claim& claim,
            const Stored& stored, std::optional<Positions> ends, Brokers& brokers, LoadQueue& queue)
@@ -27,10 +23,12 @@ Feed::Feed(const Context& context, const SourceConfig& source, const Claim& clai
     by_name[apart ? fmt::format("{}-{}", topic_, partition.value() + 1) : topic_][partition] =
         offset;
   }
+  const Intake::Links links{brokers, fit_, outbox_,
+                            decoder_for(context, source, fit_.tables(), brokers.waiter())};
   for (const auto& [name, positions] : by_name) {
     Intake& intake = intakes_.emplace_back(
         context, source, std::make_shared<Pipeline>(context, source.name, name, claim, positions),
-        ends_, stored.marks, Intake::Links{brokers, fit_, outbox_});
+        ends_, stored.marks, links);
     for (const auto& [partition, offset] : positions) routes_.at(partition.value()) = &intake;
   }
   rewind();
@@ -62,7 +60,7 @@ void Feed::leave(const Intake& intake) {
   }
 }
 
-bool Feed::accept(kafka::Delivery delivery, std::size_t held) {
+bool Feed::accept(kafka::Delivery delivery, Holding holding) {
   if (delivery.partition.value() < 0) {
     stop(Error(sqlstate::kIoError, "topic {}: {}", topic_, delivery.cause));
     return false;
@@ -73,11 +71,16 @@ bool Feed::accept(kafka::Delivery delivery, std::size_t held) {
       (consumer_.has_header("__debezium.newkey") || consumer_.has_header("__debezium.oldkey"));
   order_.add(delivery);
   pass_on();
-  if (held > kHeldBytes && order_.bytes(delivery.partition) > kHeldBytes / 2 / partitions()) {
+  if (holding.bytes > holding.limit && order_.bytes(delivery.partition) > share_of(holding)) {
     consumer_.stop(topic_, delivery.partition);
     ahead_.insert(delivery.partition);
   }
   return has_ready();
+}
+
+// What a partition may hold once the source holds too much.
+std::size_t Feed::share_of(Holding holding) const {
+  return holding.overflows() ? 0 : holding.limit / 2 / partitions();
 }
 
 void Feed::pass_on() {
@@ -94,7 +97,7 @@ void Feed::route(const kafka::Delivery& delivery) {
   });
 }
 
-void Feed::tend(bool close_all) {
+void Feed::tend(bool close_all, Holding holding) {
   bool met = false;
   for (Intake& intake : intakes_) {
     met |= !paused_ && intake.settle_meetings();
@@ -110,7 +113,7 @@ void Feed::tend(bool close_all) {
     }
   }
   std::erase_if(ahead_, [&](Partition partition) {
-    if (order_.bytes(partition) > kHeldBytes / 4 / partitions()) return false;
+    if (order_.bytes(partition) > share_of(holding) / 2) return false;
     consumer_.start(topic_, partition, order_.next_of(partition));
     return true;
   });

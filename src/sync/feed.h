@@ -9,6 +9,15 @@ namespace cleave::sync {
 // One claimed topic on its way into its pipelines: one for Debezium, one per partition for Maxwell.
 class Feed {
  public:
+  // The bytes that wait for their turn in all of the source's feeds.
+  struct Holding {
+    std::size_t bytes;
+    std::size_t limit;
+
+    // Each topic keeps to the limit, but many together may not.
+    bool overflows() const { return bytes > limit + limit / 2; }
+  };
+
   // With `ends`, it reads no further than those.
   Feed(const Context& context, const SourceConfig& source, const Claim& claim, const Stored& stored,
        std::optional<Positions> ends, Brokers& brokers, LoadQueue& queue);
@@ -16,11 +25,10 @@ class Feed {
   Feed& operator=(const Feed&) = delete;
   ~Feed();
 
-  // `held` counts the bytes that wait for their turn in all of the source's feeds. True when a
-  // batch is ready for release().
-  bool accept(kafka::Delivery delivery, std::size_t held);
+  // True when a batch is ready for release().
+  bool accept(kafka::Delivery delivery, Holding holding);
   // Settles meetings, and closes the batches that are due, or all.
-  void tend(bool close_all);
+  void tend(bool close_all, Holding holding);
   // A paused feed fetches nothing, and throws away what it had fetched.
   void set_paused(bool paused);
   bool has_ready() const { return !outbox_.empty(); }
@@ -45,6 +53,7 @@ class Feed {
  private:
   void rewind();
   void leave(const Intake& intake);
+  std::size_t share_of(Holding holding) const;
   void pass_on();
   void route(const kafka::Delivery& delivery);
 

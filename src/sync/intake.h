@@ -13,6 +13,8 @@ class Intake {
     Brokers& brokers;
     Fit& fit;
     Outbox& outbox;
+    // For the tables of `fit`.
+    std::shared_ptr<Decoder> decoder;
   };
   using Witness = std::function<void(const Entry&)>;
 
@@ -80,7 +82,7 @@ class Intake {
   Mappings tables_;
   // The tables whose key was looked at in this batch.
   std::set<const Shape*> keyed_;
-  std::unique_ptr<Decoder> decoder_;
+  std::shared_ptr<Decoder> decoder_;
   Positions read_;
   std::optional<Positions> ends_;
   std::unique_ptr<Batch> batch_;

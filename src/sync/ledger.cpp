@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <random>
 
 #include "format/bytes.h"
@@ -142,21 +143,26 @@ Error Claim::refusal(std::string_view reason) const {
 }
 
 bool Claim::advance(Session& session, const Positions& from, const Positions& to) const {
-  const Sql own = sql("(source, group_id, topic, owner) = ({}, {}) AND o.partition = v.partition",
-                      scope_, owner_);
-  const Positions stored = positions_of(session.query(
-      sql("SELECT o.partition, o.next_offset FROM {}.offsets o, {} WHERE {} FOR UPDATE OF o",
-          Identifier{schema_}, rows_of(to), own)));
-  if (stored == to) return false;
+  const Sql own = sql("(source, group_id, topic, owner) = ({}, {})", scope_, owner_);
+  std::vector<Sql> steps;
   for (const auto& [partition, offset] : to) {
-    const auto found = stored.find(partition);
-    if (found != stored.end() && found->second == from.at(partition)) continue;
-    throw Error(kFenced, "partition {} of topic \"{}\" has another reader or another offset now",
-                partition.value(), topic_);
+    steps.push_back(sql("({}, {}::bigint, {}::bigint)", partition, from.at(partition), offset));
   }
-  session.execute(sql("UPDATE {}.offsets o SET next_offset = v.next_offset FROM {} WHERE {}",
-                      Identifier{schema_}, rows_of(to), own));
-  return true;
+  const Positions moved = positions_of(session.query(sql(R"(
+      UPDATE {}.offsets o SET next_offset = v.reached FROM (VALUES {}) v (partition, began, reached)
+      WHERE {} AND o.partition = v.partition AND o.next_offset = v.began
+      RETURNING o.partition, o.next_offset)",
+                                                         Identifier{schema_}, steps, own)));
+  if (moved == to) return true;
+  const Positions stored =
+      positions_of(session.query(sql("SELECT partition, o.next_offset FROM {}.offsets o JOIN {} "
+                                     "USING (partition) WHERE {} FOR UPDATE OF o",
+                                     Identifier{schema_}, rows_of(to), own)));
+  if (moved.empty() && stored == to) return false;
+  const auto stuck =
+      std::ranges::find_if(to, [&](const auto& each) { return !moved.contains(each.first); });
+  throw Error(kFenced, "partition {} of topic \"{}\" has another reader or another offset now",
+              stuck->first.value(), topic_);
 }
 
 Marks Claim::marks(Session& session) const {

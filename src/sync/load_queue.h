@@ -43,6 +43,18 @@ class LoadQueue {
     std::size_t bytes = 0;
   };
 
+  // At the end of its life, it sends the idle loaders home.
+  class Closer {
+   public:
+    explicit Closer(LoadQueue& queue) : queue_(queue) {}
+    Closer(const Closer&) = delete;
+    Closer& operator=(const Closer&) = delete;
+    ~Closer();
+
+   private:
+    LoadQueue& queue_;
+  };
+
   void push(Outbox& outbox);
   // Both count the batches that are being loaded too.
   std::size_t size() const;
@@ -50,15 +62,19 @@ class LoadQueue {
   // Returns when a batch is done, or after a moment.
   void await_progress();
 
-  // Loads batches on one connection until the waiter throws.
-  [[noreturn]] void serve(pq::Waiter& waiter);
+  // Loads batches on one connection until the queue is closed or the waiter throws.
+  void serve(pq::Waiter& waiter);
 
  private:
-  std::optional<LoadTask> take();
+  std::optional<LoadTask> take(bool is_first);
 
   mutable std::mutex mutex_;
   std::condition_variable pushed_;
   std::condition_variable done_;
+  // Of the loaders that have not had a batch yet, only one looks for work. The others wait here.
+  std::mutex next_to_begin_;
+  bool begun_ = false;
+  bool closed_ = false;
   bool progressed_ = false;
   std::list<LoadTask> waiting_;
   std::set<const Pipeline*> loading_;

@@ -12,8 +12,6 @@ namespace {
 
 constexpr Milliseconds kTendingPeriod{10};
 constexpr std::chrono::seconds kSurveyPeriod{1};
-// For one source's batches, open and queued.
-constexpr std::size_t kMemory = std::size_t{64} << 20U;
 constexpr std::size_t kWorthLoading = std::size_t{256} << 10U;
 // Pausing throws away what was fetched, so a full queue first holds up the whole source this long.
 constexpr std::chrono::seconds kLongestHoldUp{3};
@@ -28,11 +26,14 @@ std::set<std::string> keys_of(const std::map<std::string, Value>& map) {
 // This process's share of a source's topics. A drain takes them all.
 class Reader {
  public:
-  Reader(const Context& context, const SourceConfig& source, LoadQueue& queue, pq::Waiter& waiter)
+  Reader(const Context& context, const SourceConfig& source, LoadQueue& queue, Budgets& budgets,
+         pq::Waiter& waiter)
       : context_(context),
         source_(source),
         queue_(queue),
         waiter_(waiter),
+        for_batches_(budgets.batches),
+        for_holding_(budgets.held),
         brokers_(context, source, waiter),
         // An offset with this signature that the target lacks says how far another target is.
         group_(source.kafka, source.group, "cleave sync"),
@@ -62,7 +63,7 @@ class Reader {
     heard_ = true;
     Feed& feed = found->second;
     const std::size_t before = feed.held();
-    const bool ready = feed.accept(delivery, held_);
+    const bool ready = feed.accept(delivery, {held_, for_holding_.limit()});
     held_ += feed.held() - before;
     return ready;
   }
@@ -178,9 +179,10 @@ class Reader {
     for (auto& [topic, feed] : feeds_) feed.release();
   }
 
-  std::size_t footprint() const {
+  std::size_t declare_footprint() {
     std::size_t bytes = 0;
     for (const auto& [topic, feed] : feeds_) bytes += feed.footprint();
+    for_batches_.declare(bytes);
     return bytes;
   }
 
@@ -198,9 +200,9 @@ class Reader {
 
   // Hands over what is due, and reads only as fast as the target loads. True when all is finished.
   bool tend() {
-    bool short_of_memory = footprint() > kMemory;
+    bool short_of_memory = declare_footprint() > for_batches_.limit();
     if (context_.drain && queue_.size() < 2) keep_target_busy();
-    for (auto& [topic, feed] : feeds_) feed.tend(short_of_memory);
+    for (auto& [topic, feed] : feeds_) feed.tend(short_of_memory, {held_, for_holding_.limit()});
     release();
     bool finished = true;
     bool reading = false;
@@ -211,13 +213,14 @@ class Reader {
              Clock::now() < patience) {
         queue_.await_progress();
         waiter_.wait({}, Clock::now());
-        short_of_memory = footprint() > kMemory / 2 && short_of_memory;
+        short_of_memory = declare_footprint() > for_batches_.limit() / 2 && short_of_memory;
       }
       feed.set_paused(short_of_memory || feed.backed_up());
       reading |= !feed.paused() && feed.wants_more();
       finished &= feed.finished() && std::ranges::none_of(feed.intakes(), is_fenced);
       held_ += feed.held();
     }
+    for_holding_.declare(held_);
     if (std::exchange(heard_, false) || !reading) last_heard_ = Clock::now();
     if (context_.drain && context_.patience && Clock::now() - last_heard_ > *context_.patience) {
       throw Error(sqlstate::kConnectionFailure, "{}: Kafka has stopped sending", source_.name);
@@ -242,6 +245,8 @@ class Reader {
   const SourceConfig& source_;
   LoadQueue& queue_;
   pq::Waiter& waiter_;
+  Allowance for_batches_;
+  Allowance for_holding_;
   Brokers brokers_;
   kafka::Group group_;
   Share share_;
@@ -262,8 +267,8 @@ class Reader {
 }  // namespace
 
 void read_source(const Context& context, const SourceConfig& source, LoadQueue& queue,
-                 pq::Waiter& waiter) {
-  Reader(context, source, queue, waiter).run();
+                 Budgets& budgets, pq::Waiter& waiter) {
+  Reader(context, source, queue, budgets, waiter).run();
 }
 
 }  // namespace cleave::sync

@@ -1,5 +1,7 @@
 #include "sync/run.h"
 
+#include <malloc.h>
+
 #include "program/crew.h"
 #include "program/report.h"
 #include "sync/reader.h"
@@ -21,17 +23,27 @@ void report(const Config& config, const StateBoard& board) {
   for (const std::string& line : board.report()) program::report_progress(line);
 }
 
+// Left alone, glibc lets each thread keep up to 64 MB that it has freed, and grows its heap by a
+// page at a time.
+void tune_allocator() {
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  mallopt(M_TOP_PAD, 1 << 20);
+}
+
 void run_threads(const Context& context, pq::Waiter& waiter) {
   const Config& config = context.config;
   LoadQueue queue;
   std::atomic<std::size_t> reading = config.sources.size();
+  Budgets budgets(config.sources.size());
   program::Crew crew;
+  const LoadQueue::Closer closer(queue);
   for (int started = 0; started < config.connections; ++started) {
     crew.start([&](pq::Waiter& own) { queue.serve(own); });
   }
   for (const SourceConfig& source : config.sources) {
     crew.start([&](pq::Waiter& own) {
-      read_source(context, source, queue, own);
+      read_source(context, source, queue, budgets, own);
       // The first thread to return ends them all.
       if (--reading > 0) own.sleep_until(kNever);
     });
@@ -47,6 +59,7 @@ void run_threads(const Context& context, pq::Waiter& waiter) {
 }  // namespace
 
 void run(const Config& config, const RunOptions& options, pq::Waiter& waiter) {
+  tune_allocator();
   std::optional<pq::Connection> target = first_connection(config, waiter);
   const Targets targets(*target, config);
   prepare_ledger(*target, config);

@@ -8,67 +8,149 @@
 namespace cleave::sync {
 namespace {
 
-Shape find_shape(Session& session, const TypedName& name) {
-  const bool exact = session.value<bool>(
-      sql("SELECT to_regclass({}) IS NOT NULL", Text{to_sql(name.exact).text()}));
-  Shape shape = read_shape(session, exact ? name.exact : name.folded);
-  if (session.value<bool>(sql("SELECT bool_and(has_table_privilege({}::oid, p))"
-                              " FROM unnest(ARRAY['SELECT', 'INSERT', 'DELETE']) p",
-                              shape.id))) {
-    return shape;
+using RowsByTable = std::map<RelationId, Rows>;
+
+// By the first column.
+RowsByTable by_table(Rows rows) {
+  RowsByTable found;
+  for (Row& row : rows) {
+    Rows& own = found[row.get<RelationId>(0)];
+    own.push_back(std::move(row));
   }
-  throw Error(sqlstate::kInsufficientPrivilege, "permission denied for {}",
-              to_sql(shape.name).text())
+  return found;
+}
+
+// A row for each mapping, in their order.
+Rows find_tables(Session& session, const std::vector<const Mapping*>& mappings) {
+  std::vector<Sql> names;
+  for (const Mapping* mapping : mappings) {
+    const TypedName& name = mapping->target;
+    names.push_back(sql("({}, {}, {}, {}, {})", names.size(), Text{name.exact.schema},
+                        Text{name.exact.name}, Text{name.folded.schema}, Text{name.folded.name}));
+  }
+  if (names.empty()) return {};
+  return session.query(sql(R"(
+      SELECT CASE WHEN relkind IN ('r', 'p') THEN c.oid END, exact.oid IS NOT NULL, relkind = 'p',
+             has_schema_privilege(relnamespace, 'USAGE'),
+             has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
+                 AND has_table_privilege(c.oid, 'DELETE')
+      FROM (VALUES {}) v (place, exact_schema, exact_name, schema, name)
+           LEFT JOIN LATERAL (SELECT r.oid FROM pg_class r JOIN pg_namespace n ON n.oid = relnamespace
+                              WHERE nspname = exact_schema::name AND relname = exact_name::name) exact ON true
+           LEFT JOIN LATERAL (SELECT r.oid FROM pg_class r JOIN pg_namespace n ON n.oid = relnamespace
+                              WHERE nspname = schema::name AND relname = name::name) folded ON true
+           LEFT JOIN pg_class c ON c.oid = coalesce(exact.oid, folded.oid)
+      ORDER BY place)",
+                           names));
+}
+
+// Without its columns.
+Shape shape_in(const Row& found, const TypedName& typed) {
+  const QualifiedName& name = found.get<bool>(1) ? typed.exact : typed.folded;
+  const auto id = found.maybe<RelationId>(0);
+  if (!id) {
+    throw Error(sqlstate::kUndefinedTable, "table {} does not exist", to_sql(name).text())
+        .with_hint("Create it in the target database, or correct the mapping.");
+  }
+  if (!found.get<bool>(3)) {
+    throw Error(sqlstate::kInsufficientPrivilege, "permission denied for schema {}", name.schema)
+        .with_hint("Grant USAGE on it to target.user.");
+  }
+  if (found.get<bool>(4)) return {*id, name, found.get<bool>(2), {}};
+  throw Error(sqlstate::kInsufficientPrivilege, "permission denied for {}", to_sql(name).text())
       .with_hint("Grant SELECT, INSERT and DELETE on it to target.user.");
 }
 
-// A type of an extension compares by an operator that the search path may lack.
-void describe_columns(Session& session, Target& target) {
-  for (const Row& row : session.query(sql(R"(
-      SELECT attname, attgenerated <> '',
+// What the catalog says of all tables, in a number of queries that does not grow with theirs.
+class Catalog {
+ public:
+  Catalog(Session& session, const std::vector<RelationId>& tables);
+
+  Target describe(Shape shape);
+
+ private:
+  static void describe_indexed_column(const Row& row, Target& target);
+
+  Session& session_;
+  ShapeReader shapes_;
+  RowsByTable generated_;
+  // The key columns of unique indexes.
+  RowsByTable indexed_;
+  RowsByTable with_foreign_keys_;
+};
+
+Catalog::Catalog(Session& session, const std::vector<RelationId>& tables)
+    : session_(session), shapes_(session, tables) {
+  const Sql all = sql("ARRAY[{}]::oid[]", tables);
+  generated_ = by_table(session.query(sql(R"(
+      SELECT attrelid, attname FROM pg_attribute
+      WHERE attrelid = ANY ({}) AND attgenerated <> '' AND NOT attisdropped)",
+                                          all)));
+  // A type of an extension compares by an operator that the search path may lack.
+  indexed_ = by_table(session.query(sql(R"(
+      SELECT indrelid, indexrelid, attname, indisvalid AND indpred IS NULL AND indexprs IS NULL,
              CASE WHEN atttypid IN ('text'::regtype, 'varchar'::regtype) AND collisdeterministic THEN 0
                   WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 1
                   WHEN atttypid = 'uuid'::regtype THEN 2 ELSE 3 END,
              collnamespace::regnamespace::text || '.' || quote_ident(collname),
-             (SELECT min(oprnamespace::regnamespace::text)
-              FROM pg_index i, unnest(indkey::int2[], indclass::oid[]) k (number, class), pg_opclass o,
-                   pg_amop m, pg_operator p
-              WHERE indrelid = attrelid AND indisunique AND k.number = attnum AND o.oid = k.class
-                AND amopfamily = opcfamily AND amopstrategy = 3 AND amoplefttype = opcintype
-                AND amoprighttype = opcintype AND p.oid = amopopr AND oprname = '='
-                AND oprnamespace <> 'pg_catalog'::regnamespace)
-      FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
-      WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
-                                          target.shape.id))) {
-    if (row.get<bool>(1)) {
-      target.generated.insert(lower_case(row.get<std::string>(0)));
-      continue;
-    }
-    const TargetColumn& column = target.shape.columns.at(target.comparisons.size());
-    const auto collation = row.maybe<std::string>(3);
-    target.comparisons.push_back(
-        {Spelling(row.get<int>(2)),
-         collation ? sql("COLLATE {}", Sql::verbatim(*collation)) : Sql{}});
-    target.table.columns.push_back({{column.name}, column.type_name, column.in_key});
-    if (const auto schema = row.maybe<std::string>(4)) {
-      target.table.columns.back().equals = sql("OPERATOR({}.=)", Sql::verbatim(*schema));
-    }
+             min((SELECT min(oprnamespace::regnamespace::text) FROM pg_opclass o, pg_amop m, pg_operator p
+                  WHERE o.oid = k.class AND amopfamily = opcfamily AND amopstrategy = 3
+                    AND amoplefttype = opcintype AND amoprighttype = opcintype AND p.oid = amopopr
+                    AND oprname = '=' AND oprnamespace <> 'pg_catalog'::regnamespace))
+                 OVER (PARTITION BY indrelid, attnum)
+      FROM pg_index CROSS JOIN unnest(indkey::int2[], indclass::oid[]) k (number, class)
+           JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number
+           LEFT JOIN pg_collation c ON c.oid = attcollation
+      WHERE indrelid = ANY ({}) AND indisunique AND k.class IS NOT NULL)",
+                                        all)));
+  with_foreign_keys_ = by_table(session.query(sql(R"(
+      SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
+      WHERE contype = 'f' AND confrelid = ANY ({}))",
+                                                  all)));
+}
+
+void require_replica_role(Session& session, const Shape& shape) {
+  try {
+    session.execute(sql("SET session_replication_role = replica; RESET session_replication_role"));
+  } catch (const Error& error) {
+    if (error.state() != sqlstate::kInsufficientPrivilege) throw;
+    throw Error(error.state(), "cannot load {} past its foreign keys", to_sql(shape.name).text())
+        .with_hint("Drop them, or GRANT SET ON PARAMETER session_replication_role to target.user.");
   }
 }
 
-Target describe(Session& session, const Shape& shape) {
+Target Catalog::describe(Shape shape) {
+  shapes_.add_columns(shape);
   Target target{shape, {shape.name, {}, shape.partitioned}};
-  describe_columns(session, target);
+  for (const TargetColumn& column : shape.columns) {
+    target.table.columns.push_back({{column.name}, column.type_name, column.in_key});
+    target.comparisons.push_back({Spelling::free, {}});
+  }
+  for (const Row& row : generated_[shape.id]) {
+    target.generated.insert(lower_case(row.get<std::string>(1)));
+  }
   std::map<RelationId, std::vector<std::string>> indexes;
-  for (const Row& row : session.query(sql(R"(
-      SELECT indexrelid, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
-      WHERE indrelid = {} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
-        AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))",
-                                          shape.id))) {
-    indexes[row.get<RelationId>(0)].push_back(row.get<std::string>(1));
+  for (const Row& row : indexed_[shape.id]) {
+    if (row.get<bool>(3)) indexes[row.get<RelationId>(1)].push_back(row.get<std::string>(2));
+    describe_indexed_column(row, target);
   }
   for (auto& [index, columns] : indexes) target.unique_keys.push_back(std::move(columns));
+  target.as_replica = with_foreign_keys_.contains(shape.id);
+  if (target.as_replica) require_replica_role(session_, shape);
   return target;
+}
+
+void Catalog::describe_indexed_column(const Row& row, Target& target) {
+  const std::vector<TargetColumn>& columns = target.shape.columns;
+  const auto found = std::ranges::find(columns, row.get<std::string>(2), &TargetColumn::name);
+  if (found == columns.end()) return;
+  const auto collation = row.maybe<std::string>(5);
+  target.comparisons[found - columns.begin()] = {
+      Spelling(row.get<int>(4)), collation ? sql("COLLATE {}", Sql::verbatim(*collation)) : Sql{}};
+  if (const auto schema = row.maybe<std::string>(6)) {
+    target.table.columns[found - columns.begin()].equals =
+        sql("OPERATOR({}.=)", Sql::verbatim(*schema));
+  }
 }
 
 // By the exact name, or else ignoring case.
@@ -79,22 +161,6 @@ const TargetColumn* column_of(const Shape& shape, const std::string& field) {
                               [](const TargetColumn& column) { return lower_case(column.name); });
   }
   return found == shape.columns.end() ? nullptr : &*found;
-}
-
-bool needs_replica_role(Session& session, const Shape& shape, const std::vector<RelationId>& all) {
-  const Row found = session.row(
-      sql(R"(SELECT EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND (confrelid = {}::oid
-                              OR conrelid = {}::oid AND confrelid = ANY (ARRAY[{}]::oid[]))))",
-          shape.id, shape.id, all));
-  if (!found.get<bool>(0)) return false;
-  try {
-    session.execute(sql("SET session_replication_role = replica; RESET session_replication_role"));
-  } catch (const Error& error) {
-    if (error.state() != sqlstate::kInsufficientPrivilege) throw;
-    throw Error(error.state(), "cannot load {} past its foreign keys", to_sql(shape.name).text())
-        .with_hint("Drop them, or GRANT SET ON PARAMETER session_replication_role to target.user.");
-  }
-  return true;
 }
 
 }  // namespace
@@ -118,28 +184,27 @@ pq::Connection connect_to_target(const Config& config, pq::Waiter& waiter) {
 }
 
 Targets::Targets(Session& session, const Config& config) {
-  std::vector<RelationId> all;
-  const auto for_each_mapping = [&](const auto& visit) {
-    for (const SourceConfig& source : config.sources) {
-      for (const Mapping& mapping : source.mappings) {
-        try {
-          visit(mapping);
-        } catch (const Error& error) {
-          throw mapping.target.location.blame(error);
-        }
-      }
+  std::vector<const Mapping*> mappings;
+  for (const SourceConfig& source : config.sources) {
+    for (const Mapping& mapping : source.mappings) mappings.push_back(&mapping);
+  }
+  const Rows found = find_tables(session, mappings);
+  std::set<RelationId> all;
+  for (const Row& row : found) {
+    if (const auto id = row.maybe<RelationId>(0)) all.insert(*id);
+  }
+  Catalog catalog(session, {all.begin(), all.end()});
+  for (std::size_t at = 0; at < mappings.size(); ++at) {
+    try {
+      const Shape shape = shape_in(found[at], mappings[at]->target);
+      if (!tables_.contains(shape.id)) tables_.emplace(shape.id, catalog.describe(shape));
+      Target& target = tables_.at(shape.id);
+      ++target.sources;
+      by_mapping_[mappings[at]] = &target;
+    } catch (const Error& error) {
+      throw mappings[at]->target.location.blame(error);
     }
-  };
-  for_each_mapping([&](const Mapping& mapping) {
-    const Shape shape = find_shape(session, mapping.target);
-    Target& target = tables_.try_emplace(shape.id, describe(session, shape)).first->second;
-    if (++target.sources == 1) all.push_back(shape.id);
-    by_mapping_[&mapping] = &target;
-  });
-  for_each_mapping([&](const Mapping& mapping) {
-    Target& target = *by_mapping_[&mapping];
-    target.as_replica = needs_replica_role(session, target.shape, all);
-  });
+  }
 }
 
 const Target& Targets::of(const Shape& shape) const {

@@ -1,6 +1,10 @@
 #include "format/decode/fields.h"
 
+#include <endian.h>
+
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include "format/decode/values.h"
@@ -31,6 +35,37 @@ void drop_escaped_nul(std::string& json, std::size_t start) {
   }
   json.resize(kept);
 }
+
+// Gathers short values that need no work, since each append to a string costs more than its bytes.
+class VerbatimRun {
+ public:
+  // False if the field needs more than a copy, or more room.
+  bool add(const Field& field, const ValueType& type) {
+    if (!field.has_value() || field.edit || field.doubtful) return false;
+    const std::string_view text = field.value->text;
+    if (!field.value->without_nul || size_ + kHeader + text.size() > bytes_.size() ||
+        !is_verbatim(*field.value, *field.encoding, type)) {
+      return false;
+    }
+    const std::uint32_t length = htobe32(text.size());
+    char* const place = bytes_.data() + size_;
+    *place = static_cast<char>(Kind::text);
+    std::memcpy(place + 1, &length, sizeof length);
+    std::memcpy(place + kHeader, text.data(), text.size());
+    size_ += kHeader + text.size();
+    return true;
+  }
+
+  void move_to(std::string& out) {
+    if (size_ > 0) out.append(bytes_.data(), std::exchange(size_, 0));
+  }
+
+ private:
+  static constexpr std::size_t kHeader = 1 + sizeof(std::uint32_t);
+
+  std::array<char, 2048> bytes_;
+  std::size_t size_ = 0;
+};
 
 }  // namespace
 
@@ -111,9 +146,13 @@ std::optional<change::Tuple> TupleWriter::key_if_changed(const Fields& before,
 change::Tuple TupleWriter::write(std::string& out, const Fields& fields, bool only_key) {
   out.clear();
   append_number(out, static_cast<std::uint16_t>(fields.size()));
+  VerbatimRun run;
   for (std::size_t at = 0; at < fields.size(); ++at) {
     const TargetColumn& column = shape_.columns[at];
-    if (only_key && !column.in_key && !fields[at].witness) {
+    const bool wanted = !only_key || column.in_key || fields[at].witness;
+    if (wanted && run.add(fields[at], *column.type)) continue;
+    run.move_to(out);
+    if (!wanted) {
       out += static_cast<char>(Kind::null);
       continue;
     }
@@ -123,6 +162,7 @@ change::Tuple TupleWriter::write(std::string& out, const Fields& fields, bool on
       throw in_column(column, error);
     }
   }
+  run.move_to(out);
   return change::Tuple{out};
 }
 

@@ -35,6 +35,12 @@ std::string_view without_trailing_space(std::string_view token) {
   return token;
 }
 
+// A string without escapes, where it was written. Only spaces and a colon follow it before `next`.
+std::string_view up_to_quote(ondemand::raw_json_string string, const char* next) {
+  while (*--next != '"') continue;
+  return {string.raw(), next};
+}
+
 Json::Kind kind_of_bare(std::string_view token) {
   if (is_json_number(token)) return Json::Kind::number;
   if (token == "null") return Json::Kind::null;
@@ -52,6 +58,7 @@ class JsonParser::State {
     // Inside brackets, a lone scalar needs no path of its own.
     padded_.assign(1, '[').append(text).append(1, ']').append(simdjson::SIMDJSON_PADDING, ' ');
     values_.clear();
+    escapes_ = text.find('\\') != std::string_view::npos;
     ondemand::document document =
         take(parser_.iterate(padded_.data(), text.size() + 2, padded_.size()));
     for (auto element : take(document.get_array())) {
@@ -66,7 +73,7 @@ class JsonParser::State {
   }
 
  private:
-  void add(ondemand::value value, std::string_view name, int depth) {
+  [[gnu::always_inline]] void add(ondemand::value value, std::string_view name, int depth) {
     const std::size_t index = values_.size();
     if (index == kMaxValues) {
       throw Error(kUnreadable, "the JSON has more than the limit of {} values", kMaxValues);
@@ -77,7 +84,9 @@ class JsonParser::State {
     added.offset = static_cast<std::uint32_t>(token.data() - padded_.data() - 1);
     if (token.starts_with('"')) {
       added.kind = Json::Kind::string;
-      added.text = take(value.get_string());
+      added.without_nul = !escapes_;
+      added.text = escapes_ ? take(value.get_string())
+                            : up_to_quote(take(value.get_raw_json_string()), token.end());
     } else if (token.starts_with('{') || token.starts_with('[')) {
       added.kind = token.front() == '{' ? Json::Kind::object : Json::Kind::array;
       const std::uint32_t size = add_contents(value, added.kind, depth);
@@ -86,6 +95,7 @@ class JsonParser::State {
     } else {
       const std::string_view bare = without_trailing_space(token);
       added.kind = kind_of_bare(bare);
+      added.without_nul = true;
       if (!added.is_null()) added.text = bare;
     }
   }
@@ -104,7 +114,9 @@ class JsonParser::State {
     }
     for (auto member : take(container.get_object())) {
       ondemand::field field = take(member);
-      const std::string_view name = take(field.unescaped_key());
+      const std::string_view name =
+          escapes_ ? take(field.unescaped_key())
+                   : up_to_quote(field.key(), field.value().raw_json_token().data());
       add(field.value(), name, depth + 1);
       ++size;
     }
@@ -114,6 +126,7 @@ class JsonParser::State {
   ondemand::parser parser_;
   std::string padded_;
   std::vector<Json> values_;
+  bool escapes_ = false;
 };
 
 JsonParser::JsonParser() = default;

@@ -27,6 +27,8 @@ struct Json {
   };
 
   Kind kind = Kind::null;
+  // Whether `text` is known to have no NUL character.
+  bool without_nul = false;
   // How many values this is, with all that are inside it.
   std::uint32_t extent = 1;
   // How many elements or members it has.

@@ -23,9 +23,7 @@ bool has_null(const Json& object) {
 
 class MaxwellDecoder final : public Decoder {
  public:
-  explicit MaxwellDecoder(const Mappings& tables) {
-    for (const auto& [name, shape] : tables) tables_.try_emplace(name, *shape, context_);
-  }
+  explicit MaxwellDecoder(Mappings tables) : mappings_(std::move(tables)) {}
 
   Decoded decode(std::optional<std::string_view> /*key*/,
                  std::optional<std::string_view> value) override {
@@ -39,10 +37,14 @@ class MaxwellDecoder final : public Decoder {
       throw Error(kUnreadable, "the message is not Maxwell's: it lacks a type, database or table");
     }
     name_.assign(message["database"].text).append(".").append(message["table"].text);
-    const auto found = tables_.find(name_);
+    auto found = tables_.find(name_);
     if (found == tables_.end()) {
-      decoded.unmapped = name_;
-      return decoded;
+      const auto mapping = mappings_.find(name_);
+      if (mapping == mappings_.end()) {
+        decoded.unmapped = name_;
+        return decoded;
+      }
+      found = tables_.try_emplace(name_, *mapping->second, context_).first;
     }
     Table& table = found->second;
     context_.dropped_nul = false;
@@ -143,7 +145,9 @@ class MaxwellDecoder final : public Decoder {
 
   Context context_{Origin::maxwell};
   JsonParser parser_;
-  std::map<std::string, Table, std::less<>> tables_;
+  Mappings mappings_;
+  // Those that messages have named.
+  std::unordered_map<std::string, Table> tables_;
   std::string name_;
   Fields row_;
   Fields old_;

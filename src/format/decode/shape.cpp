@@ -30,27 +30,29 @@ std::shared_ptr<const ValueType> read_type(Session& target, std::uint32_t type,
 
 }  // namespace
 
-Shape read_shape(Session& target, const QualifiedName& table) {
-  const Rows found = target.query(sql(R"(
-      SELECT c.oid, c.relkind = 'p'
-      FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-      WHERE n.nspname = {} AND c.relname = {} AND c.relkind IN ('r', 'p'))",
-                                      Text{table.schema}, Text{table.name}));
-  const std::string name = to_sql(table).text();
-  if (found.empty()) {
-    throw Error(sqlstate::kUndefinedTable, "table {} does not exist", name)
-        .with_hint("Create it in the target database, or correct the mapping.");
-  }
-  Shape shape{found.front().get<RelationId>(0), table, found.front().get<bool>(1), {}};
-  const Rows columns = target.query(sql(R"(
+ShapeReader::ShapeReader(Session& target, const std::vector<RelationId>& tables) : target_(target) {
+  for (Row& column : target.query(sql(R"(
       SELECT attname, pg_catalog.format_type(atttypid, atttypmod), atttypid, atttypmod,
-             EXISTS (SELECT FROM pg_catalog.pg_constraint
-                     WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey)),
-             attgenerated <> ''
-      FROM pg_catalog.pg_attribute
-      WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
-                                        shape.id));
-  for (const Row& column : columns) {
+             coalesce(attnum = ANY (conkey), false), attgenerated <> '', attrelid
+      FROM pg_catalog.unnest(ARRAY[{}]::pg_catalog.oid[]) t (id)
+           LEFT JOIN pg_catalog.pg_constraint ON conrelid = t.id AND contype = 'p'
+           JOIN pg_catalog.pg_attribute ON attrelid = t.id
+      WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum)",
+                                      tables))) {
+    Rows& columns = columns_[column.get<RelationId>(6)];
+    columns.push_back(std::move(column));
+  }
+}
+
+std::shared_ptr<const ValueType> ShapeReader::type_of(std::uint32_t type, std::int32_t modifier) {
+  std::shared_ptr<const ValueType>& known = types_[{type, modifier}];
+  if (!known) known = read_type(target_, type, modifier);
+  return known;
+}
+
+void ShapeReader::add_columns(Shape& shape) {
+  const std::string name = to_sql(shape.name).text();
+  for (const Row& column : columns_[shape.id]) {
     const bool in_key = column.get<bool>(4);
     if (column.get<bool>(5)) {
       if (!in_key) continue;
@@ -58,15 +60,14 @@ Shape read_shape(Session& target, const QualifiedName& table) {
                   name)
           .with_hint("Make \"{}\" an ordinary column.", column.get<std::string>(0));
     }
-    shape.columns.push_back(
-        {column.get<std::string>(0), Sql::verbatim(column.get<std::string>(1)), in_key,
-         read_type(target, column.get<std::uint32_t>(2), column.get<std::int32_t>(3))});
+    shape.columns.push_back({column.get<std::string>(0), Sql::verbatim(column.get<std::string>(1)),
+                             in_key,
+                             type_of(column.get<std::uint32_t>(2), column.get<std::int32_t>(3))});
   }
   if (std::ranges::none_of(shape.columns, &TargetColumn::in_key)) {
     throw Error(sqlstate::kWrongState, "table {} has no primary key", name)
         .with_hint("Add one on the columns that identify a row in the source.");
   }
-  return shape;
 }
 
 }  // namespace cleave::sync

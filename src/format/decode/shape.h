@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,7 +28,20 @@ struct Shape {
   std::vector<TargetColumn> columns;
 };
 
-// Throws unless the table exists and has a primary key.
-Shape read_shape(Session& target, const QualifiedName& table);
+// Reads the columns of many tables at once.
+class ShapeReader {
+ public:
+  ShapeReader(Session& target, const std::vector<RelationId>& tables);
+
+  // For one of those tables. Throws unless it has a primary key.
+  void add_columns(Shape& shape);
+
+ private:
+  std::shared_ptr<const ValueType> type_of(std::uint32_t type, std::int32_t modifier);
+
+  Session& target_;
+  std::map<RelationId, Rows> columns_;
+  std::map<std::pair<std::uint32_t, std::int32_t>, std::shared_ptr<const ValueType>> types_;
+};
 
 }  // namespace cleave::sync

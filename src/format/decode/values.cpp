@@ -137,19 +137,6 @@ bool append_encoded(std::string& out, const Json& value, const Encoding& encodin
   return true;
 }
 
-// Most values are text or small integers, and need none of the above.
-bool is_verbatim(const Json& value, const Encoding& encoding, const ValueType& type) {
-  if (encoding.kind != Kind::unstated && encoding.kind != Kind::plain) return false;
-  if (value.is_string()) return type.is(Family::text, Family::uuid, Family::other);
-  if (!value.is_number()) return false;
-  if (!type.is(Family::integer))
-    return type.is(Family::floating, Family::numeric) && !type.currency_digits;
-  // Three tenths of the bits are as many digits as always fit.
-  return std::ssize(value.text) <= (type.precision.value_or(64) - 1) * 3 / 10 &&
-         value.text != "-0" &&
-         std::ranges::all_of(value.text, [](char each) { return each != '.' && each <= '9'; });
-}
-
 }  // namespace
 
 bool append_value(std::string& out, const Json& value, const Encoding& encoding,
