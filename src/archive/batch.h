@@ -5,6 +5,7 @@
 
 #include "archive/compression.h"
 #include "archive/ledger.h"
+#include "archive/scribe.h"
 
 namespace cleave::archive {
 
@@ -37,8 +38,6 @@ class Batch {
 
  private:
   void spill(Draft& draft);
-  // Spills, and gives the buffer's memory back.
-  void release(Draft& draft);
   std::string place_of(const Draft& draft) const;
 
   Ledger& ledger_;
@@ -46,10 +45,12 @@ class Batch {
   Compression compression_;
   std::size_t file_buffer_;
   std::deque<Draft> drafts_;
-  // The capacity of all buffers.
+  // The one that got the last line.
+  Draft* last_ = nullptr;
+  // The capacity of all buffers that hold something.
   std::size_t held_ = 0;
   std::size_t bytes_ = 0;
-  std::string compressed_;
+  Scribe scribe_;
 };
 
 }  // namespace cleave::archive

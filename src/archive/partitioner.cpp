@@ -49,9 +49,13 @@ class TimePartitioner final : public Partitioner {
   std::optional<Folder> folder_of(PartitionId /*partition*/, Offset /*offset*/,
                                   std::optional<Time> time) const override {
     if (!time || *time < Time{} || *time >= kEndOfTime) return std::nullopt;
-    if (last_time_ != time) last_folder_ = at(*time, zone_);
-    last_time_ = time;
-    return last_folder_;
+    const Time minute = chrono::floor<chrono::minutes>(*time);
+    if (minute == last_minute_) return last_folder_;
+    const Folder folder = at(minute, zone_);
+    // Until 1972, a zone could be off by part of a minute.
+    if (folder != at(minute + chrono::seconds{59}, zone_)) return at(*time, zone_);
+    last_minute_ = minute;
+    return last_folder_ = folder;
   }
 
   std::string path(Folder folder) const override {
@@ -90,8 +94,8 @@ class TimePartitioner final : public Partitioner {
 
   TimeLayout layout_;
   cctz::time_zone zone_;
-  // Messages in a row tend to have one time.
-  mutable std::optional<Time> last_time_;
+  // Messages in a row tend to be of one minute.
+  mutable std::optional<Time> last_minute_;
   mutable Folder last_folder_;
 };
 

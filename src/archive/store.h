@@ -42,7 +42,7 @@ class Store {
 
   // The name of a new staged file. The caller never gives a number that a saved state has used.
   virtual std::string staged_name(std::uint64_t number) const = 0;
-  // Durable only once sealed.
+  // Durable only once sealed. One thread may be in here while others call any member but seal().
   virtual void append(const std::string& staged, std::string_view bytes) = 0;
   virtual void seal(const std::vector<std::string>& staged) = 0;
   // Each file appears whole. Those that are no longer staged were moved before.

@@ -91,7 +91,10 @@ Error refusal(rd_kafka_t* client, const rd_kafka_topic_t* topic, rd_kafka_resp_e
 
 KafkaSink::KafkaSink(const std::string& brokers, kafka::Settings settings,
                      std::optional<Duration> patience, pq::Waiter& waiter)
-    : settings_(settings), patience_(patience), waiter_(waiter) {
+    : patience_(patience), waiter_(waiter) {
+  // A client also lets half of this pass between its first connections, which delays the start.
+  settings.emplace("reconnect.backoff.ms", "20");
+  settings_ = settings;
   settings_["bootstrap.servers"] = brokers;
   kafka::Handle<rd_kafka_conf_t> configuration =
       kafka::configuration(producer_settings(brokers, std::move(settings)));
@@ -139,7 +142,11 @@ std::optional<Bookmark> KafkaSink::read_ledger() {
   const bool exists = ledger_->exists();
   if (!exists) ask_for_compacted_topic(producer_.get(), ledger_->topic());
   if (ledger_topic_ == nullptr) ledger_topic_ = open_topic(ledger_->topic(), nullptr);
-  if (!exists) partition_count(ledger_topic_);
+  if (!exists) {
+    partition_count(ledger_topic_);
+    // The ledger's client believes that the topic is missing until it asks again.
+    ledger_->exists();
+  }
   return ledger_->read(waiter_);
 }
 

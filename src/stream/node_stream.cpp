@@ -1,5 +1,7 @@
 #include "stream/node_stream.h"
 
+#include <thread>
+
 #include "program/report.h"
 #include "program/stop.h"
 #include "stream/slots.h"
@@ -8,6 +10,9 @@ namespace cleave::stream {
 namespace {
 
 constexpr int kMessagesPerStep = 1000;
+// A server sends each change by itself, and would have to wake a reader that waits for each. So
+// one that has caught up rests, but for less time than it takes to fill a socket's buffer.
+constexpr std::chrono::microseconds kGathering{200};
 constexpr Milliseconds kHeartbeat{200};
 // A worker that is being removed fails in many ways before the coordinator stops listing it.
 constexpr std::chrono::seconds kRemoval{5};
@@ -86,7 +91,10 @@ bool NodeStream::read(Reading reading) {
       continue;
     }
     const std::optional<pq::ChangeSource::Event> event = stream_->read(Deadline{});
-    if (!event) return false;
+    if (!event) {
+      if (count > 0) std::this_thread::sleep_for(kGathering);
+      return false;
+    }
     if (!event->message) {
       if (!in_transaction()) reach(event->position);
     } else {

@@ -162,6 +162,13 @@ TEST(ArchiveTime, ThatStandsStillNamesItsPartitionOnce) {
   EXPECT_THAT(named(*offset_partitioner(10), std::nullopt, 0s), ElementsAre());
 }
 
+TEST(ArchivePartitioner, AnHourMayBeginWithinAMinuteOfUtc) {
+  // 44 minutes and 30 seconds behind.
+  const auto partitioner = time_partitioner({.hourly = true, .zone = "Africa/Monrovia"});
+  EXPECT_EQ(path_at(*partitioner, Time{104min + 29s}), "dt=1970-01-01/hr=00");
+  EXPECT_EQ(path_at(*partitioner, Time{104min + 30s}), "dt=1970-01-01/hr=01");
+}
+
 TEST(ArchivePartitioner, ATopicIsOneVisibleFolder) {
   EXPECT_EQ(folder_name("shop.order_lines-2"), "shop.order_lines-2");
   EXPECT_EQ(folder_name(".."), "%2E.");
@@ -283,6 +290,35 @@ TEST_F(ArchiveFolder, SetsAsideWhatHasNoOpenFolder) {
   EXPECT_EQ(text_in("_tombstones"), "key\n");
   EXPECT_EQ(text_in("dt=2024-01-02/hr=00"), "{ }\n");
   EXPECT_EQ(archive->state().counts["late"], 2);
+}
+
+TEST_F(ArchiveFolder, KeepsTheOrderOfLinesThatFillManyBuffers) {
+  std::mt19937 random(5);
+  std::array<std::string, 6> expected;
+  for (; offset < 3000; ++offset) {
+    const std::size_t hour = random() % (1 + offset / 500);
+    const std::string text = fmt::format("{:<{}}", offset, offset == 777 ? 5'000'000 : 9000);
+    archive->add({"t", {}, offset, text, kNewYear + 1h * static_cast<int>(hour)});
+    expected.at(hour) += text + '\n';
+  }
+  archive->commit();
+  for (std::size_t hour = 0; hour < expected.size(); ++hour) {
+    EXPECT_TRUE(text_in(fmt::format("dt=2024-01-01/hr=0{}", hour)) == expected.at(hour)) << hour;
+  }
+}
+
+TEST_F(ArchiveFolder, CommitsNothingAfterAWriteHasFailed) {
+  const Path staged = out / "_cleave/topics/t/staging/_2";
+  std::filesystem::create_symlink("absent/file", staged);
+  add(kNewYear);
+  add(kNewYear + 1h);
+  archive->state().positions[{}].major = 2;
+  const auto says_why = testing::ThrowsMessage<Error>(testing::HasSubstr("cannot open"));
+  EXPECT_THAT([&] { archive->commit(); }, says_why);
+  EXPECT_THAT([&] { archive->close(); }, says_why);
+  reopen();
+  EXPECT_TRUE(archive->state().positions.empty());
+  EXPECT_FALSE(is_there(out / "t"));
 }
 
 TEST_F(ArchiveFolder, CompletesACommitThatFailedBetweenItsRenames) {
