@@ -16,7 +16,8 @@ void Batch::add(Entry entry) {
   for (auto* text : {&entry.record.key, &entry.record.value, &entry.fault}) {
     if (*text) *text = keep(**text);
   }
-  for (auto* tuple : {&entry.decoded.event.old_key, &entry.decoded.event.row}) {
+  Event& event = entry.decoded.event;
+  for (auto* tuple : {&event.old_key, &event.row, &event.before}) {
     if (*tuple) *tuple = change::Tuple{keep((*tuple)->bytes())};
   }
   entries_.push_back(entry);

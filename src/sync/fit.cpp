@@ -31,6 +31,7 @@ std::optional<Error> Fit::objection(const Decoded& decoded, const Record& record
   }
   for (const std::size_t column : decoded.absent) {
     if (auto error = judge_absent(*decoded.table, column, record, pipeline)) return error;
+    if (auto error = judge_default(*decoded.table, column)) return error;
   }
   return std::nullopt;
 }
@@ -105,6 +106,35 @@ std::optional<Error> Fit::judge_absent(const Shape& shape, std::size_t column, c
   return Error(sqlstate::kUndefinedColumn, "the messages have no field for column \"{}\" of {}",
                name, to_sql(shape.name).text())
       .with_hint("Rename or drop the column, or add {}.{} to {}.optional.columns to load nulls.",
+                 source_table_of(shape), name, source_.name);
+}
+
+// The source has given the row its default if the column was added later, or if MySQL's row image
+// is minimal. But Maxwell may also have left a null out, and a default may be the time of day.
+std::optional<Error> Fit::judge_default(const Shape& shape, std::size_t column) {
+  if (nullable_.contains({shape.id, column})) return std::nullopt;
+  const std::string& name = shape.columns[column].name;
+  bool has_default = false;
+  if (!is_listed(source_.optional_columns, shape, name)) {
+    brokers_.patiently([&] {
+      has_default =
+          connect_to_target(context_.config, brokers_.waiter())
+              .value<bool>(sql("SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = {}"
+                               " AND attname = {} AND atthasdef)",
+                               shape.id, Text{name}));
+    });
+  }
+  if (!has_default) {
+    nullable_.emplace(shape.id, column);
+    return std::nullopt;
+  }
+  return Error(sqlstate::kUndefinedColumn,
+               "the message does not say whether column \"{}\" of {} is NULL or has its default",
+               name, to_sql(shape.name).text())
+      .with_hint("{} To load nulls, add {}.{} to {}.optional.columns.",
+                 source_.format == Format::maxwell
+                     ? "MySQL needs binlog_row_image = FULL, and Maxwell output_nulls = true."
+                     : "Drop the column until the older messages are loaded.",
                  source_table_of(shape), name, source_.name);
 }
 

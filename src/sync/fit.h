@@ -23,6 +23,7 @@ class Fit {
   std::optional<Error> judge_surplus(const Shape& shape, std::string_view field);
   std::optional<Error> judge_absent(const Shape& shape, std::size_t column, const Record& record,
                                     const Pipeline& pipeline);
+  std::optional<Error> judge_default(const Shape& shape, std::size_t column);
   bool is_listed(const std::set<std::string>& list, const Shape& shape,
                  std::string_view name) const;
   std::string source_table_of(const Shape& shape) const;
@@ -35,6 +36,8 @@ class Fit {
   Mappings tables_;
   std::set<std::string, std::less<>> other_tables_;
   std::map<RelationId, std::set<std::string, std::less<>>> ignored_;
+  // Those for which a missing field has been found to mean NULL.
+  std::set<Column> nullable_;
   // Up to which timestamp a message may lack the column.
   std::map<Column, std::int64_t> excused_;
 };

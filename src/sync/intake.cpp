@@ -116,10 +116,10 @@ Decoded Intake::decode_by_source_key(const Record& record) {
     const Decoded decoded = decoder_->decode(record.key, record.value);
     const bool has_row = decoded.event.row || decoded.event.old_key;
     if (!has_row || !keyed_.insert(decoded.table).second) return decoded;
-    adopt_key(*decoded.table, record);
+    adopt_key(*decoded.table, record, decoded.hides_identity);
   } catch (const Error& error) {
     if (!blames_the_message(error) || source_.format != Format::debezium ||
-        !adopt_key(*tables_.begin()->second, record)) {
+        !adopt_key(*tables_.begin()->second, record, false)) {
       throw;
     }
   }
@@ -127,10 +127,11 @@ Decoded Intake::decode_by_source_key(const Record& record) {
 }
 
 // Whether the key has changed.
-bool Intake::adopt_key(const Shape& shape, const Record& record) {
+bool Intake::adopt_key(const Shape& shape, const Record& record, bool hides_identity) {
   std::vector<std::string> fields;
+  if (hides_identity) fields = context_.targets.of(shape).identity;
   try {
-    if (record.key) fields = decoder_->key_fields(*record.key);
+    if (record.key && fields.empty()) fields = decoder_->key_fields(*record.key);
   } catch (const Error& error) {
     // A key in some other format names nothing.
     if (!blames_the_message(error)) throw;
@@ -173,7 +174,8 @@ void Intake::take_tombstone(Record record) {
   }
   record.value = R"({"op":"d"})";
   std::string fault;
-  const Entry entry = decode(record, fault);
+  Entry entry = decode(record, fault);
+  entry.decoded.event.tombstone = true;
   if (entry.fault && !after_gap) return add(nothing);
   halted_ = entry.fault && !context_.config.dead_letters;
   add(entry);

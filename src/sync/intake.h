@@ -63,7 +63,7 @@ class Intake {
   void add(const Entry& entry);
   Entry decode(const Record& record, std::string& fault);
   Decoded decode_by_source_key(const Record& record);
-  bool adopt_key(const Shape& shape, const Record& record);
+  bool adopt_key(const Shape& shape, const Record& record, bool hides_identity);
   void take(const Record& record, const Witness& witness);
   void take_tombstone(Record record);
   void take_truncate(const Entry& entry);

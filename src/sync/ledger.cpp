@@ -64,8 +64,11 @@ void update_to_format_2(Session& session, const Identifier& schema) {
       ALTER TABLE {}.stream_marks ADD stream numeric NOT NULL DEFAULT 0,
           DROP CONSTRAINT stream_marks_pkey,
           ADD PRIMARY KEY (source, group_id, topic, partition, stream, node);
+      CREATE TABLE {}.notes (
+          source text, group_id text, topic text, subject text, place int, note bytea NOT NULL,
+          PRIMARY KEY (source, group_id, topic, subject, place));
       UPDATE {}.sync_format SET version = 2)",
-                      schema, schema, schema));
+                      schema, schema, schema, schema));
 }
 
 }  // namespace
@@ -116,8 +119,10 @@ Stored Claim::take(Session& session, const Positions& if_new,
   }
   Positions starts = if_new;
   if (known.empty()) {
-    session.execute(
-        sql("DELETE FROM {}.stream_marks WHERE (source, group_id, topic) = ({})", schema, scope_));
+    for (const char* table : {"stream_marks", "notes"}) {
+      session.execute(sql("DELETE FROM {} WHERE (source, group_id, topic) = ({})",
+                          QualifiedName{schema_, table}, scope_));
+    }
   } else {
     for (auto& [partition, offset] : starts) offset = Offset{0};
   }
@@ -197,6 +202,30 @@ void Claim::store(Session& session, const Marks& marks) const {
       SET (commit_lsn, index, ts_ms, message_offset) =
           (excluded.commit_lsn, excluded.index, excluded.ts_ms, excluded.message_offset))",
                       Identifier{schema_}, rows));
+}
+
+std::vector<std::string> Claim::notes(Session& session, std::string_view subject) const {
+  std::vector<std::string> notes;
+  for (const std::string& hex : session.values<std::string>(sql(
+           R"(SELECT encode(note, 'hex') FROM {}.notes
+              WHERE (source, group_id, topic, subject) = ({}, {}) ORDER BY place)",
+           Identifier{schema_}, scope_, Text{std::string(subject)}))) {
+    format::read_hex(hex, notes.emplace_back());
+  }
+  return notes;
+}
+
+void Claim::set_notes(Session& session, std::string_view subject,
+                      const std::vector<std::string>& notes) const {
+  const Sql about = sql("{}, {}", scope_, Text{std::string(subject)});
+  std::vector<Sql> values;
+  values.reserve(notes.size());
+  for (const std::string& note : notes) values.push_back(bytes_of(note));
+  session.execute(sql(R"(
+      DELETE FROM {}.notes WHERE (source, group_id, topic, subject) = ({});
+      INSERT INTO {}.notes
+      SELECT {}, place, note FROM unnest(ARRAY[{}]::bytea[]) WITH ORDINALITY v (note, place))",
+                      Identifier{schema_}, about, Identifier{schema_}, about, values));
 }
 
 void Claim::add_dead_letter(Session& session, const Record& record, std::string_view cause) const {

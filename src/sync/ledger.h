@@ -1,6 +1,6 @@
 #pragma once
 
-// What sync keeps in the target database: offsets and dead letters.
+// What sync keeps in the target database: offsets, notes and dead letters.
 
 #include "kafka/identity.h"
 #include "sync/batch.h"
@@ -41,6 +41,11 @@ class Claim {
   bool advance(Session& session, const Positions& from, const Positions& to) const;
 
   void store(Session& session, const Marks& marks) const;
+
+  // What one batch has learned about the topic for the next, in its order.
+  std::vector<std::string> notes(Session& session, std::string_view subject) const;
+  void set_notes(Session& session, std::string_view subject,
+                 const std::vector<std::string>& notes) const;
 
   void add_dead_letter(Session& session, const Record& record, std::string_view cause) const;
 

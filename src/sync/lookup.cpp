@@ -34,7 +34,8 @@ Lookup::Key Lookup::key_of(Tuple tuple) const {
   const Values values = values_of(tuple);
   Key key;
   for (std::size_t column = 0; column < values.size(); ++column) {
-    if (shape_.columns[column].in_key) key.push_back(values[column].bytes);
+    if (shape_.columns[column].in_key)
+      key.push_back(classes_.spelling_of(column, values[column].bytes));
   }
   return key;
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "format/decode/decoder.h"
+#include "sync/key_classes.h"
 
 namespace cleave::sync {
 
@@ -12,7 +12,8 @@ namespace cleave::sync {
 // in the target or among the earlier events.
 class Lookup {
  public:
-  Lookup(Session& target, const Shape& shape) : target_(target), shape_(shape) {}
+  Lookup(Session& target, const Shape& shape, const KeyClasses& classes)
+      : target_(target), shape_(shape), classes_(classes) {}
 
   // Leaves no event that needs a lookup. Those that it changes point into this object.
   void settle(std::span<Event> events);
@@ -31,6 +32,7 @@ class Lookup {
 
   Session& target_;
   const Shape& shape_;
+  const KeyClasses& classes_;
   // The rows as the events so far have left them, or nothing for one that is gone. A value that no
   // event asks for is not fetched, and is unchanged here.
   std::map<Key, std::optional<Values>> rows_;

@@ -4,8 +4,11 @@
 
 #include "program/report.h"
 #include "program/retry.h"
+#include "sync/hidden_moves.h"
+#include "sync/id_types.h"
 #include "sync/lookup.h"
 #include "sync/merge.h"
+#include "sync/overlaps.h"
 
 namespace cleave::sync {
 namespace {
@@ -29,26 +32,39 @@ struct TableChanges {
   std::vector<const Record*> records;
 };
 
-void write_table(TableChanges& table, bool trusting, pq::Connection& connection,
+void write_table(TableChanges& table, const Claim& claim, bool trusting, pq::Connection& connection,
                  pq::Waiter& waiter) {
   const Target& target = *table.target;
-  Lookup lookup(connection, target.shape);
-  lookup.settle(table.events);
+  // A replica does not check a deferrable key.
+  trusting &= !target.as_replica;
+  require_distinct_ids(connection, claim, target.shape, table.events);
+  HiddenMoves moves(connection, claim, target, table.events);
+  // Before a unique index refuses it with less to say.
+  if (table.events.size() == 1) moves.require_none();
+  std::optional<Overlaps> overlaps;
+  if (std::ranges::any_of(table.events, Overlaps::concerns)) {
+    constexpr std::string_view kSubject = "rows that share a key";
+    const std::vector<std::string> waited = claim.notes(connection, kSubject);
+    overlaps.emplace(connection, target, waited, trusting).settle(table.events, table.records);
+    if (const auto waiting = overlaps->waiting(); waiting != waited)
+      claim.set_notes(connection, kSubject, waiting);
+  }
   const KeyClasses classes(connection, target, table.events);
+  Lookup lookup(connection, target.shape, classes);
+  lookup.settle(table.events);
   Merge merge(target.shape, classes, table.events);
   for (std::size_t at = 0; at < table.events.size(); ++at) {
     merge.add(table.events[at], *table.records[at]);
   }
   if (target.as_replica) connection.execute(sql("SET LOCAL session_replication_role = replica"));
   if (merge.empties()) load::delete_all_rows(connection, target.table);
-  // A replica does not check a deferrable key.
-  load::write_changes(connection, waiter, target.table,
-                      merge.changes(trusting && !target.as_replica));
+  load::write_changes(connection, waiter, target.table, merge.changes(trusting));
   if (target.as_replica) connection.execute(sql("SET LOCAL session_replication_role = DEFAULT"));
+  moves.require_none();
 }
 
-void write(std::span<const Entry> entries, const Targets& targets, bool trusting,
-           pq::Connection& connection, pq::Waiter& waiter) {
+void write(std::span<const Entry> entries, const Targets& targets, const Claim& claim,
+           bool trusting, pq::Connection& connection, pq::Waiter& waiter) {
   std::map<RelationId, TableChanges> tables;
   for (const Entry& entry : entries) {
     if (entry.decoded.table == nullptr || entry.fault) continue;
@@ -57,7 +73,7 @@ void write(std::span<const Entry> entries, const Targets& targets, bool trusting
     table.events.push_back(entry.decoded.event);
     table.records.push_back(&entry.record);
   }
-  for (auto& [id, table] : tables) write_table(table, trusting, connection, waiter);
+  for (auto& [id, table] : tables) write_table(table, claim, trusting, connection, waiter);
 }
 
 }  // namespace
@@ -183,7 +199,7 @@ void Pipeline::commit(std::span<const Entry> entries, pq::Connection& connection
   for (const Entry& entry : entries) reached[entry.record.partition] = next(entry.record.offset);
   connection.execute(sql("BEGIN"));
   if (claim_.advance(connection, committed(), reached)) {
-    write(entries, context_.targets, wary_for_ == 0, connection, waiter);
+    write(entries, context_.targets, claim_, wary_for_ == 0, connection, waiter);
     Marks marks;
     for (const Entry& entry : entries) {
       marks.note(entry);

@@ -24,7 +24,7 @@ double counted(const PipelineState& state) {
 }
 
 constexpr Metric kMetrics[] = {
-    {"up", "1 unless the pipeline has stopped, or cannot reach Kafka or the target.",
+    {"up", "1 unless the pipeline has stopped, or cannot reach a server.",
      [](const PipelineState& state) { return state.trouble() ? 0.0 : 1.0; }},
     {"messages_total", "Messages committed.", counted<&PipelineState::messages>},
     {"batches_total", "Transactions committed.", counted<&PipelineState::batches>},

@@ -97,7 +97,8 @@ Catalog::Catalog(Session& session, const std::vector<RelationId>& tables)
                   WHERE o.oid = k.class AND amopfamily = opcfamily AND amopstrategy = 3
                     AND amoplefttype = opcintype AND amoprighttype = opcintype AND p.oid = amopopr
                     AND oprname = '=' AND oprnamespace <> 'pg_catalog'::regnamespace))
-                 OVER (PARTITION BY indrelid, attnum)
+                 OVER (PARTITION BY indrelid, attnum),
+             indisreplident
       FROM pg_index CROSS JOIN unnest(indkey::int2[], indclass::oid[]) k (number, class)
            JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number
            LEFT JOIN pg_collation c ON c.oid = attcollation
@@ -132,6 +133,7 @@ Target Catalog::describe(Shape shape) {
   std::map<RelationId, std::vector<std::string>> indexes;
   for (const Row& row : indexed_[shape.id]) {
     if (row.get<bool>(3)) indexes[row.get<RelationId>(1)].push_back(row.get<std::string>(2));
+    if (row.get<bool>(7)) target.identity.push_back(row.get<std::string>(2));
     describe_indexed_column(row, target);
   }
   for (auto& [index, columns] : indexes) target.unique_keys.push_back(std::move(columns));

@@ -28,6 +28,8 @@ struct Target {
   std::vector<Comparison> comparisons{};
   // The columns of each unique index.
   std::vector<std::vector<std::string>> unique_keys{};
+  // Those of its replica identity, if that is an index.
+  std::vector<std::string> identity{};
   // The generated columns, in lower case. Their fields are not needed.
   std::set<std::string> generated{};
   // How many source tables map to it.

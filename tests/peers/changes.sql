@@ -23,6 +23,9 @@ UPDATE indexed SET code = 'z' WHERE id = 2;
 UPDATE indexed SET id = 5 WHERE id = 3;
 DELETE FROM indexed WHERE id = 4;
 
+UPDATE shifted SET place = place + 1;
+UPDATE shifted SET place = 9 - place;
+
 INSERT INTO keyless VALUES (1, 'a'), (2, NULL);
 UPDATE keyless SET note = 'b' WHERE n = 1;
 DELETE FROM keyless WHERE n = 2;

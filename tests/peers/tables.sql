@@ -124,6 +124,7 @@ CREATE TABLE whole (id int PRIMARY KEY, n int NOT NULL, large text);
 CREATE TABLE toasted (id int PRIMARY KEY, n int, large text, bytes bytea, document jsonb,
                       texts text[], numbers int[], pairs hstore);
 CREATE TABLE indexed (id int PRIMARY KEY, code text NOT NULL UNIQUE, n int);
+CREATE TABLE shifted (place int PRIMARY KEY DEFERRABLE, note text, at timestamptz);
 CREATE TABLE keyless (n int, note text);
 CREATE TABLE emptied (id int PRIMARY KEY);
 CREATE TABLE defaults (id serial PRIMARY KEY, n int DEFAULT 7, note text NOT NULL DEFAULT 'none');
@@ -135,11 +136,13 @@ ALTER TABLE toasted ALTER large SET STORAGE EXTERNAL, ALTER bytes SET STORAGE EX
   ALTER document SET STORAGE EXTERNAL, ALTER texts SET STORAGE EXTERNAL,
   ALTER numbers SET STORAGE EXTERNAL, ALTER pairs SET STORAGE EXTERNAL;
 ALTER TABLE indexed REPLICA IDENTITY USING INDEX indexed_code_key;
+ALTER TABLE shifted REPLICA IDENTITY FULL;
 ALTER TABLE keyless REPLICA IDENTITY FULL;
 
 INSERT INTO keyed SELECT i, 'k' || i, i, NULL FROM generate_series(1, 8) i;
+INSERT INTO shifted SELECT i, 'n' || i / 2, '2026-01-01' FROM generate_series(1, 6) i;
 INSERT INTO emptied VALUES (1);
 INSERT INTO finish VALUES (1);
 
 CREATE PUBLICATION feed FOR TABLE every_type, keyed, whole, toasted, indexed, keyless, emptied,
-  defaults, "Odd name", finish;
+  shifted, defaults, "Odd name", finish;

@@ -1,7 +1,7 @@
 -- Turns the tables of tables.sql into a target for Debezium's messages.
 
 DROP PUBLICATION feed;
-TRUNCATE every_type, keyed, emptied;
+TRUNCATE every_type, keyed, shifted, emptied;
 
 -- The columns that Debezium leaves out.
 SELECT format('ALTER TABLE every_type DROP %I', attname)

@@ -41,7 +41,7 @@ class AvroDecoder final : public sync::Decoder {
   AvroDecoder(std::unique_ptr<Decoder> json, const sync::Shape& table,
               const RegistryOptions& registry, Registry::Patience patience)
       : json_(std::move(json)), table_(table) {
-    if (!registry.urls.empty()) registry_.emplace(registry, patience);
+    if (!registry.urls.empty()) registry_.emplace(registry, std::move(patience));
   }
 
   sync::Decoded decode(Bytes key, Bytes value) override {
@@ -110,7 +110,7 @@ class AvroDecoder final : public sync::Decoder {
 std::unique_ptr<sync::Decoder> with_avro(std::unique_ptr<sync::Decoder> json,
                                          const sync::Shape& table, const RegistryOptions& registry,
                                          Registry::Patience patience) {
-  return std::make_unique<AvroDecoder>(std::move(json), table, registry, patience);
+  return std::make_unique<AvroDecoder>(std::move(json), table, registry, std::move(patience));
 }
 
 }  // namespace cleave::format::avro

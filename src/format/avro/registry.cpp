@@ -131,7 +131,7 @@ void RegistryOptions::set(std::string_view name, const std::string& value) {
 }
 
 Registry::Registry(RegistryOptions options, Patience patience)
-    : options_(std::move(options)), patience_(patience) {}
+    : options_(std::move(options)), patience_(std::move(patience)) {}
 
 Registry::Answer Registry::ask_at(const std::string& url, const std::string& path,
                                   const std::string* body) const {
@@ -187,11 +187,13 @@ Registry::Answer Registry::ask(const std::string& path, const std::string* body)
     try {
       Answer answer = ask_at(options_.urls.front(), path, body);
       retry.succeeded();
+      patience_.watcher(std::nullopt);
       return answer;
     } catch (const Error& error) {
       if (error.state() == kRefused) throw;
       std::rotate(options_.urls.begin(), options_.urls.begin() + 1, options_.urls.end());
       if (attempt % options_.urls.size() != 0) continue;
+      patience_.watcher("schema registry: " + error.message());
       retry.failed(error);
       patience_.waiter->sleep_until(retry.next_attempt());
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,6 +40,8 @@ class Registry {
   struct Patience {
     std::optional<Duration> limit;
     pq::Waiter* waiter;
+    // Is told the cause while the registry is away, and nothing when it is back.
+    std::function<void(std::optional<std::string>)> watcher = [](const auto& /*cause*/) {};
   };
 
   Registry(RegistryOptions options, Patience patience);

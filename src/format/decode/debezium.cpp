@@ -32,6 +32,7 @@ struct Source {
       if (name == "connector") connector = member.text;
       if (name == "stream" && member.is_string()) stream = &member;
       if (name == "lsn") lsn = member.text;
+      if (name == "txId") transaction = member.text;
       if (name == "node") node = &member;
       if (name == "commit_lsn") commit = &member;
       if (name == "index" && !member.is_null()) index = &member;
@@ -43,6 +44,7 @@ struct Source {
   const Json* time = &kNull;
   std::string_view connector;
   std::string_view lsn;
+  std::string_view transaction;
   // Only cleave stream writes these.
   const Json* stream = nullptr;
   const Json* node = nullptr;
@@ -102,6 +104,7 @@ class DebeziumDecoder final : public Decoder {
         columns_(shape),
         key_columns_(shape),
         tuples_(shape, context_),
+        old_rows_(shape, context_),
         documents_(shape, tuples_) {}
 
   Decoded decode(std::optional<std::string_view> key,
@@ -137,6 +140,10 @@ class DebeziumDecoder final : public Decoder {
       decoded.event.inherits = operation == "c" && position != 0 && !decoded.event.old_key &&
                                std::ranges::any_of(after_, &Field::unchanged);
     }
+    decoded.hides_identity =
+        context_.origin == Origin::debezium && source_.connector == "postgresql";
+    if (decoded.hides_identity && operation != "r" && operation != "t")
+      place_in_transaction(message, decoded.event);
     if (context_.origin != Origin::cleave) return decoded;
     if (source_.index != nullptr) decoded.stamp = stamp_in(source_);
     if (decoded.stamp && operation == "c" && decoded.event.old_key) decoded.half = Half::arriving;
@@ -175,6 +182,20 @@ class DebeziumDecoder final : public Decoder {
         context_.origin == Origin::debezium && (doubt_wider_key() || doubt_zero_key());
     event.old_key = tuples_.key(before_);
     return event;
+  }
+
+  void place_in_transaction(const Payload& message, Event& event) {
+    std::uint64_t transaction = 0;
+    std::from_chars(source_.transaction.begin(), source_.transaction.end(), transaction);
+    event.transaction = static_cast<std::uint32_t>(transaction);
+    if (transaction == 0 || event.creates || !message.json["before"].is_object()) return;
+    for (Field& field : before_) field.doubtful = false;
+    try {
+      event.before = old_rows_.row(before_);
+    } catch (const Error&) {
+      // What cannot be read is a filler, and so the source has not logged the row.
+      event.before.reset();
+    }
   }
 
   Event upsert(const Payload& message, std::string_view operation) {
@@ -250,11 +271,25 @@ class DebeziumDecoder final : public Decoder {
       whole |= !in_message && !may_be_filler(before_[column]);
       unnamed |= !in_message && shape_.columns[column].in_key;
     }
-    if (!named || whole || !unnamed) return false;
+    if (!named || whole || !unnamed || is_known_by_other_index()) return false;
     for (std::size_t column = 0; column < before_.size(); ++column) {
       before_[column].doubtful = from_key_[column].value == nullptr;
     }
     return true;
+  }
+
+  // Whether the fillers are in the message's key, and the target's key has values.
+  bool is_known_by_other_index() const {
+    bool filler = false;
+    bool value = false;
+    for (std::size_t column = 0; column < before_.size(); ++column) {
+      const bool in_message = from_key_[column].value != nullptr;
+      if (in_message == shape_.columns[column].in_key) continue;
+      if (in_message && !is_zero(from_key_[column])) return false;
+      filler |= in_message;
+      value |= !in_message && !is_zero(before_[column]);
+    }
+    return filler && value;
   }
 
   // Under an identity index, the fillers are in the primary key, even in the message's key.
@@ -298,6 +333,7 @@ class DebeziumDecoder final : public Decoder {
   ColumnMatcher columns_;
   ColumnMatcher key_columns_;
   TupleWriter tuples_;
+  TupleWriter old_rows_;
   DocumentReader documents_;
   EnvelopeReader values_;
   EnvelopeReader keys_;

@@ -26,10 +26,10 @@ struct Event {
   // Whether the source inserted the row, or read it in a snapshot.
   bool creates = false;
   // The row with this key goes. Only key columns have values.
-  std::optional<change::Tuple> old_key;
+  std::optional<change::Tuple> old_key{};
   // This row takes the place of any with its key. Its unchanged values are those of the row with
   // old_key if that is set, and otherwise of the row that it replaces.
-  std::optional<change::Tuple> row;
+  std::optional<change::Tuple> row{};
   // Whether a tuple also has binary values, which only the target's rows can settle. In `row`, each
   // is an edit (edit.h) of the earlier value. In `old_key`, it is text that may have been made up,
   // and other columns may then have values that describe the row.
@@ -37,7 +37,15 @@ struct Event {
   // Debezium's connector for PostgreSQL sends a change of key as a delete and an insert with one
   // position. If the insert inherits, its unchanged values are those of the deleted row.
   bool inherits = false;
+  // Whether it is a delete only by a tombstone.
+  bool tombstone = false;
+  // A MongoDB id's text may be that of an id of another type. It then looks like "a number", say.
+  bool id_is_string = false;
+  // That connector's transaction, or zero, and all that it gives of the old row.
+  std::uint32_t transaction = 0;
+  std::optional<change::Tuple> before{};
   Lsn position{};
+  const char* id_look = nullptr;
 };
 
 // Where an event of cleave stream stands among its node's. A repeat has the same.
@@ -70,6 +78,9 @@ struct Decoded {
   bool spells_nulls = false;
   // The "db.table" of a Maxwell row that no mapping names.
   std::string_view unmapped;
+  // Whether the message's key is the source's primary key even where old rows are known only by
+  // another index, as with Debezium's connector for PostgreSQL.
+  bool hides_identity = false;
   // Whether NUL characters, which PostgreSQL's text cannot hold, were left out of the row.
   bool dropped_nul = false;
 };

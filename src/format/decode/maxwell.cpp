@@ -117,7 +117,21 @@ class MaxwellDecoder final : public Decoder {
       }
     }
     if (key_is_named) event.old_key = table.tuples.key_if_changed(old_, row_);
+    if (message["old"].size == 0 && table.columns.surplus().empty()) require_a_change(table.shape);
     return event;
+  }
+
+  // MySQL logs no update that changes nothing, so this one has set some column to NULL.
+  void require_a_change(const Shape& shape) const {
+    bool any_unnamed = false;
+    for (std::size_t column = 0; column < row_.size(); ++column) {
+      if (shape.columns[column].in_key) continue;
+      if (row_[column].value != nullptr) return;
+      any_unnamed = true;
+    }
+    if (!any_unnamed) return;
+    throw Error(kUnreadable, "an update of {} does not say which column it has set to NULL", name_)
+        .with_hint("Set binlog_row_image = FULL in MySQL, and bootstrap the table again.");
   }
 
   // A column that an update names neither in `data` nor in `old` has not changed: MySQL's row image

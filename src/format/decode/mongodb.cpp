@@ -19,6 +19,20 @@ const Json& parse_document(JsonParser& parser, const Json& text) {
   throw Error(kUnreadable, "\"{}\" does not hold a document", text.name);
 }
 
+// Null for a text that only a string can have.
+const char* look_of(std::string_view id) {
+  const bool hex = id.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
+  if (hex && id.size() == 24) return "an ObjectId";
+  if (hex && id.size() == 36) return "a UUID";
+  if (is_json_number(id)) return "a number";
+  if (id == "true" || id == "false") return "a boolean";
+  if (id.starts_with("{\"")) return "a document";
+  if (id.starts_with("\\x")) return "bytes";
+  const bool dated =
+      id.size() >= 10 && id[4] == '-' && id[7] == '-' && is_json_number(id.substr(0, 4));
+  return dated ? "a date" : nullptr;
+}
+
 }  // namespace
 
 DocumentReader::DocumentReader(const Shape& shape, TupleWriter& tuples)
@@ -45,6 +59,14 @@ bool DocumentReader::recognizes(const Json& message) {
 bool DocumentReader::needs_key(const Json& message) { return !message["after"].is_string(); }
 
 Event DocumentReader::read(const Json& message, const Json& key) {
+  Event event = event_of(message, key);
+  if (!id_column_ || shape_.columns[*id_column_].type->is_json()) return event;
+  event.id_look = look_of((event.row ? *event.row : *event.old_key).at(*id_column_).bytes);
+  event.id_is_string = (event.row ? row_ : identity_)[*id_column_].value->is_string();
+  return event;
+}
+
+Event DocumentReader::event_of(const Json& message, const Json& key) {
   Event event;
   if (message["op"].text == "d") {
     take_identity(message, key, identity_);

@@ -16,6 +16,7 @@ class DocumentReader {
   Event read(const Json& message, const Json& key);
 
  private:
+  Event event_of(const Json& message, const Json& key);
   void take_document(const Json& document, Fields& fields);
   void take_identity(const Json& message, const Json& key, Fields& fields);
   void take_patch(const Json& patch);

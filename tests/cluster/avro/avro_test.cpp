@@ -57,6 +57,19 @@ TEST_F(AvroSync, LoadsWhatAnotherImplementationWroteThroughAnOutage) {
   EXPECT_EQ(text_of(db, sql("SELECT count(*) FROM cleave_sync.dead_letters")), "0");
 }
 
+TEST_F(AvroSync, ShowsThatItWaitsForTheRegistry) {
+  TestRegistry registry;
+  registry.failures = 1'000'000;
+  kafka.produce(topic, messages);
+  const Process process(command(with(registry)), folder / "log", folder / "log");
+  wait_until("it waits", [&] { return registry.failures < 999'999; });
+  EXPECT_THAT(get("/metrics"), HasSubstr(R"(up{source="s",pipeline="src.shop.t"} 0)"));
+  EXPECT_THAT(get("/s"), HasSubstr("schema registry"));
+  registry.failures = 0;
+  wait_until_loaded(static_cast<int>(messages.size()));
+  EXPECT_THAT(get("/metrics"), HasSubstr(R"(up{source="s",pipeline="src.shop.t"} 1)"));
+}
+
 TEST_F(AvroSync, StopsAtARegistryThatItCannotTrustOrThatRefusesIt) {
   TestRegistry registry(/*secure=*/true);
   Settings settings = with(registry);

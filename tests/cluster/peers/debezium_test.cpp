@@ -88,7 +88,8 @@ class RealDebezium : public testing::Test {
     const Database target;
     run_file(target, "tables.sql");
     run_file(target, "target.sql");
-    const std::vector<std::string> others{"keyed", "whole", "toasted", "emptied"};
+    const std::vector<std::string> others{"keyed",   "whole",   "toasted",
+                                          "indexed", "shifted", "emptied"};
     std::vector<std::string> tables = others;
     tables.emplace_back("every_type");
     const Outcome outcome = drain(sync_of(target, recording->broker.brokers(), prefix, tables,

@@ -191,6 +191,7 @@ TEST_F(Sync, GoesOnFromOffsetsOfTheFirstFormat) {
   kafka.produce(topic, {maxwell("insert", 1, "1")});
   expect_drained();
   db.execute(sql(R"(TRUNCATE t; UPDATE cleave_sync.sync_format SET version = 1;
+      DROP TABLE cleave_sync.notes;
       ALTER TABLE cleave_sync.offsets DROP cluster_id, DROP topic_id;
       ALTER TABLE cleave_sync.stream_marks DROP stream,
           ADD PRIMARY KEY (source, group_id, topic, partition, node))"));
