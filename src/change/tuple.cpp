@@ -69,13 +69,15 @@ Value Tuple::at(std::size_t column) const {
   return read_value(reader);
 }
 
-std::string Tuple::completed_from(Tuple earlier) const {
+std::string Tuple::completed_from(Tuple earlier, bool only_key) const {
   std::vector<Value> values;
   std::vector<Value> earlier_values;
   decode(values);
   earlier.decode(earlier_values);
   for (std::size_t column = 0; column < values.size(); ++column) {
-    if (values[column].kind == Value::Kind::unchanged) values[column] = earlier_values.at(column);
+    if (values[column].kind != Value::Kind::unchanged) continue;
+    const Value& known = earlier_values.at(column);
+    if (!only_key || known.kind != Value::Kind::null) values[column] = known;
   }
   return encode(values);
 }

@@ -35,7 +35,8 @@ class Tuple {
   Value at(std::size_t column) const;
   bool has_unchanged() const;
   // Encodes this row with the earlier one's values in place of those that it leaves unchanged.
-  std::string completed_from(Tuple earlier) const;
+  // If that may be `only_key`, its nulls stand for the other columns, and are not taken.
+  std::string completed_from(Tuple earlier, bool only_key = false) const;
 
  private:
   std::string_view bytes_;

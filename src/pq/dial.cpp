@@ -53,6 +53,10 @@ bool answers_ping(const Address& address) {
   return with_keywords(address, PQpingParams) == PQPING_OK;
 }
 
+bool refuses_connections(const Address& address) {
+  return with_keywords(address, PQpingParams) == PQPING_REJECT;
+}
+
 std::string place_of(const pg_conn* connection) {
   return fmt::format("\"{}\", port {}", PQhost(connection), PQport(connection));
 }

@@ -15,6 +15,9 @@ pg_conn* start_connecting(const Address& address);
 // Blocks. A server that would turn the user away has answered too.
 bool answers_ping(const Address& address);
 
+// Blocks. Whether the server is starting or shutting down.
+bool refuses_connections(const Address& address);
+
 // Where an unfinished connection is trying now, for messages and to notice that it has moved on.
 std::string place_of(const pg_conn* connection);
 

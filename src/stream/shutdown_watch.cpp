@@ -6,24 +6,13 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <vector>
+
+#include "pq/dial.h"
 
 namespace cleave::stream {
 namespace {
 
 constexpr std::chrono::seconds kPeriod{1};
-
-bool refuses_connections(const pq::Address& address) {
-  std::vector<const char*> keywords;
-  std::vector<const char*> values;
-  for (const auto& [keyword, value] : address) {
-    keywords.push_back(keyword.c_str());
-    values.push_back(value.c_str());
-  }
-  keywords.push_back(nullptr);
-  values.push_back(nullptr);
-  return PQpingParams(keywords.data(), values.data(), /*expand_dbname=*/0) == PQPING_REJECT;
-}
 
 }  // namespace
 
@@ -40,7 +29,7 @@ ShutdownWatch::ShutdownWatch(pq::Address address, const pq::Connection& sender) 
     std::unique_lock lock(mutex);
     std::condition_variable_any sleeper;
     while (!sleeper.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); })) {
-      if (!settled_.exchange(false) && refuses_connections(server)) {
+      if (!settled_.exchange(false) && pq::refuses_connections(server)) {
         shutdown(socket, SHUT_RDWR);
         break;
       }
