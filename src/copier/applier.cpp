@@ -65,23 +65,31 @@ void Applier::load(const std::string& batch, std::optional<Lsn> position) {
   commit(*position);
 }
 
+// A task of format 1 has not counted, and knows only what other tasks have done.
+std::int64_t Applier::own_rows(int number) {
+  const Sql is_table = sql("(task_id, table_number) = ({}, {})", task_.id, number);
+  return target_.value<std::int64_t>(sql(
+      R"(SELECT CASE WHEN counted
+                THEN (SELECT coalesce(sum(rows), 0) FROM cleave_copy.chunk WHERE {}) +
+                     (SELECT coalesce(sum(rows), 0) FROM cleave_copy.tally WHERE {}) + {}
+                WHEN NOT had_rows AND (SELECT count(*) = 1 FROM cleave_copy.target
+                                       WHERE relation = own.relation)
+                THEN (SELECT count(*) FROM {}) ELSE 0 END
+         FROM cleave_copy.target own WHERE {})",
+      is_table, is_table, added_.contains(number) ? added_.at(number) : 0,
+      task_.tables.at(number).target_rows(), is_table));
+}
+
 void Applier::truncate(RelationId relation) {
   const int number = target_of(relation).number;
   const Table& table = task_.tables.at(number);
   const Sql is_table = sql("(task_id, table_number) = ({}, {})", task_.id, number);
   target_.execute(sql("LOCK {} IN EXCLUSIVE MODE", table.target_rows()));
-  // A task of format 1 has not counted, and knows only what other tasks have done.
   const Row facts = target_.row(sql(
-      R"(SELECT present, copied, CASE WHEN counted
-                THEN copied + (SELECT coalesce(sum(rows), 0) FROM cleave_copy.tally WHERE {}) + {}
-                WHEN NOT had_rows AND (SELECT count(*) = 1 FROM cleave_copy.target
-                                       WHERE relation = own.relation) THEN present ELSE 0 END
-         FROM cleave_copy.target own, (SELECT count(*) FROM {}) p (present),
-              (SELECT coalesce(sum(rows), 0) FROM cleave_copy.chunk WHERE {}) c (copied)
-         WHERE {})",
-      is_table, added_[number], table.target_rows(), is_table, is_table));
+      "SELECT (SELECT count(*) FROM {}), coalesce(sum(rows), 0) FROM cleave_copy.chunk WHERE {}",
+      table.target_rows(), is_table));
   const auto present = facts.get<std::int64_t>(0);
-  const auto own = facts.get<std::int64_t>(2);
+  const std::int64_t own = own_rows(number);
   if (present != 0 && present != own) {
     throw Error(sqlstate::kWrongState, "cannot repeat a TRUNCATE on {}", shown(table.target))
         .with_detail(

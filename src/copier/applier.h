@@ -24,6 +24,9 @@ class Applier final : public load::Loader {
   void load(const std::string& batch, std::optional<Lsn> position) override;
   bool settle(Deadline /*deadline*/) override { return true; }
 
+  // How many rows of the table's target are known to be from this source.
+  std::int64_t own_rows(int number);
+
   Lsn stored() const { return stored_; }
   // Between transactions: stores that no change up to the position concerns the targets, and
   // catches up with sequences, which also move without one.

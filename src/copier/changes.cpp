@@ -14,12 +14,14 @@ constexpr change::TypeId kFirstLocalType{10000};
 
 }  // namespace
 
-Changes::Changes(const Task& task, Session& node, pq::ChangeSource& stream, Applier& applier)
-    : task_(task), node_(node), stream_(stream), applier_(applier) {}
+Changes::Changes(const Task& task, Session& node, pq::ChangeSource& stream, Applier& applier,
+                 PartitionAudit* audit)
+    : task_(task), node_(node), stream_(stream), applier_(applier), audit_(audit) {}
 
 std::optional<Changes::Event> Changes::read(Deadline deadline) {
   std::optional<Event> event = stream_.read(deadline);
   if (!event || !event->message) return event;
+  if (audit_ != nullptr) audit_->note(*event->message);
   if (event->message->starts_with('R')) event->message = describe(*event->message);
   if (event->message->starts_with('U')) event->message = complete(*event->message);
   return event;
@@ -55,6 +57,7 @@ std::string_view Changes::describe(std::string_view message) {
   // A partition is described too, though its changes come as its table's.
   if (table == task_.tables.end()) {
     if (descriptions_.contains(relation)) throw altered(details.name, "It was renamed.");
+    if (audit_ != nullptr) audit_->note_partition(relation);
     return message;
   }
   const bool keyed = std::ranges::any_of(details.columns, &change::ColumnDetails::in_key);
@@ -93,25 +96,18 @@ std::string_view Changes::describe(std::string_view message) {
             "Run the task again. If that fails too, remove it with --drop, empty the target and "
             "copy anew.");
   }
-  applier_.describe(relation, static_cast<int>(table - task_.tables.begin()), std::move(target));
+  const auto number = static_cast<int>(table - task_.tables.begin());
+  applier_.describe(relation, number, std::move(target));
+  if (audit_ != nullptr) audit_->note_table(relation, number);
   return rewritten_;
 }
 
 std::string_view Changes::complete(std::string_view message) {
   const auto update = std::get<change::Update>(change::parse_message(message));
   if (!update.old || !update.row.has_unchanged()) return message;
-  std::vector<change::Value> old;
-  std::vector<change::Value> row;
-  update.old->decode(old);
-  update.row.decode(row);
-  for (std::size_t column = 0; column < row.size(); ++column) {
-    using Kind = change::Value::Kind;
-    if (row[column].kind == Kind::unchanged && old.at(column).kind == Kind::text)
-      row[column] = old[column];
-  }
   // The new row ends the message.
   rewritten_ = message.substr(0, message.size() - update.row.bytes().size());
-  rewritten_ += change::Tuple::encode(row);
+  rewritten_ += update.row.completed_from(*update.old, /*only_key=*/true);
   return rewritten_;
 }
 

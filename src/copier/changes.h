@@ -1,6 +1,7 @@
 #pragma once
 
 #include "copier/applier.h"
+#include "copier/partition_audit.h"
 #include "pq/replication.h"
 
 namespace cleave::copier {
@@ -9,8 +10,9 @@ namespace cleave::copier {
 // table with a full identity by its primary key, and fills in the values that an old row gives.
 class Changes final : public pq::ChangeSource {
  public:
-  // `node` is a session on the server of the stream.
-  Changes(const Task& task, Session& node, pq::ChangeSource& stream, Applier& applier);
+  // `node` is a session on the server of the stream. Only the coordinator has an `audit`.
+  Changes(const Task& task, Session& node, pq::ChangeSource& stream, Applier& applier,
+          PartitionAudit* audit);
 
   std::optional<Event> read(Deadline deadline) override;
   void confirm(Lsn position) override { stream_.confirm(std::min(position, applier_.stored())); }
@@ -25,6 +27,7 @@ class Changes final : public pq::ChangeSource {
   Session& node_;
   pq::ChangeSource& stream_;
   Applier& applier_;
+  PartitionAudit* audit_;
   // A batch must not hold changes under two keys of one table.
   std::map<RelationId, std::string> descriptions_;
   // Those with a full identity that were first described without a primary key.

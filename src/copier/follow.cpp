@@ -48,13 +48,16 @@ void follow_node(const Task& task, NodeId node, const pq::Address& address, pq::
   const Lsn stored = std::max(position.stored, slot.resumed_at());
   if (!position.bounds_slot) target.execute(store_position(task, node, stored));
   Applier applier(task, node, coordinator, target, waiter, stored);
-  Changes changes(task, catalog, slot, applier);
+  std::optional<PartitionAudit> audit;
+  if (node == kCoordinator) audit.emplace(task, coordinator, target, applier, waiter);
+  Changes changes(task, catalog, slot, applier, audit ? &*audit : nullptr);
   load::Follower follower(changes, applier, stored);
   Ticker idle(task.options.drain ? kRound : kIdleStorePeriod);
   for (;;) {
     follower.catch_up(kEndOfTime, after(kRound));
     // Commits and confirms what has come, which another node's slot may be held for.
     follower.catch_up(Lsn{}, kNever);
+    if (audit) audit->step(follower.loaded());
     if (idle.due()) {
       applier.pass(follower.loaded());
       changes.confirm(follower.loaded());
@@ -100,7 +103,10 @@ void follow(const Task& task, pq::Waiter& waiter) {
   for (program::Retry retry("reading the source", task.options.patience);;
        crew->one_returned(waiter, std::max(after(kRound), retry.next_attempt()))) {
     try {
-      if (!recorded) record_publication(task, coordinator, target, /*anew=*/false);
+      if (!recorded) {
+        record_publication(task, coordinator, target, /*anew=*/false);
+        record_layouts(task, coordinator, target, /*anew=*/false, waiter);
+      }
       // Before any slot moves, so that a task that has stopped stays where it was.
       if (survey.due() || !recorded) check_publication(task, coordinator, target);
       recorded = true;
@@ -118,7 +124,8 @@ void follow(const Task& task, pq::Waiter& waiter) {
       bool done = task.options.drain;
       for (auto& [node, session] : sessions)
         done &= task.options.drain && drained(task, node, session, target, ends[node]);
-      if (done) return check_publication(task, coordinator, target);
+      if (done && layouts_are_recorded(task, coordinator, target, waiter))
+        return check_publication(task, coordinator, target);
       retry.succeeded();
     } catch (const Error& error) {
       if (!program::is_transient(error)) throw;

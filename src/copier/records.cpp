@@ -77,7 +77,7 @@ void update_to_format_2(Session& target) {
       ALTER TABLE cleave_copy.task ADD began_in_utf8 boolean NOT NULL DEFAULT true;
       ALTER TABLE cleave_copy.task ALTER began_in_utf8 SET DEFAULT false;
       ALTER TABLE cleave_copy.target ADD counted boolean NOT NULL DEFAULT false,
-          ADD membership text, ADD column_numbers text;
+          ADD membership text, ADD column_numbers text, ADD partitions text[];
       ALTER TABLE cleave_copy.target ALTER counted SET DEFAULT true;
       ALTER TABLE cleave_copy.position ADD bounds_slot boolean NOT NULL DEFAULT false;
       CREATE INDEX ON cleave_copy.chunk (task_id, table_number);

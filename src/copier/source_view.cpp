@@ -6,6 +6,7 @@
 #include <set>
 
 #include "copier/checks.h"
+#include "copier/partition_layout.h"
 #include "copier/position.h"
 #include "copier/publication.h"
 #include "pq/replication.h"
@@ -103,7 +104,10 @@ SourceView SourceView::take(const Task& task, Session& target, pq::Waiter& waite
     check_snapshots_last(view.reader(node));
   }
   task.slot ? create_publication(task, present) : pause_writers(task, present);
-  if (task.slot) record_publication(task, present, target, /*anew=*/true);
+  if (task.slot) {
+    record_publication(task, present, target, /*anew=*/true);
+    record_layouts(task, present, target, /*anew=*/true, waiter);
+  }
   // The coordinator is first, so that pin() notices any cutover between two snapshots.
   for (auto& [node, reader] : view.readers_) {
     if (!task.slot) {

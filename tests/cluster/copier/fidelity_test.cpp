@@ -106,7 +106,7 @@ TEST_F(CopierFidelity, GoesOnWithATaskOfFormat1) {
       UPDATE cleave_copy.format SET version = 1; DROP TABLE cleave_copy.tally;
       DROP INDEX cleave_copy.chunk_task_id_table_number_idx;
       ALTER TABLE cleave_copy.task DROP began_in_utf8;
-      ALTER TABLE cleave_copy.target DROP counted, DROP membership, DROP column_numbers;
+      ALTER TABLE cleave_copy.target DROP counted, DROP membership, DROP column_numbers, DROP partitions;
       ALTER TABLE cleave_copy.position DROP bounds_slot; UPDATE cleave_copy.position SET lsn = '0/1';
       INSERT INTO t VALUES (-1, 'followed by the earlier version'))"));
   wait_until(target,
