@@ -55,6 +55,7 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
         interval_(interval),
         drain_(options.drain),
         snapshot_(options.snapshot),
+        start_over_(options.start_over),
         waiter_(waiter) {}
 
   void write(const feed::Record& record) override {
@@ -90,10 +91,14 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
     const bool has_slot = stream::slot_exists(coordinator_, source_.slot);
     if (state.reached == 0U) {
       if (has_slot && snapshot_) return feed::Bookmark{};
-      if (has_slot) {
-        program::report_warning(fmt::format(
-            R"(slot "{}" is older than "{}", which lacks whatever was read from the slot before)",
-            source_.slot, archive_.address()));
+      if (has_slot && !start_over_) {
+        throw Error(stream::kChangesLost, R"(changes may be lost: slot "{}" is older than "{}")",
+                    source_.slot, archive_.address())
+            .with_detail("The folder lacks whatever was read from the slot before {}.",
+                         stream::slot_position(coordinator_, source_.slot).value_or(Lsn{}).text())
+            .with_hint(
+                "Check --out. Pass --start-over --snapshot to store the rows anew, or only "
+                "--start-over to go on from the slot without them.");
       }
       state.reached.reset();
       archive_.commit();
@@ -173,6 +178,7 @@ class ArchiveSink final : public feed::Sink, public pq::Waiter {
   Duration interval_;
   bool drain_;
   bool snapshot_;
+  bool start_over_;
   pq::Waiter& waiter_;
   // Stands in for Kafka's offset.
   std::uint64_t& events_ = archive_.state().counts["events"];

@@ -302,6 +302,18 @@ TEST_F(ArchiveBucket, TheCommandRunsAloneThroughAnOutageAndAKill) {
   EXPECT_EQ(lines_below(folder), sent);
 }
 
+TEST_F(ArchiveBucket, OverHttpsTrustsOnlyTheGivenCertificates) {
+  const S3Server secure(/*tls=*/true);
+  prefix = "raw";
+  produce(5);
+  const Command options{"--drain", "--s3-endpoint", secure.endpoint()};
+  const Outcome refused = Program(command(options, {"AWS_CA_BUNDLE="})).finish();
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.errors, HasSubstr("AWS_CA_BUNDLE"));
+  output_of(command(options, {"AWS_CA_BUNDLE=" + secure.certificate().string()}));
+  EXPECT_EQ(lines_below(secure.folder() / prefix / "%5Ft"), sent);
+}
+
 TEST_F(ArchiveBucket, RefusalsNameTheCauseAndNoSecret) {
   const auto refusal = [&](const Command& variables, int status) {
     const Outcome outcome = Program(command({"--drain"}, variables)).finish();

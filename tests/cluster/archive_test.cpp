@@ -282,6 +282,20 @@ TEST_F(ArchiveSlot, AheadOfARestoredFolderIsRefused) {
   drop_slot();
 }
 
+TEST_F(ArchiveSlot, ThatIsOlderThanTheFolderIsTakenOnlyOnRequest) {
+  insert_and_drain(1, {"--snapshot"});
+  fs::remove_all(out);
+  for (int run = 0; run < 2; ++run) {
+    const Outcome refused = drain();
+    EXPECT_EQ(refused.status, 1);
+    EXPECT_THAT(refused.errors, HasSubstr("is older than"));
+  }
+  insert_and_drain(2, {"--start-over"});
+  insert_and_drain(3);
+  EXPECT_EQ(operations(), "cc");
+  drop_slot();
+}
+
 TEST_F(ArchiveSlot, ThatIsGoneIsRefusedEvenBeforeTheFirstEvent) {
   EXPECT_EQ(drain().status, 0);
   drop_slot();
