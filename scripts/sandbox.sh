@@ -74,7 +74,7 @@ enter_sandbox() {
   for variable in "${!PG@}"; do
     [[ $variable == PG_* ]] || unset "$variable"
   done
-  export CLEAVE_SANDBOX=$1 PATH=$1/bin:$PATH
+  export CLEAVE_SANDBOX=$1 PATH=$1/bin:$PATH XDG_STATE_HOME=$1/state
 }
 
 create_sandbox() {

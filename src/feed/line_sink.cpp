@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
@@ -51,6 +52,28 @@ std::string_view piece_for_pipe(std::string_view lines) {
   return newline == std::string_view::npos ? most : most.substr(0, newline + 1);
 }
 
+// For the positions of outputs that have no folder. The last is for a user without a home.
+std::optional<std::filesystem::path> state_folder(bool make) {
+  const auto below = [](const char* variable, const char* rest) {
+    const char* base = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    return base != nullptr && *base == '/' ? fmt::format("{}/{}", base, rest) : "";
+  };
+  for (const std::string& folder :
+       {below("XDG_STATE_HOME", "cleave"), below("HOME", ".local/state/cleave"),
+        fmt::format("/var/tmp/cleave-{}", geteuid())}) {
+    if (std::error_code ignored; make) {
+      std::filesystem::create_directories(std::filesystem::path(folder).parent_path(), ignored);
+      mkdir(folder.c_str(), S_IRWXU);
+    }
+    struct stat status {};
+    if (lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+        status.st_uid == geteuid() && access(folder.c_str(), W_OK) == 0) {
+      return folder;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 LineSink::LineSink(int descriptor, std::optional<std::filesystem::path> position_file)
@@ -65,21 +88,27 @@ std::optional<Bookmark> LineSink::recall(const StreamName& stream) {
     const auto output = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor_));
     const auto beside =
         output.parent_path() / fmt::format(".{}.{}", output.filename().string(), stream.slot);
-    if (access(beside.c_str(), F_OK) == 0 || access(output.parent_path().c_str(), W_OK) == 0) {
+    if (access(beside.c_str(), F_OK) == 0 || access(output.parent_path().c_str(), W_OK) == 0)
       position_path_ = beside;
-    } else {
-      program::report_warning(
-          "the output's folder is read-only; pass --position-file, or a lost slot goes unnoticed");
-    }
   }
-  if (!position_path_) return std::nullopt;
+  const std::optional<std::filesystem::path> folder = state_folder(/*make=*/!position_path_);
+  const std::string name = fmt::format("{}.{}", stream.slot, stream.place);
+  if (!position_path_ && !folder) {
+    throw Error(kUndeliverable, "there is no place to note how far the output is")
+        .with_hint("Pass --position-file, or set XDG_STATE_HOME to a folder that lasts.");
+  }
+  if (!position_path_) {
+    position_path_ = *folder / name;
+  } else if (folder && access((*folder / name).c_str(), W_OK) == 0) {
+    position_of_pipes_.emplace(*folder / name, stream.id);
+  }
   return position_file_.emplace(*position_path_, stream.id).read(has_lines());
 }
 
 Lsn LineSink::remember(Lsn position, bool at_once) {
-  if (!position_file_) return position;
   if (position != remembered_ && (at_once || bookmark_.due())) {
     position_file_->write(position, has_lines());
+    if (position_of_pipes_) position_of_pipes_->write(position, /*has_lines=*/false);
     remembered_ = position;
   }
   return remembered_;

@@ -13,7 +13,8 @@ namespace cleave::feed {
 class LineSink final : public Sink {
  public:
   // In a file, first removes the part of a line that a killed run left at the end.
-  // Without a `position_file`, a file gets a hidden one beside it, and a pipe has no bookmark.
+  // Without a `position_file`, a file gets a hidden one beside it, and any other output one
+  // in the user's folder for state.
   LineSink(int descriptor, std::optional<std::filesystem::path> position_file);
 
   void write(const Record& record) override;
@@ -35,6 +36,8 @@ class LineSink final : public Sink {
   bool is_file_;
   std::optional<std::filesystem::path> position_path_;
   std::optional<PositionFile> position_file_;
+  // Moved along, so that the user's next pipe does not take this run for another client.
+  std::optional<PositionFile> position_of_pipes_;
   Lsn remembered_;
   Ticker bookmark_{kBookmarkPeriod};
   std::string buffer_;

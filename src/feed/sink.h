@@ -51,6 +51,8 @@ struct StreamName {
   std::string database;
   std::string slot;
   std::string prefix;
+  // Stands for the id and the address. Servers that were cloned from one image share an id.
+  std::string place{};
 };
 
 // What an earlier run of a stream with this database's and slot's name has left in a sink.

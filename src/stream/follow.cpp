@@ -1,6 +1,7 @@
 #include "stream/follow.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "program/report.h"
 #include "program/stop.h"
@@ -155,12 +156,30 @@ void begin_with_retries(const Surroundings& around, bool snapshot, bool supersed
   }
 }
 
+std::string digest_of(Session& session, const std::string& text) {
+  return session.value<std::string>(
+      sql("SELECT left(encode(sha256(convert_to({}, 'UTF8')), 'hex'), 16)", Text{text}));
+}
+
+// By the address as given, which may go on to name a standby that has taken over.
+std::string place_of(const Source& source, Session& coordinator) {
+  std::string text = source.format.id;
+  for (const auto& [keyword, variable] : {std::pair{"host", "PGHOST"},
+                                          {"hostaddr", "PGHOSTADDR"},
+                                          {"port", "PGPORT"},
+                                          {"service", "PGSERVICE"}}) {
+    const char* inherited = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    const char* given =
+        source.address.contains(keyword) ? source.address.at(keyword).c_str() : inherited;
+    text += fmt::format(" {}", given != nullptr ? given : "");
+  }
+  return digest_of(coordinator, text);
+}
+
 void identify(Source& source, Session& coordinator, const feed::Sink& sink) {
-  const Row names = coordinator.row(
-      sql("SELECT current_database(), left(encode(sha256(convert_to({}, 'UTF8')), 'hex'), 16)",
-          Text{fmt::format("slot {} of {}", source.slot, identity_of(coordinator))}));
-  source.format.database = names.get<std::string>(0);
-  source.format.id = names.get<std::string>(1);
+  source.format.database = coordinator.value<std::string>(sql("SELECT current_database()"));
+  source.format.id =
+      digest_of(coordinator, fmt::format("slot {} of {}", source.slot, identity_of(coordinator)));
   source.topics = std::make_shared<Topics>(coordinator, source.format.prefix, source.chosen_topics,
                                            sink.has_topics());
   if (!sink.has_topics()) return;
@@ -183,7 +202,8 @@ void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::W
   check_source(coordinator, source);
   identify(source, coordinator, sink);
   const std::optional<feed::Bookmark> bookmark =
-      sink.recall({source.format.id, source.format.database, source.slot, source.format.prefix});
+      sink.recall({source.format.id, source.format.database, source.slot, source.format.prefix,
+                   place_of(source, coordinator)});
   // Without a bookmark, only the user can tell a first run from one whose slot is gone.
   const bool resumes =
       (bookmark || options.start_over) &&

@@ -86,6 +86,18 @@ TEST_F(StreamSafety, NoticesASlotThatIsGoneOrMovedWithAFile) {
   EXPECT_EQ(shown(fields, run({"--snapshot"}).output), "r|1\nr|2");
 }
 
+TEST_F(StreamSafety, NoticesASlotThatIsGoneOrMovedWithAPipe) {
+  const auto run = [&](const Command& options) {
+    Command words{"bash", "-o", "pipefail", "-c", R"("$@" --drain | cat)", "-"};
+    std::ranges::copy(stream_of(server.conninfo(), options), std::back_inserter(words));
+    return Program(words).finish();
+  };
+  expect_losses_noticed(run);
+  db.execute(sql("INSERT INTO t VALUES (3)"));
+  EXPECT_EQ(drain({"--position-file", new_folder() / "position"}).status, 0);
+  EXPECT_EQ(run({}).status, 0);
+}
+
 TEST_F(StreamSafety, StopsAtRowsWrittenWhileThePublicationWasGone) {
   drain();
   db.execute(sql("DROP PUBLICATION feed"));
@@ -157,6 +169,21 @@ TEST_F(StreamSafety, LetsTheServerShutDownWhileKafkaIsDown) {
   kafka.set_up(true);
   wait_until("the rows are in Kafka",
              [&] { return kafka.messages("cleave.public.t").size() == 5; });
+}
+
+TEST_F(StreamSafety, IsInNobodysWayWhileItAsksAKafkaThatIsDownForATopic) {
+  db.execute(sql("CREATE TABLE keyless (n int)"));
+  Program stream(stream_of(server.conninfo(), {"--brokers", kafka.brokers()}));
+  wait_until(db, sql("SELECT count(*) > 0 FROM pg_stat_replication WHERE state = 'streaming'"));
+  kafka.set_up(false);
+  db.execute(sql("INSERT INTO keyless VALUES (1)"));
+  wait_until(db, sql("SELECT sent_lsn >= pg_current_wal_flush_lsn() FROM pg_stat_replication"));
+  server.restart();
+  stream.signal(SIGTERM);
+  EXPECT_EQ(stream.finish().status, 0);
+  kafka.set_up(true);
+  EXPECT_EQ(to_kafka().status, 0);
+  EXPECT_EQ(kafka.messages("cleave.public.keyless").size(), 1);
 }
 
 TEST_F(StreamSafety, NeverPassesForTheSynchronousStandby) {
