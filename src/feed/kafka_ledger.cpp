@@ -56,12 +56,14 @@ std::optional<Bookmark> KafkaLedger::read(pq::Waiter& waiter) {
     next = entry->kind == kafka::Delivery::Kind::message ? kafka::next(entry->offset) : end;
     limit = after(kSilence);
   }
-  const bool emptied = forget_empty_topics();
+  Bookmark bookmark;
+  forget_empty_topics(bookmark);
   asker_.reset();
   if (positions_.empty()) return std::nullopt;
   const auto own = positions_.find(stream_.id);
   if (own == positions_.end()) return Bookmark{.position = {}, .same_source = false};
-  return Bookmark{.position = own->second, .emptied = emptied};
+  bookmark.position = own->second;
+  return bookmark;
 }
 
 void KafkaLedger::read_on() {
@@ -83,41 +85,34 @@ void KafkaLedger::take(const kafka::Delivery& entry) {
   if (key[0] == "position" && key.size() == 4 && value.size() == 2) {
     if (key[1] != json_string(stream_.database) || key[2] != stream_.slot) return;
     positions_[key[3]] = Lsn::parse(value[1]);
-  } else if (key[0] == "topic" && key.size() == 3 && value.size() == 4) {
-    Use use{0, value[2], value[3]};
+  } else if (key[0] == "topic" && key.size() == 3 && value.size() == 5) {
+    Use use{0, value[2], value[3], value[4] == "1"};
     std::from_chars(value[1].data(), value[1].data() + value[1].size(), use.partitions);
     if (use.partitions > 0) uses_[key[1]][key[2]] = std::move(use);
     warn_of_others(key[1]);
   }
 }
 
-// Those were deleted since. True if this stream had topics, and none is left.
-bool KafkaLedger::forget_empty_topics() {
-  if (uses_.empty()) return false;
+// Those were deleted since: retention leaves a topic's end where it was.
+void KafkaLedger::forget_empty_topics(Bookmark& bookmark) {
+  if (uses_.empty()) return;
   std::set<std::string> names;
   for (const auto& [name, users] : uses_) names.insert(name);
-  kafka::TopicPositions existing = asker_->partitions_of(names);
+  kafka::TopicPositions ends = asker_->ends_of(asker_->partitions_of(names));
   bool had_own = false;
   bool has_own = false;
   for (const std::string& name : names) {
-    const kafka::Positions& partitions = existing[name];
-    const std::map<std::string, Use>& users = uses_.at(name);
-    const bool own = users.contains(stream_.id);
-    had_own |= own;
-    // Asking takes time, and for most topics the answer would change nothing.
-    if (has_own && own && users.size() == 1 &&
-        users.begin()->second.partitions == std::ssize(partitions)) {
+    const auto own = uses_.at(name).find(stream_.id);
+    const bool is_own = own != uses_.at(name).end();
+    had_own |= is_own;
+    if (std::ranges::any_of(ends[name], [](const auto& end) { return end.second.value() > 0; })) {
+      has_own |= is_own;
       continue;
     }
-    const auto is_empty = [](const auto& end) { return end.second.value() == 0; };
-    if (partitions.empty() ||
-        std::ranges::all_of(asker_->ends_of({{name, partitions}}).at(name), is_empty)) {
-      uses_.erase(name);
-    } else {
-      has_own |= own;
-    }
+    if (is_own && own->second.filled) bookmark.deleted_topics.insert(name);
+    uses_.erase(name);
   }
-  return had_own && !has_own;
+  bookmark.emptied = had_own && !has_own;
 }
 
 std::optional<std::int32_t> KafkaLedger::open(const std::string& topic, std::string_view owner) {
@@ -157,10 +152,10 @@ KafkaLedger::Entry KafkaLedger::position_entry(Lsn position) const {
 }
 
 KafkaLedger::Entry KafkaLedger::topic_entry(const std::string& topic, std::string_view owner,
-                                            std::int32_t partitions) const {
+                                            std::int32_t partitions, bool filled) const {
   return {fmt::format("topic\t{}\t{}", topic, stream_.id),
-          fmt::format("{}\t{}\t{}\t{}", kFormat, partitions, json_string(owner),
-                      json_string(stream_.database))};
+          fmt::format("{}\t{}\t{}\t{}\t{:d}", kFormat, partitions, json_string(owner),
+                      json_string(stream_.database), filled)};
 }
 
 }  // namespace cleave::feed

@@ -38,8 +38,9 @@ class KafkaLedger {
   std::optional<std::int32_t> open(const std::string& topic, std::string_view owner);
 
   Entry position_entry(Lsn position) const;
-  Entry topic_entry(const std::string& topic, std::string_view owner,
-                    std::int32_t partitions) const;
+  // `filled` once a record is delivered there.
+  Entry topic_entry(const std::string& topic, std::string_view owner, std::int32_t partitions,
+                    bool filled) const;
 
  private:
   struct Use {
@@ -47,10 +48,11 @@ class KafkaLedger {
     // Both in JSON.
     std::string owner;
     std::string database;
+    bool filled;
   };
 
   void take(const kafka::Delivery& entry);
-  bool forget_empty_topics();
+  void forget_empty_topics(Bookmark& bookmark);
   void warn_of_others(const std::string& topic);
 
   StreamName stream_;

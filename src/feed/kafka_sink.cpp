@@ -172,9 +172,10 @@ void KafkaSink::enter_topics() {
           R"(the topic "{}" has gained partitions; to stay in order, its keys keep to the first {})",
           name, used));
     }
-    if (used == 0 || (used == topic.entered && !again)) continue;
-    enter(ledger_->topic_entry(name, topic.owner, used));
-    topic.entered = used;
+    const std::pair entry{used, topic.first < delivered_};
+    if (used == 0 || (entry == topic.entered && !again)) continue;
+    enter(ledger_->topic_entry(name, topic.owner, used, entry.second));
+    topic.entered = entry;
   }
 }
 
@@ -287,6 +288,7 @@ KafkaSink::Topic& KafkaSink::topic_of(const Record& record) {
   topic.hash = hash_of(settings_);
   topic.used = used.value_or(0);
   topic.owner = record.owner;
+  topic.first = written();
   topic.handle = open_topic(name, &topic);
   return topic;
 }

@@ -46,8 +46,10 @@ class KafkaSink final : public Sink {
     std::atomic<std::int32_t> used = 0;
     std::atomic<std::int32_t> existing = 0;
     std::string owner;
-    // What the ledger was told of `used`.
-    std::int32_t entered = 0;
+    // How many records were written before its first.
+    Count first = 0;
+    // What the ledger was told of `used`, and of whether that record is delivered.
+    std::pair<std::int32_t, bool> entered{};
     bool growth_reported = false;
     // Released with the producer, before this.
     rd_kafka_topic_t* handle = nullptr;

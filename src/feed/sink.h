@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -63,6 +64,8 @@ struct Bookmark {
   bool same_source = true;
   // Whether the user has removed the records since.
   bool emptied = false;
+  // The topics that had its records, and were deleted since.
+  std::set<std::string> deleted_topics{};
 };
 
 // Where records go. The servers drop a client that falls silent, so a sink does not wait for its

@@ -47,18 +47,24 @@ void check_room(Session& session, NodeId node, const Source& source) {
 
 bool can_resume(const Source& source, const feed::Bookmark& bookmark, bool snapshot,
                 bool start_over, Session& coordinator) {
+  std::string_view without = "only --start-over to go on without the changes";
   try {
-    require_slot(coordinator, source.slot,
-                 bookmark.same_source ? std::optional{bookmark.position} : std::nullopt);
-    return true;
+    const Lsn position =
+        require_slot(coordinator, source.slot,
+                     bookmark.same_source ? std::optional{bookmark.position} : std::nullopt);
+    if (!snapshot || bookmark.deleted_topics.empty()) return true;
+    without = "leave out --snapshot to go on without the earlier rows";
+    throw Error(kChangesLost, R"(the topic "{}" was deleted since the snapshot)",
+                *bookmark.deleted_topics.begin())
+        .with_detail("It would lack the rows from before {}, where the slot is.", position.text());
   } catch (Error& error) {
     if (error.state() != kChangesLost) throw;
     if (bookmark.emptied && snapshot && !slot_exists(coordinator, source.slot)) return false;
     if (!start_over) {
       throw std::move(error).with_hint(
           "Pass --start-over --snapshot to send a truncate of each table and its rows anew, or "
-          "only "
-          "--start-over to go on without the changes.{}",
+          "{}.{}",
+          without,
           bookmark.same_source
               ? ""
               : " If this is another source, choose another --slot and destination.");

@@ -176,21 +176,24 @@ std::string place_of(const Source& source, Session& coordinator) {
   return digest_of(coordinator, text);
 }
 
-void identify(Source& source, Session& coordinator, const feed::Sink& sink) {
+// Returns the topics of the published tables, if the sink has topics.
+std::set<std::string> identify(Source& source, Session& coordinator, const feed::Sink& sink) {
   source.format.database = coordinator.value<std::string>(sql("SELECT current_database()"));
   source.format.id =
       digest_of(coordinator, fmt::format("slot {} of {}", source.slot, identity_of(coordinator)));
   source.topics = std::make_shared<Topics>(coordinator, source.format.prefix, source.chosen_topics,
                                            sink.has_topics());
-  if (!sink.has_topics()) return;
+  std::set<std::string> topics;
+  if (!sink.has_topics()) return topics;
   // Two tables that would share a topic are refused before either has a record there.
   for (const Row& table : coordinator.query(
            sql("SELECT nspname, relname FROM pg_get_publication_tables({})"
                " JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace"
                " ORDER BY c.oid",
                Text{source.publication}))) {
-    source.topics->of({table.get<std::string>(0), table.get<std::string>(1)});
+    topics.insert(source.topics->of({table.get<std::string>(0), table.get<std::string>(1)}).name);
   }
+  return topics;
 }
 
 }  // namespace
@@ -200,10 +203,14 @@ void follow(Source source, const FollowOptions& options, feed::Sink& sink, pq::W
   LazySession coordinator(source.address, waiter);
   // This first contact is not retried: its failure is more likely a mistake than an outage.
   check_source(coordinator, source);
-  identify(source, coordinator, sink);
-  const std::optional<feed::Bookmark> bookmark =
+  const std::set<std::string> topics = identify(source, coordinator, sink);
+  std::optional<feed::Bookmark> bookmark =
       sink.recall({source.format.id, source.format.database, source.slot, source.format.prefix,
                    place_of(source, coordinator)});
+  if (bookmark) {
+    std::erase_if(bookmark->deleted_topics,
+                  [&](const auto& name) { return !topics.contains(name); });
+  }
   // Without a bookmark, only the user can tell a first run from one whose slot is gone.
   const bool resumes =
       (bookmark || options.start_over) &&

@@ -234,6 +234,26 @@ TEST_F(RealKafka, OffsetsAreNotAppliedToATopicThatWasMadeAgain) {
   EXPECT_EQ(archived().size(), 3);
 }
 
+TEST_F(RealKafka, AStreamGoesOnAfterRetentionButNotIntoATopicThatWasMadeAgain) {
+  insert(1, 3);
+  expect_drained(stream());
+  broker.configure_topic(topic, {{"retention.ms", "1"}});
+  wait_until("retention has passed", [&] { return broker.offsets_of(topic, 0).first == 3; });
+  insert(4, 4);
+  expect_drained(stream());
+  EXPECT_EQ(broker.offsets_of(topic, 0).second, 4);
+
+  broker.delete_topic(topic);
+  broker.create_topic(topic, 2);
+  insert(5, 5);
+  expect_stop(drain(stream()), "was deleted");
+  Command anew = stream();
+  anew.emplace_back("--start-over");
+  expect_drained(anew);
+  expect_drained(stream());
+  drain_both_and_expect_everything();
+}
+
 TEST_F(RealKafka, RunningReadersNoticeATopicThatIsMadeAgain) {
   broker.create_topic(topic, 1);
   KafkaProducer(broker).send(topic, inserts(1, 3));
