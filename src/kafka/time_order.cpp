@@ -82,7 +82,7 @@ std::string_view TimeOrder::take_text(Lane& lane, std::size_t size) {
 }
 
 std::optional<Delivery> TimeOrder::take() {
-  if (bytes_ == 0 || awaited_ > 0) return std::nullopt;
+  if (!can_take()) return std::nullopt;
   if (!first_) choose_lane();
   const std::size_t at = *first_;
   Lane& lane = lanes_[at];

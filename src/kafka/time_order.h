@@ -19,6 +19,7 @@ class TimeOrder {
 
   // Copies it. Those of a closed partition are dropped.
   void add(const Delivery& delivery);
+  bool can_take() const { return bytes_ > 0 && awaited_ == 0; }
   // Valid until the next call of any kind. It has no topic.
   std::optional<Delivery> take();
   // Whether another partition has a message with the timestamp of the one that was taken last.

@@ -6,12 +6,14 @@ namespace cleave::sync {
 namespace {
 
 // The sources share what may be fetched ahead. Kafka sends a larger message all the same.
-kafka::Settings within_budget(const Config& config, kafka::Settings settings) {
+kafka::Settings within_budget(const Context& context, kafka::Settings settings) {
   const auto share = [&](std::size_t whole) {
-    return std::to_string(whole / std::min<std::size_t>(config.sources.size(), 8));
+    return std::to_string(whole / std::min<std::size_t>(context.config.sources.size(), 8));
   };
-  settings.emplace("queued.min.messages", share(40'000));
+  settings.emplace("queued.min.messages", share(20'000));
   settings.emplace("queued.max.messages.kbytes", share(8192));
+  // A partition that is fetched again must wait for the request about those that have no more.
+  if (context.drain) settings.emplace("fetch.wait.max.ms", "5");
   return settings;
 }
 
@@ -21,7 +23,7 @@ Brokers::Brokers(const Context& context, const SourceConfig& source, pq::Waiter&
     : context_(context),
       source_(source),
       waiter_(waiter),
-      consumer_(within_budget(context.config, source.kafka)) {}
+      consumer_(within_budget(context, source.kafka)) {}
 
 void Brokers::patiently(const std::function<void()>& attempt) {
   for (program::Retry retry(source_.name, context_.patience);;) {
@@ -49,7 +51,7 @@ Positions Brokers::ends_of(const std::string& topic) {
 void Brokers::scan(const std::string& topic, const Positions& from,
                    const std::function<bool(const kafka::Delivery&)>& visit) {
   Positions left = ends_of(topic);
-  kafka::Consumer scanner(within_budget(context_.config, source_.kafka));
+  kafka::Consumer scanner(within_budget(context_, source_.kafka));
   for (const auto& [partition, end] : left) {
     scanner.start(topic, partition,
                   from.contains(partition) ? std::optional{from.at(partition)} : std::nullopt);

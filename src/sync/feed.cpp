@@ -70,7 +70,7 @@ bool Feed::accept(kafka::Delivery delivery, Holding holding) {
       format_ == Format::debezium && delivery.value &&
       (consumer_.has_header("__debezium.newkey") || consumer_.has_header("__debezium.oldkey"));
   order_.add(delivery);
-  pass_on();
+  pass_some();
   if (holding.bytes > holding.limit && order_.bytes(delivery.partition) > share_of(holding)) {
     consumer_.stop(topic_, delivery.partition);
     ahead_.insert(delivery.partition);
@@ -83,8 +83,8 @@ std::size_t Feed::share_of(Holding holding) const {
   return holding.overflows() ? 0 : holding.limit / 2 / partitions();
 }
 
-void Feed::pass_on() {
-  while (const std::optional<kafka::Delivery> delivery = order_.take()) route(*delivery);
+void Feed::pass_some() {
+  for (int left = 64; left > 0 && can_pass() && !has_ready(); --left) route(*order_.take());
 }
 
 void Feed::route(const kafka::Delivery& delivery) {
@@ -104,7 +104,6 @@ void Feed::tend(bool close_all, Holding holding) {
     if (!intake.wants_more()) leave(intake);
   }
   if (met) rewind();
-  pass_on();
   for (Intake& intake : intakes_) {
     if (intake.overdue()) intake.close_batch_soon();
     if (close_all || !intake.wants_more() ||

@@ -27,6 +27,9 @@ class Feed {
 
   // True when a batch is ready for release().
   bool accept(kafka::Delivery delivery, Holding holding);
+  // One message may free very many, which pass a few at a time so that batches load meanwhile.
+  bool can_pass() const { return order_.can_take(); }
+  void pass_some();
   // Settles meetings, and closes the batches that are due, or all.
   void tend(bool close_all, Holding holding);
   // A paused feed fetches nothing, and throws away what it had fetched.
@@ -54,7 +57,6 @@ class Feed {
   void rewind();
   void leave(const Intake& intake);
   std::size_t share_of(Holding holding) const;
-  void pass_on();
   void route(const kafka::Delivery& delivery);
 
   const Context& context_;

@@ -44,8 +44,7 @@ class Reader {
   void run() {
     survey();
     for (Ticker tending(kTendingPeriod);;) {
-      const std::optional<kafka::Delivery> delivery = brokers_.consumer().poll(kTendingPeriod);
-      if (!(delivery && accept(*delivery)) && !tending.due()) continue;
+      if (!advance() && !tending.due()) continue;
       waiter_.wait({}, Clock::now());
       if (Clock::now() >= survey_at_ && (!context_.drain || drop_fenced())) survey();
       if (tend() && context_.drain) return group_.flush();
@@ -57,6 +56,22 @@ class Reader {
     return intake.pipeline().phase() == Pipeline::Phase::fenced;
   }
 
+  // Messages whose turn has come go before new ones. True when a batch is ready.
+  bool advance() {
+    for (auto next = feeds_.begin(); behind_ && next != feeds_.end(); ++next) {
+      Feed& feed = next->second;
+      if (!feed.can_pass()) continue;
+      const std::size_t before = feed.held();
+      feed.pass_some();
+      held_ -= before - feed.held();
+      heard_ = true;
+      return feed.has_ready();
+    }
+    behind_ = false;
+    const std::optional<kafka::Delivery> delivery = brokers_.consumer().poll(kTendingPeriod);
+    return delivery && accept(*delivery);
+  }
+
   bool accept(const kafka::Delivery& delivery) {
     const auto found = feeds_.find(delivery.topic);
     if (found == feeds_.end()) return false;
@@ -65,6 +80,7 @@ class Reader {
     const std::size_t before = feed.held();
     const bool ready = feed.accept(delivery, {held_, for_holding_.limit()});
     held_ += feed.held() - before;
+    behind_ |= feed.can_pass();
     return ready;
   }
 
@@ -186,23 +202,39 @@ class Reader {
     return bytes;
   }
 
-  // A drain keeps the target busy, so that reading and loading overlap. The further the target
-  // falls behind, the larger the batches grow.
-  void keep_target_busy() {
-    Intake* largest = nullptr;
+  // Closes the largest batches once those that are open take half of the memory, so that reading
+  // goes on while they load. A drain also keeps the target busy. The further the target falls
+  // behind, the larger its batches grow. Returns the bytes that stay open.
+  std::size_t close_largest(std::size_t limit) {
+    std::vector<Intake*> open;
+    std::size_t bytes = 0;
     for (auto& [topic, feed] : feeds_) {
       for (Intake& intake : feed.intakes()) {
-        if (largest == nullptr || intake.footprint() > largest->footprint()) largest = &intake;
+        if (intake.footprint() > 0) open.push_back(&intake);
+        bytes += intake.footprint();
       }
     }
-    if (largest != nullptr && largest->footprint() >= kWorthLoading) largest->close_batch_soon();
+    std::ranges::sort(open, std::greater{}, &Intake::footprint);
+    // Several go together, since each release asks Kafka about the topics.
+    const std::size_t kept = bytes > limit / 2 ? limit / 4 : bytes;
+    bool idle = context_.drain && queue_.size() < 2;
+    for (Intake* intake : open) {
+      const std::size_t before = intake->footprint();
+      if (!(std::exchange(idle, false) && before >= kWorthLoading) && bytes <= kept) break;
+      intake->close_batch_soon();
+      bytes -= before - intake->footprint();
+    }
+    return bytes;
   }
 
   // Hands over what is due, and reads only as fast as the target loads. True when all is finished.
   bool tend() {
-    bool short_of_memory = declare_footprint() > for_batches_.limit();
-    if (context_.drain && queue_.size() < 2) keep_target_busy();
-    for (auto& [topic, feed] : feeds_) feed.tend(short_of_memory, {held_, for_holding_.limit()});
+    const std::size_t limit = for_batches_.limit();
+    bool short_of_memory = declare_footprint() > limit;
+    // Batches that end in a tie close later, unless that would leave no room to read on.
+    const std::size_t read_on_at = limit / 4 * 3;
+    const bool close_all = close_largest(limit) > read_on_at && short_of_memory;
+    for (auto& [topic, feed] : feeds_) feed.tend(close_all, {held_, for_holding_.limit()});
     release();
     bool finished = true;
     bool reading = false;
@@ -213,12 +245,13 @@ class Reader {
              Clock::now() < patience) {
         queue_.await_progress();
         waiter_.wait({}, Clock::now());
-        short_of_memory = declare_footprint() > for_batches_.limit() / 2 && short_of_memory;
+        short_of_memory = declare_footprint() > read_on_at && short_of_memory;
       }
       feed.set_paused(short_of_memory || feed.backed_up());
       reading |= !feed.paused() && feed.wants_more();
       finished &= feed.finished() && std::ranges::none_of(feed.intakes(), is_fenced);
       held_ += feed.held();
+      behind_ |= feed.can_pass();
     }
     for_holding_.declare(held_);
     if (std::exchange(heard_, false) || !reading) last_heard_ = Clock::now();
@@ -257,6 +290,8 @@ class Reader {
   std::map<std::string, Feed, std::less<>> feeds_;
   std::size_t held_ = 0;
   Ticker telling_{std::chrono::seconds{1}};
+  // Whether a feed may hold messages that can pass.
+  bool behind_ = false;
   bool surveyed_ = false;
   bool heard_ = true;
   Deadline last_heard_;

@@ -8,7 +8,7 @@ namespace cleave::sync {
 // The memory of the whole process.
 struct Budgets {
   explicit Budgets(std::size_t sources)
-      : batches{std::size_t{64} << 20U, sources}, held{std::size_t{32} << 20U, sources} {}
+      : batches{std::size_t{48} << 20U, sources}, held{std::size_t{32} << 20U, sources} {}
 
   // Open and queued.
   Budget batches;
