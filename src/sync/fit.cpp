@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "feed/table_format.h"
 #include "program/report.h"
 #include "sync/config/spelling.h"
 #include "sync/source_decoder.h"
@@ -26,11 +27,16 @@ std::optional<Error> Fit::objection(const Decoded& decoded, const Record& record
                                     const Pipeline& pipeline) {
   if (!decoded.unmapped.empty()) return judge_table(decoded.unmapped);
   if (decoded.table == nullptr) return std::nullopt;
+  if (decoded.source_table != named_.second || decoded.source_space != named_.first) {
+    if (auto error = judge_namesake(decoded)) return error;
+  }
+  const bool sparse = source_.format == Format::maxwell || decoded.is_document;
   for (const std::string_view field : decoded.surplus) {
     if (auto error = judge_surplus(*decoded.table, field)) return error;
   }
   for (const std::size_t column : decoded.absent) {
-    if (auto error = judge_absent(*decoded.table, column, record, pipeline)) return error;
+    if (auto error = judge_absent(*decoded.table, column, record, pipeline, sparse)) return error;
+    if (decoded.is_document) continue;
     if (auto error = judge_default(*decoded.table, column)) return error;
   }
   return std::nullopt;
@@ -63,6 +69,23 @@ std::optional<Error> Fit::judge_table(std::string_view name) {
   return std::nullopt;
 }
 
+// Tables whose names differ only in what Kafka does not allow get one topic. Any other table has
+// been routed there on purpose.
+std::optional<Error> Fit::judge_namesake(const Decoded& decoded) {
+  const std::string& mapped = tables_.begin()->first;
+  const std::string name = fmt::format("{}.{}", decoded.source_space, decoded.source_table);
+  const bool can_be_mapped =
+      std::ranges::count(name, '.') == 1 && name.find_first_of("*?%`\"") == std::string::npos;
+  if (name != mapped && can_be_mapped && feed::topic_name(name) == feed::topic_name(mapped)) {
+    return Error(kUnreadable, R"(the mapping has "{}", but the message is of "{}")", mapped, name)
+        .with_hint(
+            "Spell it as the message does. If those are two tables, send each to a topic of "
+            "its own, with a new snapshot.");
+  }
+  named_ = {std::string(decoded.source_space), std::string(decoded.source_table)};
+  return std::nullopt;
+}
+
 std::optional<Error> Fit::judge_surplus(const Shape& shape, std::string_view field) {
   auto& ignored = ignored_[shape.id];
   if (ignored.contains(field)) return std::nullopt;
@@ -78,9 +101,9 @@ std::optional<Error> Fit::judge_surplus(const Shape& shape, std::string_view fie
 }
 
 // Debezium names every column that the source has, so a later message with it shows that it was
-// added since. Maxwell may leave nulls out, so there any sign of the column will do.
+// added since. Maxwell may leave nulls out, as a document does, so there any sign will do.
 std::optional<Error> Fit::judge_absent(const Shape& shape, std::size_t column, const Record& record,
-                                       const Pipeline& pipeline) {
+                                       const Pipeline& pipeline, bool sparse) {
   const Column key{shape.id, column};
   const auto excused = [&] {
     const auto found = excused_.find(key);
@@ -88,9 +111,8 @@ std::optional<Error> Fit::judge_absent(const Shape& shape, std::size_t column, c
   };
   if (excused()) return std::nullopt;
   const std::string& name = shape.columns[column].name;
-  const bool maxwell = source_.format == Format::maxwell;
   bool always = is_listed(source_.optional_columns, shape, name);
-  if (!always && maxwell) {
+  if (!always && sparse) {
     brokers_.patiently([&] {
       always =
           connect_to_target(context_.config, brokers_.waiter())
@@ -101,7 +123,7 @@ std::optional<Error> Fit::judge_absent(const Shape& shape, std::size_t column, c
     });
   }
   if (always) excused_[key] = kAlways;
-  if (!always) search(maxwell ? Positions{} : pipeline.committed(), excused);
+  if (!always) search(sparse ? Positions{} : pipeline.committed(), excused);
   if (excused()) return std::nullopt;
   return Error(sqlstate::kUndefinedColumn, "the messages have no field for column \"{}\" of {}",
                name, to_sql(shape.name).text())
@@ -152,13 +174,16 @@ void Fit::search(const Positions& from, const std::function<bool()>& found) {
     if (decoded.table == nullptr || !decoded.event.row) return true;
     decoded.event.row->decode(values);
     const bool maxwell = source_.format == Format::maxwell;
+    const bool sparse = maxwell || decoded.is_document;
     for (std::size_t column = 0; column < values.size(); ++column) {
-      const bool named = maxwell && !decoded.event.creates
-                             ? values[column].kind == change::Value::Kind::text
-                             : std::ranges::count(decoded.absent, column) == 0;
+      const bool named =
+          maxwell && !decoded.event.creates
+              ? values[column].kind == change::Value::Kind::text
+              : std::ranges::count(decoded.absent, column) == 0 &&
+                    (!sparse || values[column].kind != change::Value::Kind::unchanged);
       if (!named) continue;
       std::int64_t& until = excused_[{decoded.table->id, column}];
-      until = std::max(until, maxwell ? kAlways : message.timestamp);
+      until = std::max(until, sparse ? kAlways : message.timestamp);
     }
     return !found();
   });

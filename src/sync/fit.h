@@ -20,9 +20,10 @@ class Fit {
   using Column = std::pair<RelationId, std::size_t>;
 
   std::optional<Error> judge_table(std::string_view name);
+  std::optional<Error> judge_namesake(const Decoded& decoded);
   std::optional<Error> judge_surplus(const Shape& shape, std::string_view field);
   std::optional<Error> judge_absent(const Shape& shape, std::size_t column, const Record& record,
-                                    const Pipeline& pipeline);
+                                    const Pipeline& pipeline, bool sparse);
   std::optional<Error> judge_default(const Shape& shape, std::size_t column);
   bool is_listed(const std::set<std::string>& list, const Shape& shape,
                  std::string_view name) const;
@@ -35,6 +36,8 @@ class Fit {
   Brokers& brokers_;
   Mappings tables_;
   std::set<std::string, std::less<>> other_tables_;
+  // The last table that a message of Debezium has named, and that was found to be right.
+  std::pair<std::string, std::string> named_;
   std::map<RelationId, std::set<std::string, std::less<>>> ignored_;
   // Those for which a missing field has been found to mean NULL.
   std::set<Column> nullable_;

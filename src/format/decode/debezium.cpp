@@ -31,6 +31,9 @@ struct Source {
       if (name == "ts_ms") time = &member;
       if (name == "connector") connector = member.text;
       if (name == "stream" && member.is_string()) stream = &member;
+      if (name == "db") database = member.text;
+      if (name == "schema" && member.is_string()) schema = member.text;
+      if ((name == "table" || name == "collection") && member.is_string()) table = member.text;
       if (name == "lsn") lsn = member.text;
       if (name == "txId") transaction = member.text;
       if (name == "node") node = &member;
@@ -43,6 +46,9 @@ struct Source {
 
   const Json* time = &kNull;
   std::string_view connector;
+  std::string_view database;
+  std::string_view schema;
+  std::string_view table;
   std::string_view lsn;
   std::string_view transaction;
   // Only cleave stream writes these.
@@ -129,8 +135,11 @@ class DebeziumDecoder final : public Decoder {
     surplus_.clear();
     absent_.clear();
     decoded.event = event_of(message, operation);
-    decoded.surplus = surplus_;
-    decoded.absent = absent_;
+    decoded.is_document = context_.origin == Origin::mongodb && decoded.event.row;
+    decoded.surplus = decoded.is_document ? documents_.surplus() : surplus_;
+    decoded.absent = decoded.is_document ? documents_.absent() : absent_;
+    decoded.source_space = source_.schema.empty() ? source_.database : source_.schema;
+    decoded.source_table = source_.table;
     decoded.spells_nulls = true;
     decoded.dropped_nul = context_.dropped_nul;
     if (context_.origin == Origin::debezium && (operation == "c" || operation == "d")) {

@@ -70,12 +70,17 @@ struct Decoded {
   std::optional<std::chrono::sys_time<std::chrono::milliseconds>> time;
   std::optional<Stamp> stamp;
   Half half = Half::none;
-  // The new row's fields that match no column. A document's are not reported.
+  // The new row's fields that match no column.
   std::span<const std::string_view> surplus;
   // The columns that a whole row has no field for, and which are NULL in the event.
   std::span<const std::size_t> absent;
   // Whether the writer is known to name a null, so that no absent column stands for one.
   bool spells_nulls = false;
+  // Whether the row is a document, which has only the fields that it needs.
+  bool is_document = false;
+  // The table that a message of Debezium names, and its schema or else its database.
+  std::string_view source_space;
+  std::string_view source_table;
   // The "db.table" of a Maxwell row that no mapping names.
   std::string_view unmapped;
   // Whether the message's key is the source's primary key even where old rows are known only by

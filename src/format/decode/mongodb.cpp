@@ -59,6 +59,8 @@ bool DocumentReader::recognizes(const Json& message) {
 bool DocumentReader::needs_key(const Json& message) { return !message["after"].is_string(); }
 
 Event DocumentReader::read(const Json& message, const Json& key) {
+  surplus_.clear();
+  absent_.clear();
   Event event = event_of(message, key);
   if (!id_column_ || shape_.columns[*id_column_].type->is_json()) return event;
   event.id_look = look_of((event.row ? *event.row : *event.old_key).at(*id_column_).bytes);
@@ -74,7 +76,7 @@ Event DocumentReader::event_of(const Json& message, const Json& key) {
     return event;
   }
   if (message["after"].is_string()) {
-    take_document(parse_document(document_parser_, message["after"]), row_);
+    take_row(parse_document(document_parser_, message["after"]));
     if (!id_column_ && message["before"].is_string()) {
       take_identity(message, key, identity_);
       event.old_key = tuples_.key_if_changed(identity_, row_);
@@ -111,6 +113,16 @@ void DocumentReader::take_document(const Json& document, Fields& fields) {
   if (document_column_) fields[*document_column_] = {&document};
 }
 
+void DocumentReader::take_row(const Json& document) {
+  take_document(document, row_);
+  if (document_column_) return;
+  surplus_.assign(columns_.surplus().begin(), columns_.surplus().end());
+  std::erase(surplus_, "_id");
+  for (std::size_t column = 0; column < row_.size(); ++column) {
+    if (row_[column].value == nullptr && !shape_.columns[column].in_key) absent_.push_back(column);
+  }
+}
+
 void DocumentReader::take_identity(const Json& message, const Json& key, Fields& fields) {
   // The first versions of the connector called it _id.
   const Json& id = key.find("id") != nullptr ? key["id"] : key["_id"];
@@ -129,7 +141,7 @@ void DocumentReader::take_identity(const Json& message, const Json& key, Fields&
 // An entry of the operations log: operators, or a document that replaces the old one.
 void DocumentReader::take_patch(const Json& patch) {
   if (patch.size == 0 || !(*patch.begin()).name.starts_with('$')) {
-    return take_document(patch, row_);
+    return take_row(patch);
   }
   start_partial_update();
   for (const Json& operation : patch) {
@@ -192,6 +204,9 @@ std::string& DocumentReader::edit_of(std::size_t column, std::string_view path) 
 void DocumentReader::set(std::string_view path, const Json* value) {
   std::string_view within = path;
   const std::optional<std::size_t> column = column_at(within);
+  const std::string_view field = path.substr(0, path.find('.'));
+  if (!column && value != nullptr && field != "_id" && !columns_.column_of(field))
+    surplus_.push_back(field);
   if (!column) return;
   if (within.empty() && edits_[*column].empty()) {
     row_[*column] = {value};

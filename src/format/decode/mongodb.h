@@ -14,10 +14,14 @@ class DocumentReader {
   static bool needs_key(const Json& message);
 
   Event read(const Json& message, const Json& key);
+  // As in Decoded, for the last event.
+  std::span<const std::string_view> surplus() const { return surplus_; }
+  std::span<const std::size_t> absent() const { return absent_; }
 
  private:
   Event event_of(const Json& message, const Json& key);
   void take_document(const Json& document, Fields& fields);
+  void take_row(const Json& document);
   void take_identity(const Json& message, const Json& key, Fields& fields);
   void take_patch(const Json& patch);
   void take_description(const Json& description);
@@ -42,6 +46,8 @@ class DocumentReader {
   std::vector<std::string> edits_;
   Fields row_;
   Fields identity_;
+  std::vector<std::string_view> surplus_;
+  std::vector<std::size_t> absent_;
 };
 
 }  // namespace cleave::sync::decode

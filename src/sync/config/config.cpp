@@ -173,11 +173,17 @@ void add_mappings(Config& config, const std::vector<Property>& topics, const Loc
     if (feed::topic_name(topics[at].value) != topics[at].value) {
       throw topics[at].location.error(R"(a topic takes letters, digits, ".", "-" and "_")");
     }
+    std::map<std::string, std::string> tables;
     for (Mapping& mapping : source.mappings) {
       mapping.topic = topics[at].value;
-      if (source.format == Format::debezium) {
-        mapping.topic = feed::topic_name(mapping.topic + "." + mapping.source_table);
-      }
+      if (source.format != Format::debezium) continue;
+      mapping.topic = feed::topic_name(mapping.topic + "." + mapping.source_table);
+      const auto [first, is_new] = tables.emplace(mapping.topic, mapping.source_table);
+      if (is_new) continue;
+      throw mapping.target.location
+          .error(R"("{}" and "{}" have one topic, {})", first->second, mapping.source_table,
+                 mapping.topic)
+          .with_hint("Send one of them to another topic, and name that in its mapping.");
     }
   }
 }

@@ -49,6 +49,36 @@ TEST_F(Sync, DoesNotPassOverAMappingThatNearlyMatches) {
   EXPECT_EQ(rows(), "1|1");
 }
 
+TEST_F(Sync, DoesNotMixTwoTablesThatHaveOneTopic) {
+  const auto of = [](std::string_view table, int id) {
+    return KafkaMessage{"{}", fmt::format(R"({{"op":"c","after":{{"id":{},"n":0}},)"
+                                          R"("source":{{"db":"d","schema":"shop","table":"{}"}}}})",
+                                          id, table)};
+  };
+  kafka.produce("src.shop.__", {of("订单", 1), of("routed", 2), of("用户", 3)});
+  expect_failure(drain(kDebezium, "shop.订单 = public.t\nshop.用户 = public.t"), "have one topic");
+  expect_failure(drain(kDebezium, "shop.订单 = public.t"),
+                 R"(offset 2: the mapping has "shop.订单", but the message is of "shop.用户")");
+  EXPECT_EQ(rows(), "1|0\n2|0");
+}
+
+TEST_F(Sync, HoldsDocumentsToTheColumnsToo) {
+  const auto of = [](std::string_view members) {
+    return KafkaMessage{
+        R"({"id":"1"})",
+        fmt::format(R"({{"op":"u","source":{{"connector":"mongodb"}},{}}})", members)};
+  };
+  kafka.produce(topic, {of(R"("after":"{\"_id\":1}")")});
+  expect_failure(drain(kDebezium), R"(no field for column "n")");
+  kafka.produce(topic, {of(R"("after":"{\"_id\":1,\"n\":2,\"a\":3}")"),
+                        of(R"("updateDescription":{"updatedFields":"{\"b.c\":4,\"n\":5}"})")});
+  expect_failure(drain(kDebezium), R"(no column for field "a")");
+  expect_failure(drain({{"s.type", "debezium"}, {"s.ignored.fields", "shop.t.a"}}),
+                 R"(no column for field "b")");
+  expect_drained({{"s.type", "debezium"}, {"s.ignored.fields", "shop.t.*"}});
+  EXPECT_EQ(rows(), "1|5");
+}
+
 TEST_F(Sync, KnowsRowsByTheSourcesKey) {
   kafka.produce(topic, {change("c", R"({"n":1,"id":1})", R"({"id":1,"n":1})", 3)});
   kafka.produce(topic, {change("d", R"({"n":1,"id":1})", R"({"id":1,"n":1})", 3),
