@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "copier/definitions.h"
+
 namespace cleave::copier {
 namespace {
 
@@ -74,6 +76,9 @@ void record_publication(const Task& task, Session& coordinator, Session& target,
           " FROM (VALUES {}) v WHERE (task_id, table_number) = ({}, column1)"
           " AND ({} OR membership IS NULL)",
           rows, task.id, anew));
+  if (!anew) return;
+  forget_definitions(task, target);
+  check_definitions(task, coordinator, target);
 }
 
 void check_publication(const Task& task, Session& coordinator, Session& target) {
@@ -95,6 +100,7 @@ void check_publication(const Task& task, Session& coordinator, Session& target) 
           table, fmt::format("A column was added or dropped. It now has {}.", now[number].names));
     }
   }
+  check_definitions(task, coordinator, target);
 }
 
 }  // namespace cleave::copier

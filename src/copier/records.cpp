@@ -74,7 +74,8 @@ void create_format_1(Session& target) {
 void update_to_format_2(Session& target) {
   target.execute(sql(R"(
       UPDATE cleave_copy.format SET version = 2;
-      ALTER TABLE cleave_copy.task ADD began_in_utf8 boolean NOT NULL DEFAULT true;
+      ALTER TABLE cleave_copy.task ADD began_in_utf8 boolean NOT NULL DEFAULT true,
+          ADD definitions json NOT NULL DEFAULT '[]';
       ALTER TABLE cleave_copy.task ALTER began_in_utf8 SET DEFAULT false;
       ALTER TABLE cleave_copy.target ADD counted boolean NOT NULL DEFAULT false,
           ADD membership text, ADD column_numbers text, ADD partitions text[];

@@ -88,6 +88,37 @@ TEST_F(CopierFidelity, StopsAtAColumnThatIsAddedWhileItFollows) {
   EXPECT_THAT(outcome.errors, HasSubstr("extra"));
 }
 
+TEST_F(CopierFidelity, StopsAtAPublicationThatLeftOutDeletesForATime) {
+  begin();
+  const Identifier publication{slot()};
+  expect_same_after(sql("ALTER PUBLICATION {} OWNER TO pg_database_owner", publication));
+  source.execute(sql("ALTER PUBLICATION {} SET (publish = 'insert'); DELETE FROM t", publication));
+  source.execute(
+      sql("ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate')", publication));
+  EXPECT_THAT(refusal(), HasSubstr("was altered"));
+}
+
+TEST_F(CopierFidelity, StopsAtARewriteThatKeepsTheTypes) {
+  begin();
+  source.execute(sql("ALTER TABLE t ALTER v SET NOT NULL"));
+  expect_same_after(sql("VACUUM FULL t"));
+  source.execute(sql("ALTER TABLE t ALTER v TYPE text USING upper(v)"));
+  source.execute(sql("ALTER TABLE t ALTER v DROP NOT NULL"));
+  for (int run = 0; run < 2; ++run) EXPECT_THAT(refusal(), HasSubstr("has rewritten"));
+}
+
+TEST_F(CopierFidelity, WaitsForTheTargetToRenameAValueOfAnEnumToo) {
+  expect_same_after(
+      sql("CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (id int PRIMARY KEY, v mood[]);"
+          "INSERT INTO t VALUES (1, ARRAY['sad'::mood])"));
+  expect_same_after(sql("ALTER TYPE mood ADD VALUE 'glad'"));
+  const Sql rename = sql("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'");
+  source.execute(rename);
+  EXPECT_THAT(refusal(), HasSubstr("RENAME VALUE"));
+  target.execute(rename);
+  expect_same_after(sql("INSERT INTO t SELECT 2, v FROM t"));
+}
+
 TEST_F(CopierFidelity, TruncatesOnlyATargetWithoutOtherRows) {
   begin();
   expect_same_after(sql("INSERT INTO t (v) VALUES ('c'), ('d'); DELETE FROM t WHERE id = 1"));
@@ -105,7 +136,7 @@ TEST_F(CopierFidelity, GoesOnWithATaskOfFormat1) {
   target.execute(sql(R"(
       UPDATE cleave_copy.format SET version = 1; DROP TABLE cleave_copy.tally;
       DROP INDEX cleave_copy.chunk_task_id_table_number_idx;
-      ALTER TABLE cleave_copy.task DROP began_in_utf8;
+      ALTER TABLE cleave_copy.task DROP began_in_utf8, DROP definitions;
       ALTER TABLE cleave_copy.target DROP counted, DROP membership, DROP column_numbers, DROP partitions;
       ALTER TABLE cleave_copy.position DROP bounds_slot; UPDATE cleave_copy.position SET lsn = '0/1';
       INSERT INTO t VALUES (-1, 'followed by the earlier version'))"));
