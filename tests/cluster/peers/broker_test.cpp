@@ -6,8 +6,8 @@
 #include <list>
 #include <sstream>
 
-#include "cluster/peers/sync_command.h"
 #include "cluster/stream/stream_command.h"
+#include "cluster/sync/sync_command.h"
 #include "support/kafka_broker.h"
 
 namespace cleave::test {

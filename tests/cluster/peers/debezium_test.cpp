@@ -7,8 +7,8 @@
 #include <regex>
 #include <sstream>
 
-#include "cluster/peers/sync_command.h"
 #include "cluster/stream/stream_command.h"
+#include "cluster/sync/sync_command.h"
 
 namespace cleave::test {
 namespace {

@@ -8,9 +8,8 @@
 #include <random>
 
 #include "cluster/faults/cable.h"
-#include "support/database.h"
+#include "cluster/sync/sync_command.h"
 #include "support/mock_kafka.h"
-#include "support/sandbox.h"
 
 namespace cleave::test {
 
@@ -40,35 +39,18 @@ class Sync : public testing::Test {
 
   // Later settings replace earlier ones. Maxwell's topic is the one that Debezium would use.
   Command command(Settings settings = {}, const std::string& mappings = "shop.t = public.t") {
-    settings.insert({{"target.url", fmt::format("jdbc:postgresql://127.0.0.1:{}/{}", cable.port(),
-                                                database.name())},
-                     {"target.user", "postgres"},
+    settings.insert({{"target.url", jdbc_url(cable.port(), database.name())},
                      {"target.passwd", "hunter2"},
-                     {"data_source", "s"},
                      {"s.type", "maxwell"},
                      {"s.kafka.server", kafka.brokers()},
                      {"s.kafka.topic", topic},
                      {"s.namespace", "src"},
-                     {"s.kafka.session.timeout.ms", "4000"},
-                     {"s.kafka.fetch.wait.max.ms", "10"},
-                     {"s.kafka.reconnect.backoff.max.ms", "200"},
-                     {"merge.interval", "20"},
-                     {"state.server.port", "0"}});
-    std::string text;
-    for (const auto& [key, value] : settings) text += fmt::format("{} = {}\n", key, value);
-    const std::filesystem::path own = new_folder();
-    write_file(own / "config.properties", text);
-    write_file(own / "s.properties", mappings);
-    return {"cleave", "sync", "--config", own / "config.properties"};
-  }
-
-  static Command draining(Command words) {
-    words.emplace_back("--drain");
-    return words;
+                     {"s.kafka.session.timeout.ms", "4000"}});
+    return sync_with(std::move(settings), mappings);
   }
 
   Outcome drain(const Settings& settings = {}, const std::string& mappings = "shop.t = public.t") {
-    return Program(draining(command(settings, mappings))).finish();
+    return test::drain(command(settings, mappings));
   }
 
   void expect_drained(const Settings& settings = {}) {
