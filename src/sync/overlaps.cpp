@@ -81,7 +81,8 @@ void Overlaps::settle(std::span<Event> events, std::span<const Record* const> re
     const auto found = keys_.find(key_of(key_tuple_of(event)));
     if (found == keys_.end()) continue;
     found->second.partition = records[at]->partition;
-    follow(event, found->second, records[at]->marked || left.contains(event.position.value()));
+    follow(event, found->second,
+           records[at]->marked || event.arrives || left.contains(event.position.value()));
   }
 }
 

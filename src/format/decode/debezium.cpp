@@ -146,6 +146,8 @@ class DebeziumDecoder final : public Decoder {
       std::uint64_t position = 0;
       std::from_chars(source_.lsn.begin(), source_.lsn.end(), position);
       decoded.event.position = Lsn{position};
+      decoded.event.arrives = operation == "c" && position != 0 && position == deleted_at_;
+      if (operation == "d") deleted_at_ = position;
       decoded.event.inherits = operation == "c" && position != 0 && !decoded.event.old_key &&
                                std::ranges::any_of(after_, &Field::unchanged);
     }
@@ -348,6 +350,7 @@ class DebeziumDecoder final : public Decoder {
   EnvelopeReader keys_;
   std::string_view key_;
   Source source_{kNull};
+  std::uint64_t deleted_at_ = 0;
   // What `encodings_` was read from.
   std::string encodings_text_;
   std::string scratch_;

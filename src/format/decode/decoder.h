@@ -37,6 +37,8 @@ struct Event {
   // Debezium's connector for PostgreSQL sends a change of key as a delete and an insert with one
   // position. If the insert inherits, its unchanged values are those of the deleted row.
   bool inherits = false;
+  // Whether it is such an insert, and was read right after its delete.
+  bool arrives = false;
   // Whether it is a delete only by a tombstone.
   bool tombstone = false;
   // A MongoDB id's text may be that of an id of another type. It then looks like "a number", say.

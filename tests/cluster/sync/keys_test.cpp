@@ -102,6 +102,17 @@ TEST_F(Sync, RemembersAcrossRestartsWhichRowsShareAKey) {
   EXPECT_EQ(rows(), "1|20\n2|10");
 }
 
+TEST_F(Sync, ShiftsEqualRowsWhoseMessagesHaveLostTheirHeaders) {
+  db.execute(sql("INSERT INTO t VALUES (1, 7), (2, 7)"));
+  Connector source;
+  source.move(1, 2, "7");
+  source.move(2, 3, "7");
+  for (KafkaMessage& message : source.messages) message.headers.clear();
+  kafka.produce(topic, source.messages);
+  expect_drained({{"s.type", "debezium"}, {"merge.batch.size", "1"}});
+  EXPECT_EQ(rows(), "2|7\n3|7");
+}
+
 TEST_F(Sync, DoesNotTakeARepeatedInsertForASecondRow) {
   db.execute(sql("INSERT INTO t VALUES (1, 2), (2, 5)"));
   Connector source;
