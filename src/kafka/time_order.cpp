@@ -82,7 +82,9 @@ std::string_view TimeOrder::take_text(Lane& lane, std::size_t size) {
 }
 
 std::optional<Delivery> TimeOrder::take() {
-  if (!can_take()) return std::nullopt;
+  // It is built in place, since a copy of what was just written stalls the processor.
+  std::optional<Delivery> taken;
+  if (!can_take()) return taken;
   if (!first_) choose_lane();
   const std::size_t at = *first_;
   Lane& lane = lanes_[at];
@@ -90,7 +92,11 @@ std::optional<Delivery> TimeOrder::take() {
   lane.bytes -= held.footprint();
   bytes_ -= held.footprint();
   const std::string_view text = take_text(lane, held.size);
-  Delivery delivery{held.kind, "", Partition{static_cast<int>(at)}, held.offset};
+  Delivery& delivery = taken.emplace();
+  delivery.kind = held.kind;
+  delivery.topic = "";
+  delivery.partition = Partition{static_cast<int>(at)};
+  delivery.offset = held.offset;
   const bool is_message = held.kind == Delivery::Kind::message;
   delivery.marked = held.marked;
   if (held.has_key) delivery.key = text.substr(0, held.key_size);
@@ -102,7 +108,7 @@ std::optional<Delivery> TimeOrder::take() {
   const std::int64_t front = lane.held.empty() ? kEmpty : lane.held.front().timestamp;
   if (std::exchange(fronts_[at], front) != front) first_.reset();
   awaited_ += lane.awaited() ? 1 : 0;
-  return delivery;
+  return taken;
 }
 
 }  // namespace cleave::kafka

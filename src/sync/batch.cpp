@@ -12,7 +12,8 @@ bool blames_the_message(const Error& error) {
          !error.state().in_class_of(SqlState{"28000"});
 }
 
-void Batch::add(Entry entry) {
+void Batch::add(const Entry& original) {
+  Entry& entry = entries_.emplace_back(original);
   for (auto* text : {&entry.record.key, &entry.record.value, &entry.fault}) {
     if (*text) *text = keep(**text);
   }
@@ -20,7 +21,6 @@ void Batch::add(Entry entry) {
   for (auto* tuple : {&event.old_key, &event.row, &event.before}) {
     if (*tuple) *tuple = change::Tuple{keep((*tuple)->bytes())};
   }
-  entries_.push_back(entry);
 }
 
 std::string_view Batch::keep(std::string_view bytes) {

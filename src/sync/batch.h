@@ -60,7 +60,7 @@ struct Entry {
 class Batch {
  public:
   // Copies what the entry points to.
-  void add(Entry entry);
+  void add(const Entry& original);
 
   std::span<const Entry> entries() const { return entries_; }
   std::size_t footprint() const { return bytes_ + entries_.size() * sizeof(Entry); }

@@ -63,7 +63,8 @@ class JsonParser::State {
         take(parser_.iterate(padded_.data(), text.size() + 2, padded_.size()));
     for (auto element : take(document.get_array())) {
       if (!values_.empty()) refuse(simdjson::TRAILING_CONTENT);
-      add(take(element), {}, 1);
+      ondemand::value value = take(element);
+      add(value, {}, 1);
     }
     if (values_.empty()) refuse(simdjson::EMPTY);
     if (document.current_location().error() == simdjson::SUCCESS) {
@@ -73,7 +74,7 @@ class JsonParser::State {
   }
 
  private:
-  [[gnu::always_inline]] void add(ondemand::value value, std::string_view name, int depth) {
+  [[gnu::always_inline]] void add(ondemand::value& value, std::string_view name, int depth) {
     const std::size_t index = values_.size();
     if (index == kMaxValues) {
       throw Error(kUnreadable, "the JSON has more than the limit of {} values", kMaxValues);
@@ -107,13 +108,16 @@ class JsonParser::State {
     std::uint32_t size = 0;
     if (kind == Json::Kind::array) {
       for (auto element : take(container.get_array())) {
-        add(take(element), {}, depth + 1);
+        ondemand::value value = take(element);
+        add(value, {}, depth + 1);
         ++size;
       }
       return size;
     }
     for (auto member : take(container.get_object())) {
-      ondemand::field field = take(member);
+      // Copying it would take longer than reading it.
+      if (member.error() != simdjson::SUCCESS) refuse(member.error());
+      ondemand::field&& field = std::move(member).value_unsafe();
       const std::string_view name =
           escapes_ ? take(field.unescaped_key())
                    : up_to_quote(field.key(), field.value().raw_json_token().data());
