@@ -40,13 +40,22 @@ Archive::Archive(const Output& output, const std::string& source, const std::str
       had_files_(state().counts["files"] > 0) {
   mark_finished(ledger_.store(), {state().finished.begin(), state().finished.end()});
   for (const std::string& folder : state().topics) topic_in(folder);
+  claim_folders();
 }
 
 Archive::Topic& Archive::topic_in(const std::string& folder) {
   if (const auto found = by_folder_.find(folder); found != by_folder_.end()) return found->second;
-  ledger_.claim(folder);
+  // A claim waits for the store, so those of many tables are made together, before their commit.
+  // The first is made at once, for a wrong output folder to be refused early.
+  unclaimed_.push_back(folder);
+  if (by_folder_.empty()) claim_folders();
   return by_folder_.emplace(folder, Topic{folder, {ledger_.store(), folder, *partitioner_}})
       .first->second;
+}
+
+void Archive::claim_folders() {
+  ledger_.claim(unclaimed_);
+  unclaimed_.clear();
 }
 
 Archive::Destination& Archive::destination_of(const Message& message, Shelf shelf, Folder folder) {
@@ -81,6 +90,7 @@ Archive::Destination& Archive::destination_of(const Message& message, Shelf shel
 // A run that began from the same state began a file with the same message.
 void Archive::check_is_new(const Message& message, const std::string& folder,
                            const std::string& other_folder) {
+  claim_folders();
   std::vector<std::string> files;
   for (const Compression kind : {Compression::none, Compression::gzip, Compression::zstd}) {
     const std::string name = '/' + file_name(1, message.partition, message.offset, kind);
@@ -115,6 +125,7 @@ bool Archive::add(const Message& message) {
 }
 
 void Archive::commit(std::span<const Progress> progress) {
+  claim_folders();
   batch_.empty() ? ledger_.save() : batch_.commit();
   last_destination_ = nullptr;
   for (auto& [folder, topic] : by_folder_) topic.destinations.clear();

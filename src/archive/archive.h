@@ -74,6 +74,7 @@ class Archive {
   };
 
   Topic& topic_in(const std::string& folder);
+  void claim_folders();
   Destination& destination_of(const Message& message, Shelf shelf, Folder folder);
   void check_is_new(const Message& message, const std::string& folder,
                     const std::string& other_folder);
@@ -86,6 +87,8 @@ class Archive {
   Registrar registrar_;
   std::map<std::string, Topic> by_folder_;
   std::map<std::string, Topic*, std::less<>> by_name_;
+  // Of those folders, the ones that are not yet known to be this source's.
+  std::vector<std::string> unclaimed_;
   std::map<std::string, std::uint64_t> reported_;
   bool had_files_;
   // The partitions that have had a file in this run.

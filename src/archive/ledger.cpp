@@ -4,6 +4,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "archive/parallel.h"
 #include "feed/sink.h"
 
 namespace cleave::archive {
@@ -98,7 +99,12 @@ void Ledger::save() {
   saved_ = std::move(text);
 }
 
-void Ledger::claim(const std::string& topic) {
+void Ledger::claim(const std::vector<std::string>& topics) {
+  each_in_parallel(topics, [&](const std::string& topic) { claim_one(topic); });
+  state_.topics.insert(topics.begin(), topics.end());
+}
+
+void Ledger::claim_one(const std::string& topic) const {
   const std::string record = fmt::format("{}/owners/{}/_owner", kHidden, topic);
   std::istringstream file(
       store_->write_once(record, fmt::format("{}\n{}\n", source_, kOwnerFormats.back())));
@@ -112,7 +118,6 @@ void Ledger::claim(const std::string& topic) {
         .with_detail("Its state is in {}/{}.", kHidden, owner)
         .with_hint("Choose another --out.");
   }
-  state_.topics.insert(topic);
 }
 
 }  // namespace cleave::archive

@@ -50,10 +50,11 @@ class Ledger {
   Store& store() const { return *store_; }
   State& state() { return state_; }
   void save();
-  // Throws if another source writes to this topic's folder.
-  void claim(const std::string& topic);
+  // Throws if another source writes to the folder of one of these topics.
+  void claim(const std::vector<std::string>& topics);
 
  private:
+  void claim_one(const std::string& topic) const;
   void load(const std::string& text);
 
   std::unique_ptr<Store> store_;

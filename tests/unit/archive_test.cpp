@@ -228,17 +228,29 @@ TEST_F(ArchiveFolder, FinishesExactlyWhatIsBeforeTheLimitInOrder) {
   EXPECT_THAT(archive->state().finished, testing::ElementsAreArray(expected));
 }
 
+TEST_F(ArchiveFolder, CommitsNothingWhenOneOfItsTopicsIsAnotherSources) {
+  Ledger(disk_store(out), "other", "").claim({"u7"});
+  for (; offset < 20; ++offset) {
+    archive->add({fmt::format("u{}", offset), {}, offset, "m", kNewYear});
+  }
+  const auto refuses = testing::ThrowsMessage<Error>(testing::HasSubstr("another source"));
+  EXPECT_THAT([&] { archive->commit(); }, refuses);
+  EXPECT_THAT([&] { archive->close(); }, refuses);
+  reopen();
+  EXPECT_THAT(disk_store(out)->folders_in(""), ElementsAre("_cleave"));
+}
+
 TEST_F(ArchiveFolder, RefusesRecordsOfALaterFormat) {
   const Path owner = out / "_cleave/owners/u/_owner";
   Ledger ledger(disk_store(out), "other", "");
-  ledger.claim("u");
+  ledger.claim({"u"});
   std::ofstream(owner) << "other\n";
-  EXPECT_NO_THROW(ledger.claim("u"));
+  EXPECT_NO_THROW(ledger.claim({"u"}));
   std::ofstream(owner) << "other\ncleave archive owner 2\n";
   const auto names = [](const char* format) {
     return testing::Throws<Error>(testing::Property(&Error::detail, testing::HasSubstr(format)));
   };
-  EXPECT_THAT([&] { ledger.claim("u"); }, names("owner 2"));
+  EXPECT_THAT([&] { ledger.claim({"u"}); }, names("owner 2"));
   std::ofstream(out / "_cleave/topics/t/_state") << "cleave archive state 3\n\nend\n";
   EXPECT_THAT([&] { reopen(); }, names("state 3"));
 }
