@@ -20,8 +20,9 @@ constexpr int kDeliveriesPerTurn = 1000;
 kafka::Settings settings_for(const TopicSource& source) {
   kafka::Settings settings = source.settings;
   settings.emplace("client.id", "cleave-archive");
-  // A queue that stays in the processor's cache is read faster than a longer one.
-  settings.emplace("queued.max.messages.kbytes", "4096");
+  // Some milliseconds of work. A longer queue only costs fresh memory and misses of the cache.
+  settings.emplace("queued.min.messages", "30000");
+  settings.emplace("queued.max.messages.kbytes", "16384");
   settings.emplace("fetch.queue.backoff.ms", "2");
   if (source.drain) settings.emplace("fetch.wait.max.ms", "5");
   settings["bootstrap.servers"] = source.brokers;
