@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <array>
 
 #include "cli/command_line.h"
@@ -5,8 +7,21 @@
 #include "program/report.h"
 #include "program/stop.h"
 
+namespace {
+
+// Left alone, glibc lets each thread keep up to 64 MB that it has freed, and grows its heap by a
+// page at a time.
+void tune_allocator() {
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  mallopt(M_TOP_PAD, 1 << 20);
+}
+
+}  // namespace
+
 int main(int count, char** words) {
   using namespace cleave;
+  tune_allocator();
   try {
     const std::array commands{cli::status_command(), cli::copy_command(), cli::stream_command(),
                               cli::sync_command(), cli::archive_command()};
