@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 // The mock keeps about 5 MB of a partition, so a larger backlog takes more of them.
 constexpr std::uintmax_t kBytesPerPartition = 3'600'000;
 constexpr int kUsualPartitions = 24;
+// The usual backlog is read in a tenth of a second, which would mostly time the start and the end.
+constexpr int kTimedPartitions = 4 * kUsualPartitions;
 constexpr int kPairs = 3;
 constexpr Target kMemory{.limit = 256};
 
@@ -85,19 +87,19 @@ std::vector<Figure> from_topic(Shape shape) {
                             "--topic", topic, "--hourly", "--drain"},
                            out, bytes);
   };
-  const std::uintmax_t bytes = fill(kafka, "usual", shape, kUsualPartitions);
+  const std::uintmax_t bytes = fill(kafka, "timed", shape, kTimedPartitions);
   // With its defaults kcat would spend most of its time in librdkafka's pauses.
   const Command kcat{"kcat", "-C",
                      "-e",   "-q",
                      "-b",   kafka.brokers(),
-                     "-t",   "usual",
+                     "-t",   "timed",
                      "-X",   "fetch.wait.max.ms=5",
                      "-X",   "queued.min.messages=1000000",
                      "-X",   "queued.max.messages.kbytes=1000000"};
-  Cost usual{};
   const Pair seconds = middle_pair(
-      kPairs, [&] { return (usual = ours("usual", bytes)).seconds; },
+      kPairs, [&] { return ours("timed", bytes).seconds; },
       [&] { return cost_of_storing(kcat, out, bytes).seconds; });
+  const Cost usual = ours("usual", fill(kafka, "usual", shape, kUsualPartitions));
   const Cost large = ours("large", fill(kafka, "large", shape, 10 * kUsualPartitions));
   const std::string name = "cleave archive of a topic, " + shape.name();
   return {{name, "s", seconds.ours, "kcat to a file", seconds.theirs, at_most_times(1.1)},
