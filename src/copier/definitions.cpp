@@ -14,7 +14,7 @@ struct Definition {
 };
 
 enum class Kind : std::uint8_t {
-  // Its file, and the transactions that last altered each column. Not for shards.
+  // Its file, and the transactions that last altered each column.
   heap,
   // The enum's name, and the text.
   label,
@@ -40,7 +40,7 @@ Definitions read_definitions(const Task& task, Session& coordinator) {
     tables.push_back(sql("({}, {}::oid)", tables.size(), regclass(table.source)));
   return definitions_in(coordinator.query(sql(
       R"(SET jit = off;
-         WITH RECURSIVE listed (number, relation) AS (VALUES {}), shard (name) AS MATERIALIZED ({}),
+         WITH RECURSIVE listed (number, relation) AS (VALUES {}),
          member (number, relation) AS (
              TABLE listed
            UNION ALL
@@ -58,16 +58,13 @@ Definitions read_definitions(const Task& task, Session& coordinator) {
                 ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = relation AND attnum > 0
                       ORDER BY attnum)::text
          FROM member JOIN pg_class c ON c.oid = relation
-         WHERE relkind = 'r' AND NOT EXISTS (SELECT FROM shard WHERE name = relation::regclass::text)
+         WHERE relkind = 'r'
          UNION ALL
          SELECT 1, e.oid, min(number), enumtypid::regtype::text, enumlabel::text
          FROM used JOIN pg_enum e ON enumtypid = type GROUP BY 2, 4, 5
          UNION ALL
          SELECT 2, oid, 0, pubowner::text, xmin::text FROM pg_publication WHERE pubname = {})",
-      tables,
-      stream::has_cleave(coordinator) ? sql("SELECT shard_name FROM cleave.shards")
-                                      : sql("SELECT ''"),
-      Text{*task.slot})));
+      tables, Text{*task.slot})));
 }
 
 // Other statements also alter a column, or give a new file. A rewrite does both, and every row that

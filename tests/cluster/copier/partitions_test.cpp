@@ -104,6 +104,20 @@ TEST_F(CopierPartitions, AreCountedRightUnderWrites) {
   Followed::expect_stop(std::move(follower));
 }
 
+TEST_F(CopierPartitions, ThatAreShardsCannotBeRewrittenUnseen) {
+  db.execute(sql("CREATE TABLE d (id int PRIMARY KEY, v int); INSERT INTO d VALUES (1, 1)"));
+  db.execute(sql("SELECT create_distributed_table('d', 'id', shard_count => 2)"));
+  const Command copy = copy_command(database.conninfo(), task.to.conninfo(), {"--table", "d"});
+  const auto with = [&](Command options) {
+    options.insert(options.begin(), copy.begin(), copy.end());
+    return options;
+  };
+  ASSERT_TRUE(succeeds(Program(with({"--follow", "--drain"}))));
+  db.execute(sql("ALTER TABLE d ALTER v TYPE int USING v * 2"));
+  EXPECT_THAT(Program(with({"--follow", "--drain"})).finish().errors, HasSubstr("has rewritten"));
+  EXPECT_TRUE(succeeds(Program(with({"--drop"}))));
+}
+
 using CopierPartitionsOnWorkers = ClusterTest;
 
 TEST_F(CopierPartitionsOnWorkers, MayMoveButNotBeTruncated) {
