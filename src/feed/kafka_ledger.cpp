@@ -83,7 +83,7 @@ void KafkaLedger::take(const kafka::Delivery& entry) {
         .with_hint("If a later version of cleave wrote it, use that version.");
   }
   if (key[0] == "position" && key.size() == 4 && value.size() == 2) {
-    if (key[1] != json_string(stream_.database) || key[2] != stream_.slot) return;
+    if (key[1] != format::json_string(stream_.database) || key[2] != stream_.slot) return;
     positions_[key[3]] = Lsn::parse(value[1]);
   } else if (key[0] == "topic" && key.size() == 3 && value.size() == 5) {
     Use use{0, value[2], value[3], value[4] == "1"};
@@ -121,7 +121,9 @@ std::optional<std::int32_t> KafkaLedger::open(const std::string& topic, std::str
   const std::map<std::string, Use>& users = uses_[topic];
   if (users.empty()) return std::nullopt;
   for (const auto& [id, use] : users) {
-    if (owner.empty() || use.owner == json_string("") || use.owner == json_string(owner)) continue;
+    if (owner.empty() || use.owner == format::json_string("") ||
+        use.owner == format::json_string(owner))
+      continue;
     throw Error(kUndeliverable, "the topic \"{}\" of table {} has the records of another table",
                 topic, owner)
         .with_detail("That is {} in database {}.", use.owner, use.database)
@@ -146,16 +148,16 @@ void KafkaLedger::warn_of_others(const std::string& topic) {
 }
 
 KafkaLedger::Entry KafkaLedger::position_entry(Lsn position) const {
-  return {
-      fmt::format("position\t{}\t{}\t{}", json_string(stream_.database), stream_.slot, stream_.id),
-      fmt::format("{}\t{}", kFormat, position.text())};
+  return {fmt::format("position\t{}\t{}\t{}", format::json_string(stream_.database), stream_.slot,
+                      stream_.id),
+          fmt::format("{}\t{}", kFormat, position.text())};
 }
 
 KafkaLedger::Entry KafkaLedger::topic_entry(const std::string& topic, std::string_view owner,
                                             std::int32_t partitions, bool filled) const {
   return {fmt::format("topic\t{}\t{}", topic, stream_.id),
-          fmt::format("{}\t{}\t{}\t{}\t{:d}", kFormat, partitions, json_string(owner),
-                      json_string(stream_.database), filled)};
+          fmt::format("{}\t{}\t{}\t{}\t{:d}", kFormat, partitions, format::json_string(owner),
+                      format::json_string(stream_.database), filled)};
 }
 
 }  // namespace cleave::feed

@@ -18,7 +18,7 @@ constexpr std::string_view kSnapshotMembers =
     R"(last,false,incremental"},"default":"false")";
 
 std::string field_schema(std::string_view members, std::string_view name) {
-  return fmt::format(R"({{{},"field":{}}})", members, json_string(name));
+  return fmt::format(R"({{{},"field":{}}})", members, format::json_string(name));
 }
 
 std::string plain_field(std::string_view type, std::string_view name, bool optional = false) {
@@ -30,16 +30,17 @@ std::string struct_members(const std::vector<std::string>& fields, std::string_v
   std::string list;
   for (const std::string& field : fields) list += (list.empty() ? "" : ",") + field;
   return fmt::format(R"("type":"struct","fields":[{}],"optional":{},"name":{})", list, optional,
-                     json_string(name));
+                     format::json_string(name));
 }
 
 // A reader without schemas cannot tell days from milliseconds, nor bytes from text.
 std::string encodings_member(const std::vector<Field>& fields) {
   std::string list;
   for (const Field& field : fields) {
-    const std::string name = encoding_name(field.type);
+    const std::string name = format::encoding_name(field.type);
     if (name.empty()) continue;
-    list += fmt::format(R"({}{}:"{}")", list.empty() ? "" : ",", json_string(field.name), name);
+    list +=
+        fmt::format(R"({}{}:"{}")", list.empty() ? "" : ",", format::json_string(field.name), name);
   }
   return list.empty() ? "" : fmt::format(R"(,"encodings":{{{}}})", list);
 }
@@ -107,11 +108,11 @@ TableFormat::TableFormat(const StreamFormat& stream, const QualifiedName& table,
       source_(fmt::format(
           R"("version":"{}","connector":"postgresql","name":{},"db":{},"schema":{},"table":{},)"
           R"("stream":"{}")",
-          version(), json_string(stream.prefix), json_string(stream.database),
-          json_string(table.schema), json_string(table.name), stream.id)) {
+          version(), format::json_string(stream.prefix), format::json_string(stream.database),
+          format::json_string(table.schema), format::json_string(table.name), stream.id)) {
   for (const Field& field : fields_) {
     all_.push_back(labels_.size());
-    labels_.push_back(json_string(field.name) + ':');
+    labels_.push_back(format::json_string(field.name) + ':');
   }
   if (!key_.empty()) {
     truncate_key_ =
@@ -130,8 +131,8 @@ bool TableFormat::suits_usual_schema(std::optional<RowValues> row,
   // append_fields() refuses a row of another size.
   if (!schemas_vary_ || !row || row->size() != fields_.size()) return true;
   const auto is_usual = [&](std::size_t column) {
-    const FieldType& type = fields_[column].type;
-    return form_of(type, (*row)[column]) == usual_form(type);
+    const format::FieldType& type = fields_[column].type;
+    return format::form_of(type, (*row)[column]) == format::usual_form(type);
   };
   const auto is_null = [&](std::size_t column) { return (*row)[column].kind == Kind::null; };
   return std::ranges::all_of(columns, is_usual) && std::ranges::none_of(key_, is_null);
@@ -146,8 +147,9 @@ std::string TableFormat::row_schema(std::optional<RowValues> row,
     const auto& [name, type] = fields_[column];
     const bool optional =
         std::ranges::count(key_, column) == 0 || (row && (*row)[column].kind == Kind::null);
-    const Form form = row ? form_of(type, (*row)[column]) : usual_form(type);
-    schemas.push_back(field_schema(schema_members(type, form, optional), name));
+    const format::Form form =
+        row ? format::form_of(type, (*row)[column]) : format::usual_form(type);
+    schemas.push_back(field_schema(format::schema_members(type, form, optional), name));
   }
   return struct_members(schemas, fmt::format("{}{}", topic_, suffix), &columns == &all_);
 }
@@ -213,7 +215,7 @@ void TableFormat::append_fields(std::string& out, RowValues row,
   }
   out += '{';
   for (const std::size_t column : columns) {
-    append_value(out += labels_[column], fields_[column].type, row[column], schemas_vary_);
+    format::append_value(out += labels_[column], fields_[column].type, row[column], schemas_vary_);
     out += ',';
   }
   if (out.back() == ',') out.pop_back();

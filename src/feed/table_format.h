@@ -13,7 +13,7 @@ namespace cleave::feed {
 
 struct Field {
   std::string name;
-  FieldType type;
+  format::FieldType type;
 };
 
 // What all events of a stream have in common.

@@ -10,8 +10,3 @@ void append_string(std::string& out, std::string_view text);
 std::string json_string(std::string_view text);
 
 }  // namespace cleave::format
-
-namespace cleave::feed {
-using format::append_string;
-using format::json_string;
-}  // namespace cleave::feed

@@ -13,7 +13,7 @@ namespace {
 struct Json {
   // NOLINTBEGIN(google-explicit-constructor)
   Json() = default;
-  Json(const std::string& value) : text(feed::json_string(valid_utf8(value))) {}
+  Json(const std::string& value) : text(format::json_string(valid_utf8(value))) {}
   Json(bool value) : text(value ? "true" : "false") {}
   Json(int value) : text(std::to_string(value)) {}
   Json(std::int64_t value) : text(std::to_string(value)) {}

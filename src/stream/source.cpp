@@ -46,7 +46,7 @@ void prepare_session(Session& session) {
           "SET default_transaction_isolation = 'read committed';"
           "SET client_min_messages = warning;"
           "SET default_transaction_read_only = off; SET cleave.async_insert = off",
-          Sql::verbatim(std::string(feed::kValueFormats))));
+          Sql::verbatim(std::string(format::kValueFormats))));
 }
 
 pq::Connection open_session(const pq::Address& address, pq::Waiter& waiter) {

@@ -34,7 +34,7 @@ class TableFormats {
 
   const Source& source_;
   Session& coordinator_;
-  feed::TypeReader types_;
+  format::TypeReader types_;
 };
 
 }  // namespace cleave::stream

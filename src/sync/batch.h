@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "format/decode/decoder.h"
 #include "kafka/position.h"
+#include "sync/vocabulary.h"
 
 namespace cleave::sync {
 

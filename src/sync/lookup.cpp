@@ -177,7 +177,7 @@ void Lookup::follow(Event& event) {
                   to_sql(shape_.name).text())
           .with_detail("Have the connector take a snapshot of the collection.");
     }
-    std::optional<std::string> text = decode::edited(
+    std::optional<std::string> text = format::decode::edited(
         before.kind == Kind::text ? std::optional(before.bytes) : std::nullopt, value.bytes);
     value = text ? Value{Kind::text, texts_.emplace_back(*std::move(text))} : Value{};
   }

@@ -8,7 +8,7 @@
 namespace cleave::sync {
 namespace {
 
-using feed::json_string;
+using format::json_string;
 
 struct Metric {
   std::string_view name;

@@ -14,7 +14,7 @@ constexpr std::size_t kThreads = 4;
 void refuse(httplib::Response& response, int status, const std::string& message) {
   response.status = status;
   response.set_content(
-      fmt::format("{{\"errorMessage\":{}}}\n", feed::json_string(properties::as_utf8(message))),
+      fmt::format("{{\"errorMessage\":{}}}\n", format::json_string(properties::as_utf8(message))),
       "application/json");
 }
 

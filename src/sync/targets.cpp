@@ -72,7 +72,7 @@ class Catalog {
   static void describe_indexed_column(const Row& row, Target& target);
 
   Session& session_;
-  ShapeReader shapes_;
+  format::ShapeReader shapes_;
   RowsByTable generated_;
   // The key columns of unique indexes.
   RowsByTable indexed_;

@@ -12,7 +12,7 @@
 #include "format/decode/value_type.h"
 #include "format/json.h"
 
-namespace cleave::sync {
+namespace cleave::format {
 namespace {
 
 using testing::HasSubstr;
@@ -385,4 +385,4 @@ TEST(Decoder, SurvivesMutatedMessages) {
 }
 
 }  // namespace
-}  // namespace cleave::sync
+}  // namespace cleave::format

@@ -4,7 +4,7 @@
 
 #include "format/json.h"
 
-namespace cleave::feed {
+namespace cleave::format {
 namespace {
 
 std::string encoded(std::string_view type, std::string_view text, std::int32_t modifier = -1) {
@@ -64,4 +64,4 @@ TEST(Json, EscapesQuotesAndControlCharactersOnly) {
 }
 
 }  // namespace
-}  // namespace cleave::feed
+}  // namespace cleave::format

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 std::string written_again(std::string_view text) {
@@ -31,4 +31,4 @@ TEST(Json, RefusesWhatIsMalformedAroundAString) {
 }
 
 }  // namespace
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -13,7 +13,7 @@
 namespace cleave::format::avro {
 namespace {
 
-using sync::decode::Json;
+using decode::Json;
 using Kind = Type::Kind;
 
 constexpr std::size_t kFrameBytes = 1 + sizeof(SchemaId);
@@ -317,7 +317,7 @@ class Codec::State {
   avro_value_t value_{};
   Handle<avro_reader_t_, avro_reader_free> reader_{avro_reader_memory(nullptr, 0)};
   Handle<avro_writer_t_, avro_writer_free> writer_{avro_writer_memory(nullptr, 0)};
-  sync::decode::JsonParser parser_;
+  decode::JsonParser parser_;
   std::string scratch_;
 };
 

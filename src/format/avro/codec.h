@@ -21,7 +21,7 @@ class Codec {
   ~Codec();
 
   // Whether the schema can hold the value, which encode() then writes.
-  bool take(const sync::decode::Json& value);
+  bool take(const decode::Json& value);
   // Replaces `out`.
   void encode(SchemaId id, std::string& out);
 

@@ -15,13 +15,13 @@ using Bytes = std::optional<std::string_view>;
 constexpr std::size_t kSchemasKept = 64;
 
 // A field stands for the one column whose name Debezium would have turned into the field's.
-void restore_names(Type& row, const sync::Shape& table) {
+void restore_names(Type& row, const Shape& table) {
   if (row.kind == Type::Kind::choice) {
     for (Type& branch : row.parts) restore_names(branch, table);
   }
   if (row.kind != Type::Kind::record) return;
   std::multimap<std::string, const std::string*> meant;
-  for (const sync::TargetColumn& column : table.columns) {
+  for (const TargetColumn& column : table.columns) {
     if (std::ranges::count(row.parts, column.name, &Type::field) > 0) continue;
     const std::string valid = valid_name(column.name);
     meant.emplace(valid, &column.name);
@@ -30,21 +30,21 @@ void restore_names(Type& row, const sync::Shape& table) {
   }
   for (Type& field : row.parts) {
     if (meant.count(field.field) == 1 &&
-        std::ranges::count(table.columns, field.field, &sync::TargetColumn::name) == 0) {
+        std::ranges::count(table.columns, field.field, &TargetColumn::name) == 0) {
       field.field = *meant.find(field.field)->second;
     }
   }
 }
 
-class AvroDecoder final : public sync::Decoder {
+class AvroDecoder final : public Decoder {
  public:
-  AvroDecoder(std::unique_ptr<Decoder> json, const sync::Shape& table,
-              const RegistryOptions& registry, Registry::Patience patience)
+  AvroDecoder(std::unique_ptr<Decoder> json, const Shape& table, const RegistryOptions& registry,
+              Registry::Patience patience)
       : json_(std::move(json)), table_(table) {
     if (!registry.urls.empty()) registry_.emplace(registry, std::move(patience));
   }
 
-  sync::Decoded decode(Bytes key, Bytes value) override {
+  Decoded decode(Bytes key, Bytes value) override {
     if (registry_) return json_->decode(as_json(key, keys_), as_json(value, values_));
     try {
       return json_->decode(key, value);
@@ -99,7 +99,7 @@ class AvroDecoder final : public sync::Decoder {
   }
 
   std::unique_ptr<Decoder> json_;
-  const sync::Shape& table_;
+  const Shape& table_;
   std::optional<Registry> registry_;
   Side keys_{.of_keys = true};
   Side values_{.of_keys = false};
@@ -107,9 +107,8 @@ class AvroDecoder final : public sync::Decoder {
 
 }  // namespace
 
-std::unique_ptr<sync::Decoder> with_avro(std::unique_ptr<sync::Decoder> json,
-                                         const sync::Shape& table, const RegistryOptions& registry,
-                                         Registry::Patience patience) {
+std::unique_ptr<Decoder> with_avro(std::unique_ptr<Decoder> json, const Shape& table,
+                                   const RegistryOptions& registry, Registry::Patience patience) {
   return std::make_unique<AvroDecoder>(std::move(json), table, registry, std::move(patience));
 }
 

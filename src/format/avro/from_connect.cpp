@@ -11,7 +11,7 @@
 namespace cleave::format::avro {
 namespace {
 
-using sync::decode::Json;
+using decode::Json;
 
 constexpr std::string_view kDefaultRecord = "io.confluent.connect.avro.ConnectDefault";
 constexpr std::string_view kDefaultPrecision = "64";

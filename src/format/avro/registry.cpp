@@ -16,8 +16,8 @@
 namespace cleave::format::avro {
 namespace {
 
-using sync::decode::Json;
-using sync::decode::JsonParser;
+using decode::Json;
+using decode::JsonParser;
 
 constexpr SqlState kRefused{"28000"};
 constexpr long kConnectSeconds = 5;

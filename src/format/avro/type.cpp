@@ -11,8 +11,8 @@
 namespace cleave::format::avro {
 namespace {
 
-using sync::decode::excerpt;
-using sync::decode::Json;
+using decode::excerpt;
+using decode::Json;
 using Kind = Type::Kind;
 
 // Names can make a short text stand for a huge tree, or a deep one.
@@ -138,7 +138,7 @@ class SchemaParser {
       type.kind = Kind::fixed;
       const std::string_view size = schema["size"].text;
       if (std::from_chars(size.data(), size.data() + size.size(), type.size).ec != std::errc{} ||
-          type.size < 0 || std::cmp_greater(type.size, sync::decode::kMaxMessageBytes)) {
+          type.size < 0 || std::cmp_greater(type.size, decode::kMaxMessageBytes)) {
         throw unusable("has a fixed type of no possible size");
       }
     }
@@ -179,7 +179,7 @@ const Type& Type::usual() const {
 
 Type parse_schema(const std::vector<std::string>& texts) {
   SchemaParser schemas;
-  sync::decode::JsonParser json;
+  decode::JsonParser json;
   Type type;
   for (const std::string& text : texts) type = schemas.parse(json.parse(text), "");
   return type;

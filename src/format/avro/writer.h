@@ -26,7 +26,7 @@ class Writer {
   };
 
   void learn(std::string_view message);
-  bool write_as(Version& version, const sync::decode::Json& payload, std::string& out);
+  bool write_as(Version& version, const decode::Json& payload, std::string& out);
 
   Registry& registry_;
   std::string subject_;

@@ -5,7 +5,7 @@
 #include "format/decode/decoder.h"
 #include "format/decode/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // Who wrote a message. All but the first two use Debezium's encodings.
 enum class Origin : std::uint8_t { maxwell, mongodb, debezium, debezium_mysql, cleave };
@@ -24,4 +24,4 @@ struct Context {
   bool from_debezium() const { return origin != Origin::maxwell && origin != Origin::mongodb; }
 };
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -8,7 +8,7 @@
 #include "format/decode/mongodb.h"
 #include "format/decode/placeholder.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 constexpr Json kNull;
@@ -368,4 +368,4 @@ std::unique_ptr<Decoder> debezium_decoder(const Shape& shape, const DecoderOptio
   return std::make_unique<DebeziumDecoder>(shape, options);
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -2,8 +2,8 @@
 
 #include "format/decode/decoder.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 std::unique_ptr<Decoder> debezium_decoder(const Shape& shape, const DecoderOptions& options);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -3,7 +3,7 @@
 #include "format/decode/debezium.h"
 #include "format/decode/maxwell.h"
 
-namespace cleave::sync {
+namespace cleave::format {
 
 std::unique_ptr<Decoder> make_decoder(Format format, Mappings tables,
                                       const DecoderOptions& options) {
@@ -12,4 +12,4 @@ std::unique_ptr<Decoder> make_decoder(Format format, Mappings tables,
   return decode::debezium_decoder(*std::move(tables).begin()->second, options);
 }
 
-}  // namespace cleave::sync
+}  // namespace cleave::format

@@ -12,9 +12,7 @@
 #include "format/decode/shape.h"
 #include "format/unreadable.h"
 
-namespace cleave::sync {
-
-using format::kUnreadable;
+namespace cleave::format {
 
 enum class Format : std::uint8_t { maxwell, debezium };
 
@@ -122,4 +120,4 @@ using Mappings = std::map<std::string, const Shape*, std::less<>>;
 std::unique_ptr<Decoder> make_decoder(Format format, Mappings tables,
                                       const DecoderOptions& options);
 
-}  // namespace cleave::sync
+}  // namespace cleave::format

@@ -7,7 +7,7 @@
 #include "format/decode/decoder.h"
 #include "format/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 constexpr Json kNull;
@@ -29,7 +29,7 @@ void append_node(std::string& out, const Node& node) {
   out += is_object ? '{' : '[';
   for (const Node& part : node.parts) {
     if (&part != node.parts.data()) out += ',';
-    if (is_object) (out += format::json_string(part.name)) += ':';
+    if (is_object) (out += json_string(part.name)) += ':';
     append_node(out, part);
   }
   out += is_object ? '}' : ']';
@@ -89,7 +89,7 @@ std::string& open_step(std::string& edit, std::string_view path) {
     throw Error(kUnreadable, "a path is deeper than the limit of {}", kMaxDepth);
   }
   edit += edit.empty() ? R"({"path":)" : R"(,{"path":)";
-  return edit += format::json_string(path);
+  return edit += json_string(path);
 }
 
 }  // namespace
@@ -118,4 +118,4 @@ std::optional<std::string> edited(std::optional<std::string_view> value, std::st
   return text;
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

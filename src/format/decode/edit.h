@@ -10,7 +10,7 @@
 
 #include "format/decode/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // These append a step. The empty path is the whole value.
 void add_setting(std::string& edit, std::string_view path, const Json& value);
@@ -20,4 +20,4 @@ void add_shortening(std::string& edit, std::string_view path, std::string_view s
 // Empty for NULL.
 std::optional<std::string> edited(std::optional<std::string_view> value, std::string_view edit);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -5,7 +5,7 @@
 
 #include "format/decode/decoder.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = Encoding::Kind;
@@ -118,4 +118,4 @@ Encoding read_encodings(const Json& names) {
   return row;
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -6,7 +6,7 @@
 #include "format/decode/json.h"
 #include "format/decode/times.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // How a value is written, as a Kafka Connect schema says.
 struct Encoding {
@@ -55,4 +55,4 @@ Encoding read_schema(const Json& schema);
 // From `source.encodings`, which cleave stream writes in place of a schema.
 Encoding read_encodings(const Json& names);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

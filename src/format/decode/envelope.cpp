@@ -1,6 +1,6 @@
 #include "format/decode/envelope.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 constexpr std::size_t kSchemasKept = 8;
@@ -31,4 +31,4 @@ Payload EnvelopeReader::read(std::string_view text) {
   return {*payload, known_.front().schema};
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -6,7 +6,7 @@
 #include "format/decode/encoding.h"
 #include "format/decode/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 struct Payload {
   const Json& json;
@@ -33,4 +33,4 @@ class EnvelopeReader {
   Encoding uncached_;
 };
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -7,7 +7,7 @@
 #include "format/decode/scalars.h"
 #include "format/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = Encoding::Kind;
@@ -23,7 +23,7 @@ bool append_milliseconds(std::string& out, std::string_view count, const ValueTy
     return append_scalar(out, {.kind = Json::Kind::number, .text = count},
                          {.kind = Kind::timestamp, .unit = Unit::milli}, type, context);
   }
-  format::append_timestamp(out, read_count(count), Unit::milli, true);
+  append_timestamp(out, read_count(count), Unit::milli, true);
   return true;
 }
 
@@ -40,7 +40,7 @@ bool append_binary(std::string& out, const Json& value, const ValueType& type, C
   }
   if (bytes_of(bytes, context).size() == 16 && is_uuid && type.is(Family::text)) {
     const std::size_t start = out.size();
-    format::append_hex(out, context.bytes);
+    append_hex(out, context.bytes);
     for (const std::size_t at : {20, 16, 12, 8}) out.insert(start + at, 1, '-');
     return true;
   }
@@ -49,7 +49,7 @@ bool append_binary(std::string& out, const Json& value, const ValueType& type, C
 
 void append_canonical_number(std::string& out, std::string_view number) {
   std::string digits;
-  format::append_shifted(digits, number, 0);
+  append_shifted(digits, number, 0);
   if (digits.find('.') != std::string::npos) digits.erase(digits.find_last_not_of('0') + 1);
   if (digits.ends_with('.')) digits.pop_back();
   out += digits == "-0" ? "0" : digits;
@@ -60,17 +60,16 @@ Count milliseconds_of(const Json& date) {
   std::string utc;
   append_written_date(utc, date.text, ValueType{Family::timestamp});
   std::string_view rest = utc;
-  const std::optional<std::int64_t> day = format::take_date(rest);
+  const std::optional<std::int64_t> day = take_date(rest);
   if (!day) throw Error(kUnreadable, "{} is not a date", excerpt(date));
   if (!rest.empty()) rest.remove_prefix(1);
-  return (Count{*day} * format::kNanosecondsPerDay + format::take_clock(rest)) / 1'000'000;
+  return (Count{*day} * kNanosecondsPerDay + take_clock(rest)) / 1'000'000;
 }
 
 void append_canonical_bytes(std::string& out, std::string_view base64, std::string subtype) {
   for (char& digit : subtype) digit |= 'a' - 'A';
   if (subtype.size() == 1) subtype = {'0', subtype.front()};
-  out += fmt::format(R"({{"$binary":{},"$type":{}}})", format::json_string(base64),
-                     format::json_string(subtype));
+  out += fmt::format(R"({{"$binary":{},"$type":{}}})", json_string(base64), json_string(subtype));
 }
 
 // False if it has only one spelling.
@@ -84,12 +83,12 @@ bool append_canonical_scalar(std::string& out, const Json& value) {
     std::string digits(inner.text);
     std::erase(digits, '-');
     std::string bytes;
-    if (!format::read_hex(digits, bytes)) refuse_for_type(value);
+    if (!read_hex(digits, bytes)) refuse_for_type(value);
     digits.clear();
-    format::append_base64(digits, bytes);
+    append_base64(digits, bytes);
     append_canonical_bytes(out, digits, "04");
   } else if (inner.name == "$date") {
-    format::append_count(out += R"({"$date":)", milliseconds_of(inner));
+    append_count(out += R"({"$date":)", milliseconds_of(inner));
     out += '}';
   } else if (inner.name.starts_with("$number") && inner.name != "$numberDecimal" &&
              is_json_number(inner.text)) {
@@ -109,7 +108,7 @@ void append_canonical(std::string& out, const Json& value) {
   out += value.is_object() ? '{' : '[';
   for (const Json& each : value) {
     if (&each != &value + 1) out += ',';
-    if (value.is_object()) (out += format::json_string(each.name)) += ':';
+    if (value.is_object()) (out += json_string(each.name)) += ':';
     append_canonical(out, each);
   }
   out += value.is_object() ? '}' : ']';
@@ -145,4 +144,4 @@ bool append_extended_scalar(std::string& out, const Json& value, const ValueType
   return append_scalar(out, inner, {as_bytes ? Kind::hex : Kind::plain}, type, context);
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -5,7 +5,7 @@
 #include "format/decode/context.h"
 #include "format/decode/value_type.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // Whether this is MongoDB's wrapping of a scalar that JSON lacks, such as {"$oid": "..."}.
 bool is_extended_scalar(const Json& value);
@@ -18,4 +18,4 @@ bool append_extended_scalar(std::string& out, const Json& value, const ValueType
 // are bare, and dates and bytes are as in the strict mode.
 void append_canonical(std::string& out, const Json& value);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

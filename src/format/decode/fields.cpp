@@ -9,7 +9,7 @@
 
 #include "format/decode/values.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = change::Value::Kind;
@@ -205,4 +205,4 @@ void TupleWriter::drop_nul(std::string& out, std::size_t start, const TargetColu
       .with_hint("A column of type bytea can hold it.");
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -9,7 +9,7 @@
 #include "format/decode/context.h"
 #include "format/decode/encoding.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // What a message has for one column.
 struct Field {
@@ -85,4 +85,4 @@ class TupleWriter {
   std::string new_key_;
 };
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

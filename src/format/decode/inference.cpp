@@ -5,7 +5,7 @@
 #include "format/bytes.h"
 #include "format/decimal.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = Encoding::Kind;
@@ -35,7 +35,7 @@ void check_unit(const Json& value, const ValueType& type, Origin origin) {
   // cleave stream 0.1 says no unit, and has all of PostgreSQL's years.
   const bool too_late = (origin != Origin::cleave || unit_of(type) == Unit::milli) &&
                         count >= kSecondsTo10001 * static_cast<int>(unit_of(type));
-  if (format::is_infinite(count) || !(too_early || too_late)) return;
+  if (is_infinite(count) || !(too_early || too_late)) return;
   throw Error(kUnreadable, "{} does not seem to be in {}, as the column's precision implies",
               value.text, unit_of(type) == Unit::milli ? "milliseconds" : "microseconds")
       .with_hint("Give the column the precision that it has in the source, or {}.", kUseSchemas);
@@ -66,7 +66,7 @@ Encoding infer_number(const Json& value, const ValueType& type, Origin origin) {
 
 Encoding infer_decimal(std::string_view text, const ValueType& type, Context& context) {
   if (context.origin == Origin::cleave || context.decimals == DecimalForm::digits ||
-      text == "Infinity" || text.starts_with('-') || !format::read_base64(text, context.bytes)) {
+      text == "Infinity" || text.starts_with('-') || !read_base64(text, context.bytes)) {
     return {Kind::plain};
   }
   const bool could_be_digits = context.decimals == DecimalForm::unstated &&
@@ -84,7 +84,7 @@ Encoding infer_decimal(std::string_view text, const ValueType& type, Context& co
   if (!could_be_digits) return {Kind::decimal, type.scale};
   // A reading that the column cannot hold is not what the source had.
   context.text.clear();
-  format::append_decimal(context.text, context.bytes, 0);
+  append_decimal(context.text, context.bytes, 0);
   if (std::ssize(context.text) - 1 > type.precision) return {Kind::plain};
   if (std::ssize(text) + *type.scale > type.precision) return {Kind::decimal, type.scale};
   throw Error(kUnreadable, "{} could be digits or base64", excerpt(text))
@@ -137,4 +137,4 @@ Encoding infer(const Json& value, Kind stated, const ValueType& type, Context& c
   return {Kind::plain};
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

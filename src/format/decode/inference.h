@@ -4,10 +4,10 @@
 #include "format/decode/encoding.h"
 #include "format/decode/value_type.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // How a value is written, going by its column, where `stated` is unstated or plain. Throws if two
 // readings are likely.
 Encoding infer(const Json& value, Encoding::Kind stated, const ValueType& type, Context& context);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -10,7 +10,7 @@
 #include "format/decode/decoder.h"
 #include "format/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
@@ -180,7 +180,7 @@ bool is_json_number(std::string_view text) {
 }
 
 void append_json(std::string& out, const Json& value) {
-  if (value.is_string()) return format::append_string(out, value.text);
+  if (value.is_string()) return append_string(out, value.text);
   if (!value.is_array() && !value.is_object()) {
     out += value.is_null() ? "null" : value.text;
     return;
@@ -189,7 +189,7 @@ void append_json(std::string& out, const Json& value) {
   for (const Json& each : value) {
     if (&each != &value + 1) out += ',';
     if (value.is_object()) {
-      format::append_string(out, each.name);
+      append_string(out, each.name);
       out += ':';
     }
     append_json(out, each);
@@ -210,4 +210,4 @@ std::string excerpt(std::string_view text) {
   return excerpt(Json{.kind = Json::Kind::string, .text = text});
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

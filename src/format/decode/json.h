@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 inline constexpr std::size_t kMaxMessageBytes = std::size_t{64} << 20U;
 inline constexpr std::size_t kMaxValues = 2'000'000;
@@ -75,4 +75,4 @@ void append_json(std::string& out, const Json& value);
 std::string excerpt(const Json& value);
 std::string excerpt(std::string_view text);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

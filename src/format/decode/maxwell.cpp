@@ -2,7 +2,7 @@
 
 #include "format/decode/fields.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 bool is_ddl(std::string_view type) {
@@ -174,4 +174,4 @@ std::unique_ptr<Decoder> maxwell_decoder(const Mappings& tables) {
   return std::make_unique<MaxwellDecoder>(tables);
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

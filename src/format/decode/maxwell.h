@@ -2,8 +2,8 @@
 
 #include "format/decode/decoder.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 std::unique_ptr<Decoder> maxwell_decoder(const Mappings& tables);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

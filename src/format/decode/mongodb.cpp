@@ -3,7 +3,7 @@
 #include "format/decode/edit.h"
 #include "format/decode/extended_json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 [[noreturn]] void refuse_partial_update(std::string_view cause) {
@@ -217,4 +217,4 @@ void DocumentReader::set(std::string_view path, const Json* value) {
   }
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

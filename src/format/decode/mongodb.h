@@ -2,7 +2,7 @@
 
 #include "format/decode/fields.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // Makes events of the messages of Debezium's MongoDB connector.
 class DocumentReader {
@@ -50,4 +50,4 @@ class DocumentReader {
   std::vector<std::size_t> absent_;
 };
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -6,7 +6,7 @@
 #include "format/decode/values.h"
 #include "format/json.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = Encoding::Kind;
@@ -23,15 +23,14 @@ bool is_code(std::string_view number, char byte) {
 }  // namespace
 
 Placeholder::Placeholder(std::string_view setting) {
-  if (!setting.starts_with("hex:") || !format::read_hex(setting.substr(4), bytes_))
-    bytes_ = setting;
+  if (!setting.starts_with("hex:") || !read_hex(setting.substr(4), bytes_)) bytes_ = setting;
   is_default_ = bytes_ == DecoderOptions{}.unavailable_value;
-  format::append_base64(base64_, bytes_);
+  append_base64(base64_, bytes_);
   url_safe_ = base64_;
   std::ranges::replace(url_safe_, '+', '-');
   std::ranges::replace(url_safe_, '/', '_');
-  format::append_hex(hex_, bytes_);
-  hstore_ = fmt::format("{{{0}:{0}}}", format::json_string(bytes_));
+  append_hex(hex_, bytes_);
+  hstore_ = fmt::format("{{{0}:{0}}}", json_string(bytes_));
 }
 
 bool Placeholder::matches(const Json& value, const Encoding& encoding, const ValueType& type,
@@ -86,4 +85,4 @@ bool Placeholder::matches_codes(const Json& array, const Encoding& encoding, con
   return true;
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

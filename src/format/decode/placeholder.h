@@ -6,7 +6,7 @@
 #include "format/decode/encoding.h"
 #include "format/decode/value_type.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // What Debezium sends for a large value that an update left alone, in the form of each type.
 class Placeholder {
@@ -30,4 +30,4 @@ class Placeholder {
   std::string hstore_;
 };
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

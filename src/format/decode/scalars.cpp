@@ -9,7 +9,7 @@
 #include "format/decode/spatial.h"
 #include "format/literals.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = Encoding::Kind;
@@ -43,7 +43,7 @@ void append_integer(std::string& out, Count number, const ValueType& type) {
   if (number < -bound || number >= bound) {
     throw Error(kUnreadable, "the number is out of the type's range");
   }
-  format::append_count(out, number);
+  append_count(out, number);
 }
 
 void append_number_as_bits(std::string& out, Count number, const ValueType& type) {
@@ -53,7 +53,7 @@ void append_number_as_bits(std::string& out, Count number, const ValueType& type
   }
   std::array<char, 8> bytes{};
   for (std::size_t at = 0; at < bytes.size(); ++at) bytes[at] = static_cast<char>(number >> 8 * at);
-  format::append_bits(out, {bytes.data(), bytes.size()}, type.precision);
+  append_bits(out, {bytes.data(), bytes.size()}, type.precision);
 }
 
 void append_plain_number(std::string& out, const Json& value, const ValueType& type) {
@@ -70,7 +70,7 @@ void append_plain_number(std::string& out, const Json& value, const ValueType& t
     refuse_for_type(value);
   }
   if (type.currency_digits) {
-    return format::append_shifted(out, value.text, *type.currency_digits - format::kMoneyDigitsInC);
+    return append_shifted(out, value.text, *type.currency_digits - kMoneyDigitsInC);
   }
   out += value.text;
 }
@@ -112,7 +112,7 @@ bool append_plain_string(std::string& out, const Json& value, const ValueType& t
   } else if (type.is(Family::point)) {
     append_written_point(out, value.text);
   } else if (type.is(Family::bytea)) {
-    format::append_hex(out += "\\x", value.text);
+    append_hex(out += "\\x", value.text);
   } else {
     out += value.text;
   }
@@ -122,35 +122,34 @@ bool append_plain_string(std::string& out, const Json& value, const ValueType& t
 void append_encoded_bits(std::string& out, const Json& value, const Encoding& encoding,
                          const ValueType& type, Context& context) {
   const std::string_view bytes = bytes_of(value, context);
-  if (type.is(Family::bit) && type.precision)
-    return format::append_bits(out, bytes, type.precision);
+  if (type.is(Family::bit) && type.precision) return append_bits(out, bytes, type.precision);
   if (type.is(Family::bytea)) {
     std::ranges::reverse(context.bytes);
-    return format::append_hex(out += "\\x", context.bytes);
+    return append_hex(out += "\\x", context.bytes);
   }
   if (type.is_number() || type.is(Family::boolean)) {
     context.bytes += '\0';
     std::ranges::reverse(context.bytes);
     context.text.clear();
-    format::append_decimal(context.text, context.bytes, 0);
+    append_decimal(context.text, context.bytes, 0);
     return append_plain_number(out, {.kind = Json::Kind::number, .text = context.text}, type);
   }
   // For bits of varying length, Debezium's schema has only the greatest.
   const bool fills_length =
       encoding.digits > 0 && (context.origin == Origin::cleave ||
                               (Count{*encoding.digits} + 7) / 8 == Count{bytes.size()});
-  format::append_bits(out, bytes, fills_length ? encoding.digits : std::nullopt);
+  append_bits(out, bytes, fills_length ? encoding.digits : std::nullopt);
 }
 
 void append_encoded_bytes(std::string& out, const Json& value, Kind kind, const ValueType& type,
                           Context& context) {
   if (kind == Kind::base64) {
     bytes_of(value, context);
-  } else if (!format::read_hex(value.text, context.bytes)) {
+  } else if (!read_hex(value.text, context.bytes)) {
     throw Error(kUnreadable, "{} is not hexadecimal", excerpt(value));
   }
   if (!type.is(Family::bytea, Family::text, Family::uuid)) refuse_for_type(value);
-  format::append_hex(out += type.is(Family::uuid) ? "" : "\\x", context.bytes);
+  append_hex(out += type.is(Family::uuid) ? "" : "\\x", context.bytes);
 }
 
 void append_counted_time(std::string& out, const Json& value, const Encoding& encoding,
@@ -162,16 +161,16 @@ void append_counted_time(std::string& out, const Json& value, const Encoding& en
   if (!type.is(Family::text) && !(encoding.kind == Kind::time ? wants_duration : wants_date)) {
     refuse_for_type(value);
   }
-  if (encoding.kind == Kind::date) return format::append_date(out, count);
+  if (encoding.kind == Kind::date) return append_date(out, count);
   if (encoding.kind == Kind::timestamp) {
-    return format::append_timestamp(out, count, encoding.unit, type.is(Family::timestamptz));
+    return append_timestamp(out, count, encoding.unit, type.is(Family::timestamptz));
   }
   if (type.is(Family::time) &&
-      (count < 0 || count > Count{format::kSecondsPerDay} * static_cast<int>(encoding.unit))) {
+      (count < 0 || count > Count{kSecondsPerDay} * static_cast<int>(encoding.unit))) {
     throw Error(kUnreadable, "{} is not a time of day", excerpt(value))
         .with_hint("Use an interval column, or the precision that the source's column has.");
   }
-  format::append_duration(out, count, encoding.unit);
+  append_duration(out, count, encoding.unit);
 }
 
 }  // namespace
@@ -181,7 +180,7 @@ void refuse_for_type(const Json& value) {
 }
 
 std::string_view bytes_of(const Json& base64, Context& context) {
-  if (!base64.is_string() || !format::read_base64(base64.text, context.bytes)) {
+  if (!base64.is_string() || !read_base64(base64.text, context.bytes)) {
     throw Error(kUnreadable, "{} is not base64", excerpt(base64));
   }
   return context.bytes;
@@ -191,12 +190,11 @@ void append_encoded_decimal(std::string& out, const Json& value, const Encoding&
                             const ValueType& type, Context& context) {
   context.text.clear();
   if (encoding.kind == Kind::decimal) {
-    format::append_decimal(context.text, bytes_of(value, context), encoding.digits.value_or(0));
+    append_decimal(context.text, bytes_of(value, context), encoding.digits.value_or(0));
   } else {
     if (!value["scale"].is_number()) refuse_for_type(value);
     const Count scale = std::clamp<Count>(read_count(value["scale"].text), -1'000'000, 1'000'000);
-    format::append_decimal(context.text, bytes_of(value["value"], context),
-                           static_cast<int>(scale));
+    append_decimal(context.text, bytes_of(value["value"], context), static_cast<int>(scale));
   }
   append_plain_number(out, {.kind = Json::Kind::number, .text = context.text}, type);
 }
@@ -224,4 +222,4 @@ bool append_scalar(std::string& out, const Json& value, const Encoding& encoding
   return true;
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

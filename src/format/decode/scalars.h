@@ -6,7 +6,7 @@
 #include "format/decode/encoding.h"
 #include "format/decode/value_type.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 [[noreturn]] void refuse_for_type(const Json& value);
 
@@ -21,4 +21,4 @@ bool append_scalar(std::string& out, const Json& value, const Encoding& encoding
 void append_encoded_decimal(std::string& out, const Json& value, const Encoding& encoding,
                             const ValueType& type, Context& context);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

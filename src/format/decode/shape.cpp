@@ -3,7 +3,7 @@
 #include "format/decode/value_type.h"
 #include "format/literals.h"
 
-namespace cleave::sync {
+namespace cleave::format {
 namespace {
 
 // A domain stands for its base type, also as the element of an array.
@@ -23,7 +23,7 @@ std::shared_ptr<const ValueType> read_type(Session& target, std::uint32_t type,
   // An enum or a composite type may have any name.
   ValueType scalar =
       row.get<bool>(4) ? scalar_type(row.get<std::string>(0), modifier) : ValueType{};
-  if (scalar.currency_digits) scalar.currency_digits = format::money_digits(target);
+  if (scalar.currency_digits) scalar.currency_digits = money_digits(target);
   scalar.delimiter = row.get<std::string>(3).front();
   return std::make_shared<ValueType>(std::move(scalar));
 }
@@ -70,4 +70,4 @@ void ShapeReader::add_columns(Shape& shape) {
   }
 }
 
-}  // namespace cleave::sync
+}  // namespace cleave::format

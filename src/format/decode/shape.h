@@ -7,7 +7,7 @@
 
 #include "base/session.h"
 
-namespace cleave::sync {
+namespace cleave::format {
 
 // What a decoder needs to know of a type in order to write its text.
 struct ValueType;
@@ -44,4 +44,4 @@ class ShapeReader {
   std::map<std::pair<std::uint32_t, std::int32_t>, std::shared_ptr<const ValueType>> types_;
 };
 
-}  // namespace cleave::sync
+}  // namespace cleave::format

@@ -8,7 +8,7 @@
 #include "format/bytes.h"
 #include "format/decode/scalars.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Points = std::vector<std::pair<double, double>>;
@@ -68,13 +68,13 @@ void append_spatial(std::string& out, const Json& value, const ValueType& type, 
     if (points.size() != 1) refuse_for_type(value);
     return append_points(out, points);
   }
-  if (type.is(Family::bytea)) return format::append_hex(out += "\\x", bytes_of(binary, context));
+  if (type.is(Family::bytea)) return append_hex(out += "\\x", bytes_of(binary, context));
   if (!type.is(Family::geometry, Family::text)) refuse_for_type(value);
   if (value["srid"].is_number()) out.append("SRID=").append(value["srid"].text).append(";");
   if (has_coordinates && binary.is_null()) {
     fmt::format_to(std::back_inserter(out), "POINT({} {})", x, y);
   } else {
-    format::append_hex(out, bytes_of(binary, context));
+    append_hex(out, bytes_of(binary, context));
   }
 }
 
@@ -128,4 +128,4 @@ void append_sparse_vector(std::string& out, const Json& value) {
   out.append("}/").append(value["dimensions"].text);
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

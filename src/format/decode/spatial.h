@@ -5,7 +5,7 @@
 #include "format/decode/context.h"
 #include "format/decode/value_type.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // From Debezium's {x, y}, {wkb, srid} or both.
 void append_spatial(std::string& out, const Json& value, const ValueType& type, Context& context);
@@ -19,4 +19,4 @@ void append_written_point(std::string& out, std::string_view text);
 // From Debezium's {dimensions, vector}, for pgvector.
 void append_sparse_vector(std::string& out, const Json& value);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -5,7 +5,7 @@
 
 #include "format/decode/decoder.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using namespace std::chrono;
@@ -15,14 +15,14 @@ bool is_sign(char character) { return character == '+' || character == '-'; }
 // The server would drop the offset of a time that goes into a column without a zone.
 void append_in_utc(std::string& out, Count day, std::string_view time) {
   const std::string_view whole = time;
-  const Count local = day * format::kNanosecondsPerDay + format::take_clock(time);
+  const Count local = day * kNanosecondsPerDay + take_clock(time);
   const int sign = time.starts_with('-') ? -1 : time.starts_with('+') ? 1 : 0;
   if (sign != 0) time.remove_prefix(1);
-  const std::int64_t offset = format::take_clock(time);
-  if (sign == 0 || !time.empty() || offset >= format::kNanosecondsPerDay) {
+  const std::int64_t offset = take_clock(time);
+  if (sign == 0 || !time.empty() || offset >= kNanosecondsPerDay) {
     throw Error(kUnreadable, "{} is not a time as ISO 8601 writes it", excerpt(whole));
   }
-  format::append_timestamp(out, local - Count{sign} * offset, Unit::nano, false);
+  append_timestamp(out, local - Count{sign} * offset, Unit::nano, false);
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ bool append_written_date(std::string& out, std::string_view text, const ValueTyp
   }
   // Anything else the server would read by its own rules, even "today".
   std::string_view rest = text;
-  const std::optional<std::int64_t> day = format::take_date(rest);
+  const std::optional<std::int64_t> day = take_date(rest);
   if (!day) {
     throw Error(kUnreadable, "{} is not a date", excerpt(text))
         .with_hint("A column of type text can hold it.");
@@ -65,10 +65,10 @@ bool append_written_date(std::string& out, std::string_view text, const ValueTyp
     append_in_utc(out, *day, rest);
     return true;
   }
-  const std::string_view era = format::append_day(out, *day);
+  const std::string_view era = append_day(out, *day);
   if (!rest.empty()) (out += ' ') += rest;
   out += era;
   return true;
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -8,10 +8,7 @@
 #include "format/decode/value_type.h"
 #include "format/times.h"
 
-namespace cleave::sync::decode {
-
-using format::Count;
-using format::Unit;
+namespace cleave::format::decode {
 
 // Throws unless the text is a whole number of at most 20 digits.
 Count read_count(std::string_view text);
@@ -23,4 +20,4 @@ std::optional<std::chrono::sys_time<std::chrono::milliseconds>> moment_of(const 
 // For a date or timestamp column, from MySQL's text or ISO 8601. False for MySQL's zero date.
 bool append_written_date(std::string& out, std::string_view text, const ValueType& type);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace cleave::sync {
+namespace cleave::format {
 namespace {
 
 constexpr std::pair<std::string_view, Family> kFamilies[] = {
@@ -66,4 +66,4 @@ ValueType array_of(std::shared_ptr<const ValueType> element) {
   return {.family = Family::array, .element = std::move(element)};
 }
 
-}  // namespace cleave::sync
+}  // namespace cleave::format

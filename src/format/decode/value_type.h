@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-namespace cleave::sync {
+namespace cleave::format {
 
 // Types that take the same text.
 enum class Family : std::uint8_t {
@@ -58,4 +58,4 @@ struct ValueType {
 ValueType scalar_type(std::string_view name, std::int32_t modifier);
 ValueType array_of(std::shared_ptr<const ValueType> element);
 
-}  // namespace cleave::sync
+}  // namespace cleave::format

@@ -9,7 +9,7 @@
 #include "format/json.h"
 #include "format/literals.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 namespace {
 
 using Kind = Encoding::Kind;
@@ -40,7 +40,7 @@ void append_array(std::string& out, const Json& array, const Encoding& encoding,
       append_array(out, each, encoding.kind == Kind::array ? encoding.element() : encoding, element,
                    context);
     } else if (append_value(out, each, encoding, element, context)) {
-      format::append_quoted(out, take_back(out, start, context));
+      append_quoted(out, take_back(out, start, context));
     } else {
       out += "NULL";
     }
@@ -53,7 +53,7 @@ void append_set(std::string& out, std::string_view names) {
   for (std::size_t start = 0; !names.empty() && start <= names.size();) {
     const std::size_t end = std::min(names.find(',', start), names.size());
     if (start > 0) out += ',';
-    format::append_quoted(out, names.substr(start, end - start));
+    append_quoted(out, names.substr(start, end - start));
     start = end + 1;
   }
   out += '}';
@@ -64,12 +64,12 @@ void append_hstore(std::string& out, const Json& object) {
   for (const Json& member : object) {
     if (member.is_array() || member.is_object()) refuse_for_type(object);
     if (&member != &object + 1) out += ',';
-    format::append_quoted(out, member.name);
+    append_quoted(out, member.name);
     out += "=>";
     if (member.is_null()) {
       out += "NULL";
     } else {
-      format::append_quoted(out, member.text);
+      append_quoted(out, member.text);
     }
   }
 }
@@ -94,7 +94,7 @@ void append_as_json(std::string& out, const Json& value, const Encoding& encodin
     const std::size_t start = out.size();
     append_value(out, value, encoding, kText, context);
     if (kind == Kind::json || kind == Kind::decimal || kind == Kind::variable_decimal) return;
-    format::append_string(out, take_back(out, start, context));
+    append_string(out, take_back(out, start, context));
   }
 }
 
@@ -156,4 +156,4 @@ bool append_value(std::string& out, const Json& value, const Encoding& encoding,
   return append_encoded(out, value, infer(value, encoding.kind, type, context), type, context);
 }
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -7,7 +7,7 @@
 #include "format/decode/encoding.h"
 #include "format/decode/value_type.h"
 
-namespace cleave::sync::decode {
+namespace cleave::format::decode {
 
 // A few bytes can stand for a number of thousands of digits.
 inline constexpr std::size_t kMaxRowBytes = std::size_t{128} << 20U;
@@ -30,4 +30,4 @@ inline bool is_verbatim(const Json& value, const Encoding& encoding, const Value
 bool append_value(std::string& out, const Json& value, const Encoding& encoding,
                   const ValueType& type, Context& context);
 
-}  // namespace cleave::sync::decode
+}  // namespace cleave::format::decode

@@ -9,7 +9,7 @@
 #include "format/json.h"
 #include "format/literals.h"
 
-namespace cleave::feed {
+namespace cleave::format {
 namespace {
 
 using Kind = change::Value::Kind;
@@ -25,7 +25,7 @@ void walk_array(std::string_view text, const auto& on_json, const auto& on_eleme
       on_json(first == '{' ? "[" : first == '}' ? "]" : ",");
       text.remove_prefix(1);
     } else if (first == '"') {
-      format::take_quoted(text, element);
+      take_quoted(text, element);
       on_element(element);
     } else {
       const std::string_view bare = text.substr(0, text.find_first_of(",}"));
@@ -56,13 +56,13 @@ bool has_placeholder_codes(const FieldType& type) {
 void append_placeholder(std::string& out, const FieldType& type) {
   if (type.array) out += '[';
   if (type.literal == "bytes") {
-    format::append_base64(out += '"', kUnavailable);
+    append_base64(out += '"', kUnavailable);
     out += '"';
   } else if (has_placeholder_codes(type)) {
     for (const char code : kUnavailable) out += fmt::format("{},", int{code});
     out.pop_back();
   } else {
-    format::append_string(out, kUnavailable);
+    append_string(out, kUnavailable);
   }
   if (type.array) out += ']';
 }
@@ -122,7 +122,7 @@ FieldType enum_type(const std::vector<std::string>& labels) {
   return {.append = encode::string,
           .literal = "string",
           .semantic = "io.debezium.data.Enum",
-          .parameters = R"("allowed":)" + format::json_string(allowed)};
+          .parameters = R"("allowed":)" + json_string(allowed)};
 }
 
 FieldType money_type(int decimals) {
@@ -139,7 +139,7 @@ void append_value(std::string& out, const FieldType& type, const change::Value& 
   encode::Encoder* append =
       in_one_form && form_of_text(type, value.bytes).strings ? encode::string : type.append;
   if (!type.array) return append(out, value.bytes, type);
-  if (has_bounds(value.bytes)) return format::append_string(out, value.bytes);
+  if (has_bounds(value.bytes)) return append_string(out, value.bytes);
   walk_array(
       value.bytes, [&](std::string_view json) { out += json; },
       [&](std::string_view element) { append(out, element, type); });
@@ -179,4 +179,4 @@ std::string encoding_name(const FieldType& type) {
   return type.digits > 0 ? fmt::format("{}:{}", name, type.digits) : name;
 }
 
-}  // namespace cleave::feed
+}  // namespace cleave::format

@@ -7,7 +7,7 @@
 
 #include "change/tuple.h"
 
-namespace cleave::feed {
+namespace cleave::format {
 
 // How a column's values appear in a Debezium event.
 struct FieldType {
@@ -62,4 +62,4 @@ void append_value(std::string& out, const FieldType& type, const change::Value& 
 // What a reader without the schema must be told, if the JSON is not the value itself.
 std::string encoding_name(const FieldType& type);
 
-}  // namespace cleave::feed
+}  // namespace cleave::format

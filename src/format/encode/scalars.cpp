@@ -12,19 +12,17 @@
 #include "format/literals.h"
 #include "format/times.h"
 
-namespace cleave::feed::encode {
+namespace cleave::format::encode {
 namespace {
 
-using format::Unit;
-
 void append_bytes(std::string& out, std::string_view bytes) {
-  format::append_base64(out += '"', bytes);
+  append_base64(out += '"', bytes);
   out += '"';
 }
 
 // Leaves the time of day.
 std::int64_t take_days(std::string_view& text) {
-  const std::optional<std::int64_t> days = format::take_date(text);
+  const std::optional<std::int64_t> days = take_date(text);
   if (!days) throw Error(sqlstate::kProtocolViolation, "a date is not in ISO format");
   if (!text.empty()) text.remove_prefix(1);
   return *days;
@@ -32,17 +30,17 @@ std::int64_t take_days(std::string_view& text) {
 
 template <Unit kUnit>
 std::int64_t since_midnight(std::string_view time) {
-  return format::take_clock(time) / (1'000'000'000 / static_cast<int>(kUnit));
+  return take_clock(time) / (1'000'000'000 / static_cast<int>(kUnit));
 }
 
 template <Unit kUnit>
-format::Count since_1970(std::string_view text) {
+Count since_1970(std::string_view text) {
   using Limits = std::numeric_limits<std::int64_t>;
   constexpr bool kSaturates = kUnit == Unit::micro;
-  if (text == "infinity") return kSaturates ? Limits::max() : format::kInfinity;
-  if (text == "-infinity") return kSaturates ? Limits::min() : format::kMinusInfinity;
-  const format::Count days = take_days(text);
-  return days * format::kSecondsPerDay * static_cast<int>(kUnit) + since_midnight<kUnit>(text);
+  if (text == "infinity") return kSaturates ? Limits::max() : kInfinity;
+  if (text == "-infinity") return kSaturates ? Limits::min() : kMinusInfinity;
+  const Count days = take_days(text);
+  return days * kSecondsPerDay * static_cast<int>(kUnit) + since_midnight<kUnit>(text);
 }
 
 }  // namespace
@@ -53,11 +51,11 @@ bool has_no_number(std::string_view text) {
 
 bool is_too_late(std::string_view text) {
   constexpr std::size_t kDigitsOfLateYears = 6;
-  return text.find('-') == kDigitsOfLateYears && since_1970<Unit::micro>(text) >= format::kInfinity;
+  return text.find('-') == kDigitsOfLateYears && since_1970<Unit::micro>(text) >= kInfinity;
 }
 
 void string(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_string(out, text);
+  append_string(out, text);
 }
 
 void boolean(std::string& out, std::string_view text, const FieldType& /*type*/) {
@@ -67,35 +65,35 @@ void boolean(std::string& out, std::string_view text, const FieldType& /*type*/)
 void integer(std::string& out, std::string_view text, const FieldType& /*type*/) { out += text; }
 
 void floating(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  if (text.ends_with('N') || text.ends_with('y')) return format::append_string(out, text);
+  if (text.ends_with('N') || text.ends_with('y')) return append_string(out, text);
   // Many parsers read -0 as an integer, which has no sign to keep.
   out += text == "-0" ? "-0.0" : text;
 }
 
 void numeric(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_string(out, text == "NaN"         ? "NAN"
-                             : text == "Infinity"  ? "POSITIVE_INFINITY"
-                             : text == "-Infinity" ? "NEGATIVE_INFINITY"
-                                                   : text);
+  append_string(out, text == "NaN"         ? "NAN"
+                     : text == "Infinity"  ? "POSITIVE_INFINITY"
+                     : text == "-Infinity" ? "NEGATIVE_INFINITY"
+                                           : text);
 }
 
 void money(std::string& out, std::string_view text, const FieldType& type) {
   std::string number(text);
   std::erase_if(number, [](char character) { return character == '$' || character == ','; });
-  format::append_shifted(out += '"', number, format::kMoneyDigitsInC - type.digits);
+  append_shifted(out += '"', number, kMoneyDigitsInC - type.digits);
   out += '"';
 }
 
 void bytea(std::string& out, std::string_view text, const FieldType& /*type*/) {
   std::string bytes;
-  if (!text.starts_with("\\x") || !format::read_hex(text.substr(2), bytes)) {
+  if (!text.starts_with("\\x") || !read_hex(text.substr(2), bytes)) {
     throw Error(sqlstate::kProtocolViolation, "bytes are not in hexadecimal format");
   }
   append_bytes(out, bytes);
 }
 
 void bits(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  append_bytes(out, format::bytes_of_bits(text.substr(std::min(text.find('1'), text.size()))));
+  append_bytes(out, bytes_of_bits(text.substr(std::min(text.find('1'), text.size()))));
 }
 
 void point(std::string& out, std::string_view text, const FieldType& type) {
@@ -123,8 +121,8 @@ void hstore(std::string& out, std::string_view text, const FieldType& /*type*/) 
   std::string word;
   while (!text.empty()) {
     if (text.front() == '"') {
-      format::take_quoted(text, word);
-      format::append_string(object, word);
+      take_quoted(text, word);
+      append_string(object, word);
       continue;
     }
     if (text.starts_with("=>")) object += ':';
@@ -132,30 +130,30 @@ void hstore(std::string& out, std::string_view text, const FieldType& /*type*/) 
     if (text.starts_with(',')) object += ',';
     text.remove_prefix(1);
   }
-  format::append_string(out, object + '}');
+  append_string(out, object + '}');
 }
 
 void date(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_count(out, text == "infinity"    ? format::kInfiniteDate
-                            : text == "-infinity" ? format::kMinusInfiniteDate
-                                                  : take_days(text));
+  append_count(out, text == "infinity"    ? kInfiniteDate
+                    : text == "-infinity" ? kMinusInfiniteDate
+                                          : take_days(text));
 }
 
 void milli_time(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_count(out, since_midnight<Unit::milli>(text));
+  append_count(out, since_midnight<Unit::milli>(text));
 }
 
 void micro_time(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_count(out, since_midnight<Unit::micro>(text));
+  append_count(out, since_midnight<Unit::micro>(text));
 }
 
 void milli_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  format::append_count(out, since_1970<Unit::milli>(text));
+  append_count(out, since_1970<Unit::milli>(text));
 }
 
 void micro_timestamp(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  if (is_too_late(text)) return format::append_string(out, text);
-  format::append_count(out, since_1970<Unit::micro>(text));
+  if (is_too_late(text)) return append_string(out, text);
+  append_count(out, since_1970<Unit::micro>(text));
 }
 
 // PostgreSQL leaves out an offset's minutes when they are zero.
@@ -170,8 +168,8 @@ void zoned_time(std::string& out, std::string_view text, const FieldType& /*type
 }
 
 void zoned_timestamp(std::string& out, std::string_view text, const FieldType& type) {
-  if (text.ends_with("infinity")) return format::append_string(out, text);
-  format::append_iso_day(out += '"', take_days(text));
+  if (text.ends_with("infinity")) return append_string(out, text);
+  append_iso_day(out += '"', take_days(text));
   if (!text.ends_with("+00")) throw Error(sqlstate::kProtocolViolation, "a time is not in UTC");
   text.remove_suffix(3);
   (out += 'T') += text;
@@ -185,7 +183,7 @@ void zoned_timestamp(std::string& out, std::string_view text, const FieldType& t
 
 // PostgreSQL leaves out the parts that are zero, and Debezium has all six.
 void interval(std::string& out, std::string_view text, const FieldType& /*type*/) {
-  if (!text.starts_with('P')) return format::append_string(out, text);
+  if (!text.starts_with('P')) return append_string(out, text);
   constexpr std::string_view kUnits = "YMDHMS";
   std::array<std::string_view, kUnits.size()> parts{"0", "0", "0", "0", "0", "0"};
   std::size_t first_unit = 0;
@@ -202,4 +200,4 @@ void interval(std::string& out, std::string_view text, const FieldType& /*type*/
                      parts[5]);
 }
 
-}  // namespace cleave::feed::encode
+}  // namespace cleave::format::encode

@@ -4,7 +4,7 @@
 
 #include "format/encode/field_type.h"
 
-namespace cleave::feed::encode {
+namespace cleave::format::encode {
 
 using Encoder = void(std::string& out, std::string_view text, const FieldType& type);
 
@@ -18,4 +18,4 @@ bool has_no_number(std::string_view text);
 // Debezium's infinity and out of 64 bits.
 bool is_too_late(std::string_view text);
 
-}  // namespace cleave::feed::encode
+}  // namespace cleave::format::encode

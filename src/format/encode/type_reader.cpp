@@ -2,7 +2,7 @@
 
 #include "format/literals.h"
 
-namespace cleave::feed {
+namespace cleave::format {
 
 FieldType TypeReader::of(change::TypeId type, std::int32_t modifier) {
   const std::pair key{type, modifier};
@@ -33,8 +33,7 @@ FieldType TypeReader::look_up(change::TypeId type, std::int32_t modifier) {
         "SELECT enumlabel FROM pg_enum WHERE enumtypid = {}::oid ORDER BY enumsortorder", type)));
   }
   const auto name = row.get<std::string>(0);
-  return name == "money" ? money_type(format::money_digits(coordinator_))
-                         : field_type(name, modifier);
+  return name == "money" ? money_type(money_digits(coordinator_)) : field_type(name, modifier);
 }
 
-}  // namespace cleave::feed
+}  // namespace cleave::format

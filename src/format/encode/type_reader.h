@@ -7,7 +7,7 @@
 #include "change/details.h"
 #include "format/encode/field_type.h"
 
-namespace cleave::feed {
+namespace cleave::format {
 
 // Finds how the types of one node are written. Only there does an OID mean something, and only the
 // coordinator's currency is the application's.
@@ -25,4 +25,4 @@ class TypeReader {
   std::map<std::pair<change::TypeId, std::int32_t>, FieldType> known_;
 };
 
-}  // namespace cleave::feed
+}  // namespace cleave::format

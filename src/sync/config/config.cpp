@@ -109,10 +109,10 @@ std::pair<SourceConfig, Property> read_source(Keys& keys, const std::string& nam
   source.decoding.unavailable_value = text_or(keys.take(name + ".unavailable.value.placeholder"),
                                               source.decoding.unavailable_value);
   source.registry = read_registry(keys, name + ".schema.registry.");
-  source.decoding.decimals = DecimalForm(
+  source.decoding.decimals = format::DecimalForm(
       choice(keys.take(name + ".decimal.handling.mode"), {"auto", "precise", "string"}));
-  source.decoding.binaries =
-      BinaryForm(choice(keys.take(name + ".binary.handling.mode"), {"auto", "base64", "hex"}));
+  source.decoding.binaries = format::BinaryForm(
+      choice(keys.take(name + ".binary.handling.mode"), {"auto", "base64", "hex"}));
   source.ignored_tables = listed_in(keys.take(name + ".ignored.tables"));
   source.ignored_fields = listed_in(keys.take(name + ".ignored.fields"));
   source.optional_columns = listed_in(keys.take(name + ".optional.columns"));

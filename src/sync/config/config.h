@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "format/avro/registry.h"
-#include "format/decode/decoder.h"
 #include "kafka/client.h"
 #include "pq/connection.h"
 #include "properties/properties.h"
+#include "sync/vocabulary.h"
 
 namespace cleave::sync {
 
@@ -37,7 +37,7 @@ struct SourceConfig {
   std::string group;
   kafka::Settings kafka;
   std::vector<Mapping> mappings;
-  DecoderOptions decoding;
+  format::DecoderOptions decoding;
   format::avro::RegistryOptions registry;
   Truncates truncates = Truncates::safe;
   // Each is "db.table".

@@ -78,7 +78,7 @@ TestRegistry::Answer TestRegistry::answer(const std::string& path, const std::st
     return {404, ""};
   const std::vector<int>& ids = subjects_[parts[1]];
   if (parts[4].matched) return described(ids.at(std::stoi(parts[4]) - 1));
-  const std::string schema(sync::decode::JsonParser().parse(body)["schema"].text);
+  const std::string schema(format::decode::JsonParser().parse(body)["schema"].text);
   for (const int id : ids) {
     if (schemas_[id - 1].first == schema) return described(id);
   }

@@ -9,7 +9,7 @@
 namespace cleave::test {
 namespace {
 
-using sync::decode::Json;
+using format::decode::Json;
 
 constexpr int kRows = 40;
 
@@ -264,7 +264,7 @@ TEST_P(StreamToSync, KeepsValuesOfEveryType) {
     expect_equal(name);
   }
   if (!GetParam()) return;
-  sync::decode::JsonParser parser;
+  format::decode::JsonParser parser;
   for (const KafkaMessage& message : kafka.messages("cleave.public.wide")) {
     for (const auto& text : {message.key, message.value}) {
       if (!text) continue;
