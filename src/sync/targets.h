@@ -6,6 +6,7 @@
 
 #include "load/table_writer.h"
 #include "sync/config/config.h"
+#include "sync/vocabulary.h"
 
 namespace cleave::sync {
 

@@ -9,7 +9,6 @@ namespace cleave::sync {
 using format::Decoded;
 using format::Decoder;
 using format::Event;
-using format::Format;
 using format::Half;
 using format::kUnreadable;
 using format::Mappings;

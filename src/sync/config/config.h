@@ -5,13 +5,14 @@
 
 #include "base/clock.h"
 #include "format/avro/registry.h"
+#include "format/decode/decoder.h"
 #include "kafka/client.h"
 #include "pq/connection.h"
 #include "properties/properties.h"
-#include "sync/vocabulary.h"
 
 namespace cleave::sync {
 
+using format::Format;
 using properties::Location;
 using properties::Property;
 
