@@ -1,7 +1,5 @@
 #include "sync/run.h"
 
-#include <malloc.h>
-
 #include "program/crew.h"
 #include "program/report.h"
 #include "sync/reader.h"
@@ -21,14 +19,6 @@ pq::Connection first_connection(const Config& config, pq::Waiter& waiter) {
 void report(const Config& config, const StateBoard& board) {
   if (!config.report_interval) return;
   for (const std::string& line : board.report()) program::report_progress(line);
-}
-
-// Left alone, glibc lets each thread keep up to 64 MB that it has freed, and grows its heap by a
-// page at a time.
-void tune_allocator() {
-  mallopt(M_MMAP_THRESHOLD, 8 << 20);
-  mallopt(M_TRIM_THRESHOLD, 8 << 20);
-  mallopt(M_TOP_PAD, 1 << 20);
 }
 
 void run_threads(const Context& context, pq::Waiter& waiter) {
@@ -59,7 +49,6 @@ void run_threads(const Context& context, pq::Waiter& waiter) {
 }  // namespace
 
 void run(const Config& config, const RunOptions& options, pq::Waiter& waiter) {
-  tune_allocator();
   std::optional<pq::Connection> target = first_connection(config, waiter);
   const Targets targets(*target, config);
   prepare_ledger(*target, config);
