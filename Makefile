@@ -10,11 +10,11 @@ EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cleave.
 sources = $(sort $(shell find $(1) -name '*.cpp'))
 objects = $(patsubst %.cpp,$(BUILD)/%.o,$(1))
 
-SERVER_SOURCES := $(call sources,src/server)
-CLI_SOURCES := $(call sources,src/cli)
-CORE_SOURCES := $(call sources,$(addprefix src/,base shard change pq load job move))
+SERVER_SOURCES := $(call sources,src/extension)
+CLI_SOURCES := $(call sources,src/tools/cli)
+CORE_SOURCES := $(call sources,src/core src/driver)
 # What only the program needs, so that the server never loads its libraries.
-CLIENT_SOURCES := $(filter-out $(SERVER_SOURCES) $(CLI_SOURCES) $(CORE_SOURCES),$(call sources,src))
+CLIENT_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources,src/tools))
 CLIENT_LIBS = $(RDKAFKA_LIBS) -lcpp-httplib -lsimdjson -lz -lzstd -lavro -lcurl -lpugixml -lgmp -lcrypto -lcctz
 CORE := $(BUILD)/libcleave_core.a
 CLIENT := $(BUILD)/libcleave_client.a
@@ -24,8 +24,8 @@ MODULE_big = cleave
 OBJS = $(SERVER_SOURCES:%.cpp=$(SERVER_BUILD)/%.o)
 SHLIB_LINK = $(CORE) -L$(shell $(PG_CONFIG) --libdir) -lpq -lfmt -lstdc++
 EXTENSION = cleave
-SCHEMA := $(sort $(wildcard src/server/schema/*.sql))
-UPDATES := $(wildcard src/server/schema/updates/*/*.sql)
+SCHEMA := $(addprefix src/extension/,$(shell grep -v '^\#' src/extension/schema.txt))
+UPDATES := $(wildcard src/extension/updates/*/*.sql)
 RELEASES := $(sort $(notdir $(patsubst %/,%,$(dir $(UPDATES)))))
 CREATE_SCRIPT = $(BUILD)/cleave--$(EXTENSION_VERSION).sql
 update_script = $(BUILD)/cleave--$(1)--$(EXTENSION_VERSION).sql
@@ -76,7 +76,7 @@ $(CREATE_SCRIPT): $(SCHEMA)
 
 $(call update_script,%): $(SCHEMA) $(UPDATES) scripts/update-script
 	@mkdir -p $(@D)
-	scripts/update-script src/server/schema/updates $* > $@.new && mv $@.new $@
+	scripts/update-script src/extension/updates $* > $@.new && mv $@.new $@
 
 # A decoder links objects of the extension, so it is built after them.
 DECODERS = pgoutput wal2json

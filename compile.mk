@@ -1,10 +1,10 @@
-# How C++ is compiled. Only src/server and the decoders see the server's headers.
+# How C++ is compiled. Only src/extension and the decoders see the server's headers.
 
 # libpq's folder comes last, because it may also have another iconv.h or zlib.h than the system's.
 CLEAVE_CXXFLAGS = -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow $(WERROR) \
 	-Isrc -idirafter $(includedir)
 TOP := $(dir $(lastword $(MAKEFILE_LIST)))
-SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE -idirafter $(TOP)src/server/bridge
+SERVER_CXXFLAGS = -isystem $(includedir_server) -D_GNU_SOURCE -idirafter $(TOP)src/extension/pg
 
 # PGXS names the tools that built PostgreSQL, which this machine may lack.
 available_or = $(if $(shell command -v $(firstword $(1))),$(1),$(2))
@@ -24,17 +24,17 @@ override CXXFLAGS += -g0
 endif
 
 VERSION_CXXFLAGS = -DCLEAVE_VERSION='"$(EXTENSION_VERSION)"'
-$(BUILD)/src/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
-$(BUILD)/src/base/version.o: $(wildcard cleave.control)
+$(BUILD)/src/core/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
+$(BUILD)/src/core/base/version.o: $(wildcard cleave.control)
 
 # The library's classes differ with the features that it was built with.
-$(BUILD)/src/sync/state_server.o: private CLEAVE_CXXFLAGS += $(shell pkg-config --cflags cpp-httplib)
+$(BUILD)/src/tools/sync/state_server.o: private CLEAVE_CXXFLAGS += $(shell pkg-config --cflags cpp-httplib)
 
 # CLI11 runs once, and optimizing it would take longer than compiling the rest of the program.
-UNOPTIMIZED = $(BUILD)/src/cli/command_line.o
+UNOPTIMIZED = $(BUILD)/src/tools/cli/command_line.o
 $(UNOPTIMIZED): private CLEAVE_CXXFLAGS += -O0
 
-$(BUILD)/precompiled.h.gch $(SERVER_BUILD)/precompiled.h.gch: src/base/precompiled.h
+$(BUILD)/precompiled.h.gch $(SERVER_BUILD)/precompiled.h.gch: src/core/base/precompiled.h
 	@mkdir -p $(@D)
 	cp $< $(@D)/precompiled.h
 	$(CXX) $(CXXFLAGS) $(CLEAVE_CXXFLAGS) -x c++-header $< -o $@

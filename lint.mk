@@ -1,10 +1,10 @@
-# Checks of the source text. FILES narrows them, as in: make lint FILES=src/base/sql.cpp
+# Checks of the source text. FILES narrows them, as in: make lint FILES=src/core/base/sql.cpp
 
 FILES ?= $(shell find $(wildcard src cdc_decoders tests) -name '*.cpp' -o -name '*.h')
 
 # clang-tidy reads the files of a group as one, so a group is files that share their headers.
 TIDY_FILES := $(sort $(filter %.cpp,$(FILES)))
-TIDY_server := $(filter src/server/% cdc_decoders/% tests/modules/%,$(TIDY_FILES))
+TIDY_server := $(filter src/extension/% cdc_decoders/% tests/modules/%,$(TIDY_FILES))
 TIDY_tests := $(filter-out $(TIDY_server),$(filter tests/%,$(TIDY_FILES)))
 TIDY_core := $(filter-out $(TIDY_server) $(TIDY_tests),$(TIDY_FILES))
 TIDY_TARGETS := tidy-server tidy-tests tidy-core

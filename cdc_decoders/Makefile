@@ -10,10 +10,9 @@ OUT := $(call from_top,$(SERVER_BUILD))
 
 # A decoder loads by itself, so it has its own copy of the code that it shares with the extension.
 # From an archive, the linker takes only the objects that are used.
-SHARED_FOLDERS = server/bridge server/catalog server/tuple server/decode
+SHARED_FOLDERS = $(addprefix extension/,pg catalog pg/tuple capture/decode)
 SHARED := $(patsubst ../%.cpp,%.o,$(wildcard $(SHARED_FOLDERS:%=../src/%/*.cpp)))
-SHARED := $(filter-out src/server/decode/split%,$(SHARED))
-SHARED := $(SHARED:%=$(SERVER_BUILD)/%) $(patsubst ../%.cpp,$(BUILD)/%.o,$(wildcard ../src/base/*.cpp))
+SHARED := $(SHARED:%=$(SERVER_BUILD)/%) $(patsubst ../%.cpp,$(BUILD)/%.o,$(wildcard ../src/core/base/*.cpp))
 SHARED_FROM_HERE := $(foreach object,$(SHARED),$(call from_top,$(object)))
 ARCHIVE = $(OUT)/cdc_decoders/lib$(DECODER)_shared.a
 

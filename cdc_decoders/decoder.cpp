@@ -1,6 +1,6 @@
 // A library that stands in for the output plugin CLEAVE_BASE_PLUGIN, under that plugin's name.
 
-#include "server/decode/cdc_decoder.h"
+#include "extension/capture/decode/cdc_decoder.h"
 
 extern "C" {
 PG_MODULE_MAGIC;

@@ -8,7 +8,7 @@ SANITIZERS = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-reco
 # -g1 is enough for a report to name files and lines.
 SANITIZED_CXXFLAGS = $(TEST_CXXFLAGS) $(SANITIZERS) -D_GLIBCXX_ASSERTIONS -g1
 
-$(SANITIZED)/src/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
+$(SANITIZED)/src/core/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
 
 $(SANITIZED)/precompiled.h.gch: tests/support/precompiled.h
 	@mkdir -p $(@D)

@@ -24,7 +24,7 @@ $(BUILD)/tests/%.o: tests/%.cpp $(PRECOMPILED).gch
 	$(CXX) $(TEST_CXXFLAGS) -include $(PRECOMPILED) -fpch-preprocess -MMD -MP -c $< -o $@
 
 # A test module is server code, with its own copy of the bridge.
-$(TEST_MODULES): %.so: %.o $(patsubst %,$(SERVER_BUILD)/src/server/bridge/%.o,function guard scope spi) $(CORE)
+$(TEST_MODULES): %.so: %.o $(patsubst %,$(SERVER_BUILD)/src/extension/pg/%.o,function guard scope spi) $(CORE)
 	$(CXX) -shared $^ $(LDFLAGS) -lfmt -o $@
 
 $(SUPPORT): $(call objects,$(call sources,tests/support))
@@ -33,7 +33,7 @@ $(SUPPORT): $(call objects,$(call sources,tests/support))
 $(UNIT_TESTS): $(call objects,$(call sources,tests/unit)) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lgmock -lgtest $(CLIENT_LIBS)
 
-$(CLUSTER_TESTS): $(call objects,$(call sources,tests/cluster)) $(SUPPORT) $(CLIENT) $(CORE)
+$(CLUSTER_TESTS): $(call objects,$(call sources,$(addprefix tests/,core driver extension tools manual))) $(SUPPORT) $(CLIENT) $(CORE)
 	$(LINK_PROGRAM) -lgmock -lgtest $(CLIENT_LIBS)
 
 $(DEMO): $(call objects,$(call sources,tests/demo)) $(SUPPORT) $(CORE)

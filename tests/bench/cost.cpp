@@ -3,8 +3,8 @@
 #include <fstream>
 #include <thread>
 
-#include "base/clock.h"
-#include "base/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 
 namespace cleave::test {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "bench/cost.h"
 #include "bench/scenarios.h"
-#include "pq/copy_in.h"
+#include "core/pq/copy_in.h"
 #include "support/mock_kafka.h"
 #include "support/results.h"
 #include "support/sandbox.h"

@@ -1,11 +1,11 @@
-// SQL functions that send errors across the bridge, for tests/cluster/bridge_test.cpp.
+// SQL functions that send errors across the bridge, for tests/extension/pg/bridge_test.cpp.
 
 #include <new>
 #include <stdexcept>
 
-#include "server/bridge/function.h"
-#include "server/bridge/scope.h"
-#include "server/bridge/spi.h"
+#include "extension/pg/function.h"
+#include "extension/pg/scope.h"
+#include "extension/pg/spi.h"
 
 extern "C" {
 #include "access/xact.h"

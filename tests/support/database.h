@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "pq/connection.h"
+#include "core/pq/connection.h"
 #include "support/results.h"
 #include "support/server.h"
 #include "support/wait.h"

@@ -4,7 +4,7 @@
 #include <future>
 #include <vector>
 
-#include "pq/connection.h"
+#include "core/pq/connection.h"
 
 namespace cleave::test {
 

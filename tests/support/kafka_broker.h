@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/clock.h"
-#include "kafka/client.h"
+#include "core/base/clock.h"
 #include "support/mock_kafka.h"
 #include "support/process.h"
+#include "tools/kafka/client.h"
 
 namespace cleave::test {
 

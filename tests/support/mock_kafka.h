@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kafka/client.h"
+#include "tools/kafka/client.h"
 
 struct rd_kafka_mock_cluster_s;
 

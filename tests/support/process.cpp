@@ -9,7 +9,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "base/error.h"
+#include "core/base/error.h"
 #include "support/sandbox.h"
 
 namespace cleave::test {

@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-#include "base/session.h"
+#include "core/base/session.h"
 
 namespace cleave::test {
 

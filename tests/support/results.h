@@ -6,7 +6,7 @@
 #include <ostream>
 #include <string>
 
-#include "base/session.h"
+#include "core/base/session.h"
 
 namespace cleave {
 

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <system_error>
 
-#include "base/error.h"
+#include "core/base/error.h"
 
 namespace cleave::test {
 

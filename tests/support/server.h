@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "pq/connection.h"
+#include "core/pq/connection.h"
 #include "support/process.h"
 
 namespace cleave::test {

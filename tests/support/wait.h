@@ -3,8 +3,8 @@
 #include <functional>
 #include <string_view>
 
-#include "base/clock.h"
-#include "base/session.h"
+#include "core/base/clock.h"
+#include "core/base/session.h"
 
 namespace cleave::test {
 

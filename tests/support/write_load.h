@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "base/clock.h"
-#include "pq/connection.h"
+#include "core/base/clock.h"
+#include "core/pq/connection.h"
 
 namespace cleave::test {
 

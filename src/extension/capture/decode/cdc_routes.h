@@ -1,0 +1,34 @@
+#pragma once
+
+#include "extension/pg/tuple/reformat.h"
+
+extern "C" {
+#include "utils/relcache.h"
+}
+
+namespace cleave::server {
+
+// What the CDC decoder does with the changes of one relation.
+struct CdcRoute {
+  struct AsTable {
+    Oid table;
+    ColumnOrder order;
+    bool from_worker;
+  };
+
+  // True for cleave's catalog and for scratch relations.
+  bool hidden = false;
+  // Set for a shard.
+  std::optional<AsTable> shown_as;
+};
+
+// Call as the decoder starts, with the publications that the client has asked for.
+void route_for(std::vector<std::string> publications);
+
+// The route as of the change that is being decoded. Cached, and valid until the next call.
+const CdcRoute& cdc_route_of(Relation relation);
+
+// Whether any of those publications does.
+bool publishes_truncations();
+
+}  // namespace cleave::server

@@ -1,0 +1,173 @@
+#include "extension/capture/hold/order.h"
+
+#include "extension/cluster/request/command.h"
+#include "extension/pg/names.h"
+#include "extension/pg/scope.h"
+#include "extension/pg/spi.h"
+#include "extension/reshard/plan/passages.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/pg_subscription.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+struct Reader {
+  std::string slot;
+  std::string plugin;
+
+  bool operator==(const Reader&) const = default;
+};
+
+struct Stream {
+  Lsn end;
+  std::vector<Reader> readers;
+  // The slots for whose clients commits may wait.
+  std::set<std::string> synchronous;
+
+  bool has(const Reader& reader) const { return std::ranges::count(readers, reader) != 0; }
+};
+
+struct Wait {
+  // If not, only wal2json's clients see the table.
+  bool published = false;
+  // Whether the awaited slots must deliver the current transaction too.
+  bool for_commit = false;
+};
+
+using Waits = std::map<Passage, Wait>;
+using Streams = std::map<NodeId, Stream>;
+
+Stream stream_from(const Rows& rows) {
+  Stream stream{rows.at(0).get<Lsn>(0), {}, {}};
+  for (const Row& row : rows) {
+    if (!row.fields().at(1)) continue;
+    stream.readers.push_back({row.get<std::string>(1), row.get<std::string>(2)});
+    if (row.get<bool>(4)) stream.synchronous.insert(row.get<std::string>(1));
+  }
+  return stream;
+}
+
+Streams survey(const Waits& waits) {
+  const Sql query =
+      sql("SELECT * FROM cleave_internal.end_of_wal() LEFT JOIN cleave_internal.reader ON true");
+  std::set<NodeId> nodes;
+  for (const auto& [passage, wait] : waits) nodes.insert({passage.from, passage.to});
+  std::map<NodeId, Reply> replies;
+  for (const NodeId node : nodes) {
+    if (node != kCoordinator) replies.emplace(node, NodeSession(node).start(query));
+  }
+  Streams streams;
+  if (nodes.contains(kCoordinator))
+    streams[kCoordinator] = stream_from(catalog_session().query(query));
+  for (const auto& [node, reply] : replies)
+    streams[node] = stream_from(NodeSession::rows_of(reply));
+  return streams;
+}
+
+// Slots of one name are taken for one client's. Any other two may be the same client's.
+bool may_share_client(const Reader& held, const Stream& here, const Reader& awaited,
+                      const Stream& there) {
+  if (there.has(held)) return awaited == held;
+  return awaited.plugin == held.plugin && !here.has(awaited);
+}
+
+// The values of the new rows, but for their ids.
+std::vector<Sql> holds_for(const Waits& waits, const Streams& streams, std::optional<JobId> job) {
+  std::vector<Sql> holds;
+  for (const auto& [passage, wait] : waits) {
+    const Stream& here = streams.at(passage.to);
+    const Stream& there = streams.at(passage.from);
+    for (const Reader& held : here.readers) {
+      if (!wait.published && held.plugin != "wal2json") continue;
+      for (const Reader& awaited : there.readers) {
+        if (!may_share_client(held, here, awaited, there)) continue;
+        // Nobody could release the hold while its own commit waited for the held client.
+        if (here.synchronous.contains(held.slot)) set_locally("synchronous_commit", "local");
+        holds.push_back(
+            sql("(nextval('cleave_internal.hold_id_seq'), {}, {}, {}, {}, {}, {}, {}, "
+                "pg_current_xact_id(), {})",
+                passage.to, Text{held.slot}, here.end, passage.from, Text{awaited.slot}, there.end,
+                wait.for_commit, job));
+      }
+    }
+  }
+  return holds;
+}
+
+void place_holds(const Waits& waits, std::optional<JobId> job) {
+  const InternalWrites internal;
+  // Two transactions whose positions interleave could each hold up what the other awaits.
+  pg_call(LockDatabaseObject, SubscriptionRelationId, InvalidOid, 0xC1EA, ExclusiveLock);
+  const std::vector<Sql> holds = holds_for(waits, survey(waits), job);
+  if (holds.empty()) return;
+  for (const Row& row : catalog_session().query(
+           sql("WITH made AS (INSERT INTO cleave_internal.hold VALUES {} RETURNING *)"
+               " SELECT node_id, json_agg(made) FROM made WHERE node_id <> 0 GROUP BY 1",
+               holds))) {
+    NodeSession(row.get<NodeId>(0))
+        .start(sql("INSERT INTO cleave_internal.hold"
+                   " SELECT * FROM json_populate_recordset(NULL::cleave_internal.hold, {})",
+                   Text{row.get<std::string>(1)}));
+  }
+}
+
+// What was rolled back to a savepoint stays listed, and costs only a needless hold.
+struct Pending {
+  Waits waits;
+  std::optional<JobId> job;
+
+  void add(Passage passage, Wait wait) {
+    Wait& sum = waits[passage];
+    sum = {sum.published || wait.published, sum.for_commit || wait.for_commit};
+  }
+} pending;
+
+void on_transaction(XactEvent event, void* /*unused*/) {
+  if (event == XACT_EVENT_ABORT) pending = {};
+  if (event != XACT_EVENT_PRE_COMMIT || pending.waits.empty()) return;
+  pg_entry([] {
+    const Pending due = std::exchange(pending, {});
+    pg_call([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+    place_holds(due.waits, due.job);
+    pg_call(PopActiveSnapshot);
+  });
+}
+
+// As when a migration creates a table and distributes it.
+bool has_no_past(const PlannedTable& table) {
+  const OpenRelation relation(table.table, NoLock);
+  return table.is_plain() && relation->rd_createSubid != InvalidSubTransactionId &&
+         pgstat_track_counts &&
+         (relation->pgstat_info == nullptr || relation->pgstat_info->trans == nullptr);
+}
+
+}  // namespace
+
+void order_streams_across(JobId job, const Plan& plan) {
+  for (const PlannedTable& table : plan) {
+    const std::set<Passage> passages = passages_of(table);
+    if (passages.empty() || has_no_past(table)) continue;
+    const bool published = is_published(table.table);
+    // The transaction may have changed the rows here before it moved them.
+    for (const Passage passage : passages)
+      pending.add(passage, {published, passage.from == kCoordinator});
+    pending.job = job;
+  }
+}
+
+void order_streams_around_truncate(Oid table, NodeId worker) {
+  const bool published = is_published(table);
+  pending.add({worker, kCoordinator}, {published, /*for_commit=*/false});
+  pending.add({kCoordinator, worker}, {published, /*for_commit=*/true});
+}
+
+// The server runs the callback that was registered last first, so this comes before any PREPARE.
+void watch_truncations() { pg_call(RegisterXactCallback, on_transaction, nullptr); }
+
+}  // namespace cleave::server

@@ -1,0 +1,27 @@
+#include "extension/catalog/stub_scopes.h"
+
+#include "extension/query/stub/held_rows.h"
+#include "extension/query/stub/scan.h"
+
+namespace cleave::server {
+namespace {
+
+int empty_scopes = 0;
+int left_out_scopes = 0;
+
+}  // namespace
+
+void install_stub_hooks() {
+  install_row_holding();
+  install_remote_scan();
+}
+
+StubsLookEmpty::StubsLookEmpty() { ++empty_scopes; }
+StubsLookEmpty::~StubsLookEmpty() { --empty_scopes; }
+bool StubsLookEmpty::now() { return empty_scopes > 0; }
+
+StubsAreLeftOut::StubsAreLeftOut() { ++left_out_scopes; }
+StubsAreLeftOut::~StubsAreLeftOut() { --left_out_scopes; }
+bool StubsAreLeftOut::now() { return left_out_scopes > 0; }
+
+}  // namespace cleave::server

@@ -1,0 +1,148 @@
+#include "extension/cluster/node/link.h"
+
+#include <libpq-fe.h>
+
+#include "core/pq/cancel.h"
+#include "extension/cluster/node/remote_error.h"
+
+namespace cleave::server {
+namespace {
+
+// An abort cannot be interrupted, so it waits no longer than this for a worker that is frozen.
+constexpr std::chrono::seconds kCancelTimeout{2};
+
+}  // namespace
+
+struct Reply::State {
+  // The last statement's, or the first that failed.
+  std::unique_ptr<PGresult, decltype(&PQclear)> result{nullptr, PQclear};
+  bool complete = false;
+
+  bool failed() const { return PQresultStatus(result.get()) == PGRES_FATAL_ERROR; }
+};
+
+std::string_view Reply::bytes() const {
+  if (!state_->complete) link_->await(*state_);
+  const PGresult* result = state_->result.get();
+  if (state_->failed()) raise_remote_error(link_->node(), result);
+  if (PQntuples(result) == 0) return {};
+  return {PQgetvalue(result, 0, 0), static_cast<std::size_t>(PQgetlength(result, 0, 0))};
+}
+
+Link::Link(ClusterNode node)
+    : node_(std::move(node)), connection_(connect_to(node_, fmt::format("cleave {}", MyProcPid))) {
+  connection_->execute(
+      sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1); EXECUTE serve ('hello')"));
+  PQenterPipelineMode(connection_->native());
+}
+
+bool Link::is_alive() {
+  // A last message and the end of the stream may take two reads.
+  for (int read = 0; connection_ && read < 2 && pq::is_ready(connection_->watch()); ++read) {
+    if (PQconsumeInput(connection_->native()) == 0) close();
+  }
+  return connection_.has_value();
+}
+
+void Link::prefix(const Sql& statement) {
+  if (!connection_ || PQsendQueryParams(connection_->native(), statement.text().c_str(), 0, nullptr,
+                                        nullptr, nullptr, nullptr, 0) == 0) {
+    lose();
+  }
+}
+
+Reply Link::send(const Sql& statement) {
+  prefix(statement);
+  return finish_request(1);
+}
+
+Reply Link::call(std::string_view request) {
+  if (!connection_) lose();
+  const char* value = request.data();
+  const int length = static_cast<int>(request.size());
+  const int binary = 1;
+  return finish_request(
+      PQsendQueryPrepared(connection_->native(), "serve", 1, &value, &length, &binary, binary));
+}
+
+// What the socket does not take at once is sent while an answer is awaited.
+Reply Link::finish_request(int sent) {
+  if (sent == 0 || PQpipelineSync(connection_->native()) == 0) lose();
+  return {*this, waiting_.emplace_back(std::make_shared<Reply::State>())};
+}
+
+// Completes the oldest reply, unless the deadline comes first.
+bool Link::receive_one(Deadline deadline, pq::Waiter& waiter) {
+  PGconn* connection = connection_->native();
+  Reply::State& state = *waiting_.front();
+  while (!state.complete) {
+    if (PQstatus(connection) == CONNECTION_BAD) lose();
+    if (PQisBusy(connection) != 0) {
+      if (Clock::now() >= deadline) return false;
+      const int unsent = PQflush(connection);
+      if (unsent < 0) lose();
+      // A flush may have read the answer.
+      if (PQisBusy(connection) == 0) continue;
+      const pq::Watch socket{PQsocket(connection), unsent > 0};
+      waiter.wait({&socket, 1}, deadline);
+      if (PQconsumeInput(connection) == 0) lose();
+    } else if (PGresult* result = PQgetResult(connection)) {
+      state.complete = PQresultStatus(result) == PGRES_PIPELINE_SYNC;
+      if (state.complete || (state.result && state.failed())) {
+        PQclear(result);
+      } else {
+        state.result.reset(result);
+      }
+    }
+  }
+  waiting_.pop_front();
+  return true;
+}
+
+void Link::await(const Reply::State& state) {
+  while (!state.complete) {
+    if (!connection_ || waiting_.empty()) lose();
+    const std::shared_ptr<Reply::State> oldest = waiting_.front();
+    NodeWait wait(answer_);
+    receive_one(kNever, wait);
+    if (oldest->failed()) raise_remote_error(node_, oldest->result.get());
+  }
+}
+
+void Link::settle() {
+  if (is_busy()) await(*std::shared_ptr{waiting_.back()});
+}
+
+bool Link::settle_quietly(Deadline deadline) {
+  bool clean = true;
+  try {
+    while (connection_ && is_busy()) {
+      const std::shared_ptr<Reply::State> oldest = waiting_.front();
+      if (!receive_one(deadline, pq::plain_waiter())) return false;
+      clean = clean && !oldest->failed();
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return clean && connection_;
+}
+
+void Link::cancel() {
+  if (connection_ && !pq::cancel(*connection_, after(kCancelTimeout))) close();
+}
+
+void Link::close() {
+  answer_ = {};
+  connection_.reset();
+  waiting_.clear();
+}
+
+void Link::lose() {
+  std::string cause = connection_ ? PQerrorMessage(connection_->native()) : "";
+  cause.erase(cause.find_last_not_of('\n') + 1);
+  close();
+  throw Error(sqlstate::kConnectionFailure, "lost the connection to {}", node_.title())
+      .with_detail("{}", cause);
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,112 @@
+#include "extension/cluster/node/node_wait.h"
+
+#include <atomic>
+#include <utility>
+
+#include "extension/pg/process/background.h"
+#include "extension/pg/version.h"
+
+extern "C" {
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/shmem.h"
+#include "utils/wait_event.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// One for each backend. The time at which a wait began is also its name.
+struct alignas(PG_CACHE_LINE_SIZE) WaitSlot {
+  std::atomic<Deadline> since;
+  std::atomic<Deadline> broken;
+  // Tells a slot that a killed backend has left behind.
+  std::atomic<int> pid;
+};
+static_assert(std::atomic<Deadline>::is_always_lock_free);
+
+std::span<WaitSlot> wait_slots;
+shmem_request_hook_type next_wait_request = nullptr;
+shmem_startup_hook_type next_wait_startup = nullptr;
+
+void request_wait_slots() {
+  if (next_wait_request != nullptr) next_wait_request();
+  RequestAddinShmemSpace(MaxBackends * sizeof(WaitSlot));
+}
+
+void lay_out_wait_slots() {
+  if (next_wait_startup != nullptr) next_wait_startup();
+  bool exists = false;
+  void* memory = ShmemInitStruct("cleave waits", MaxBackends * sizeof(WaitSlot), &exists);
+  wait_slots = {static_cast<WaitSlot*>(memory), static_cast<std::size_t>(MaxBackends)};
+  if (!exists) std::ranges::uninitialized_value_construct(wait_slots);
+}
+
+}  // namespace
+
+void reserve_node_waits() {
+  next_wait_request = std::exchange(shmem_request_hook, request_wait_slots);
+  next_wait_startup = std::exchange(shmem_startup_hook, lay_out_wait_slots);
+}
+
+void AnswerEvents::wait(int socket) {
+  if (!events_) {
+    const std::shared_ptr<WaitEventSet> events(pg_call(create_event_set, 3), FreeWaitEventSet);
+    pg_call([&] {
+      AddWaitEventToSet(events.get(), WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, nullptr);
+      AddWaitEventToSet(events.get(), WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, nullptr, nullptr);
+      AddWaitEventToSet(events.get(), WL_SOCKET_READABLE, socket, nullptr, nullptr);
+    });
+    events_ = events;
+  }
+  pg_call([&] {
+    WaitEvent event;
+    WaitEventSetWait(events_.get(), -1, &event, 1, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  });
+}
+
+NodeWait::~NodeWait() {
+  if (since_) wait_slots[number_of(MyProc)].pid = 0;
+}
+
+void NodeWait::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
+  WaitSlot& slot = wait_slots[number_of(MyProc)];
+  if (!since_) {
+    slot.since = since_.emplace(Clock::now());
+    slot.pid = MyProcPid;
+  }
+  if (deadline == kNever && sockets.size() == 1 && !sockets[0].for_writing &&
+      !is_background_worker()) {
+    answer_.wait(sockets[0].socket);
+  } else {
+    latch_waiter().wait(sockets, deadline);
+  }
+  if (slot.broken.load() != *since_) return;
+  throw Error(sqlstate::kDeadlock, "deadlock detected")
+      .with_detail("Transactions were waiting for each other's locks on several nodes.")
+      .with_hint("Try the transaction again. The coordinator's log lists the waits.");
+}
+
+std::map<ProcessId, Deadline> node_waits() {
+  std::map<ProcessId, Deadline> waits;
+  for (const WaitSlot& slot : wait_slots) {
+    const int pid = slot.pid;
+    const PGPROC* backend = pid != 0 ? BackendPidGetProc(pid) : nullptr;
+    if (backend != nullptr && backend->databaseId == MyDatabaseId) {
+      waits[ProcessId{pid}] = slot.since;
+    }
+  }
+  return waits;
+}
+
+void break_wait(ProcessId backend, Deadline since) {
+  PGPROC* process = BackendPidGetProc(backend.value());
+  if (process == nullptr) return;
+  wait_slots[number_of(process)].broken = since;
+  SetLatch(&process->procLatch);
+}
+
+}  // namespace cleave::server

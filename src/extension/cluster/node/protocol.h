@@ -1,0 +1,86 @@
+#pragma once
+
+// What a coordinator asks of a worker through cleave_internal.serve(): a header, then the fields
+// of the operation. Both ends are the same release, which add_node() checks.
+
+#include "core/base/bytes.h"
+#include "extension/pg/guard.h"
+
+extern "C" {
+#include "storage/itemptr.h"
+}
+
+namespace cleave::server::remote {
+
+inline constexpr std::uint8_t kVersion = 2;
+
+enum class Operation : std::uint8_t {
+  command,
+  open,
+  fetch,
+  insert,
+  insert_unless_conflict,
+  update,
+  erase,
+  lock,
+  read,
+  probe,
+  recheck,
+  roles,
+};
+
+// Names a snapshot or a cursor that the worker keeps.
+enum class Handle : std::uint64_t { none, last_probe = UINT64_MAX };
+
+// Which version of a row `read` asks for.
+enum class Version : std::uint8_t { any, visible, live, live_in_chain, latest_visible };
+
+struct Header {
+  Operation operation = Operation::command;
+  // Whether what it writes is cleave's own.
+  bool internal = false;
+  // Whether the session works for many roles. See pg/inlining.h.
+  bool shared = false;
+  // Empty for a superuser.
+  std::string role;
+  // The caller's, for the functions of indexes, checks and generated columns.
+  std::string search_path;
+  // See limits.h.
+  std::string limits;
+  std::uint8_t synchronous_commit = 0;
+  // The coordinator's command ids: that of its writes, and that below which it sees its own.
+  CommandId writes_as = 0;
+  CommandId sees_below = 0;
+  // Requests with the same handle read under one snapshot.
+  Handle snapshot = Handle::none;
+  // Whether to read what is committed now, whatever the isolation level.
+  bool latest = false;
+  std::vector<Handle> released;
+
+  void write(std::string& out) const;
+  static Header read(ByteReader& in);
+};
+
+template <class Value>
+void put(std::string& out,
+         Value value) requires std::is_enum_v<Value> || std::is_integral_v<Value> {
+  if constexpr (std::is_same_v<Value, bool>) {
+    out += static_cast<char>(value);
+  } else {
+    append_number(out, static_cast<std::make_unsigned_t<Value>>(value));
+  }
+}
+inline void put(std::string& out, std::string_view text) { out.append(text) += '\0'; }
+void put(std::string& out, const ItemPointerData& place);
+
+template <class Value>
+Value get(ByteReader& in) {
+  if constexpr (std::is_same_v<Value, bool>) {
+    return in.tag() != 0;
+  } else {
+    return static_cast<Value>(in.number<std::make_unsigned_t<Value>>());
+  }
+}
+ItemPointerData get_place(ByteReader& in);
+
+}  // namespace cleave::server::remote

@@ -1,0 +1,45 @@
+#include "extension/cluster/node/remote_error.h"
+
+#include <libpq-fe.h>
+
+namespace cleave::server {
+namespace {
+
+std::uint64_t undefined_objects = 0;
+
+}  // namespace
+
+std::uint64_t undefined_objects_on_workers() { return undefined_objects; }
+
+void raise_remote_error(const ClusterNode& node, const pg_result* result) {
+  const auto field = [&](int code) { return PQresultErrorField(result, code); };
+  const char* state = field(PG_DIAG_SQLSTATE);
+  const char* severity = field(PG_DIAG_SEVERITY_NONLOCALIZED);
+  // The end of the worker's session is not the end of this one.
+  if (state == nullptr || severity == nullptr || strcmp(severity, "ERROR") != 0) {
+    const char* cause = field(PG_DIAG_MESSAGE_PRIMARY);
+    throw Error(sqlstate::kConnectionFailure, "lost the connection to {}", node.title())
+        .with_detail("{}", cause != nullptr ? cause : PQresultErrorMessage(result));
+  }
+  if (SqlState{state} == sqlstate::kUndefinedObject) ++undefined_objects;
+  std::string context = "on " + node.title();
+  ErrorData report{};
+  report.elevel = ERROR;
+  report.filename = __FILE__;
+  report.lineno = __LINE__;
+  report.funcname = __func__;
+  report.sqlerrcode = MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]);
+  report.message = field(PG_DIAG_MESSAGE_PRIMARY);
+  report.detail = field(PG_DIAG_MESSAGE_DETAIL);
+  report.hint = field(PG_DIAG_MESSAGE_HINT);
+  report.context = context.data();
+  report.schema_name = field(PG_DIAG_SCHEMA_NAME);
+  report.table_name = field(PG_DIAG_TABLE_NAME);
+  report.column_name = field(PG_DIAG_COLUMN_NAME);
+  report.datatype_name = field(PG_DIAG_DATATYPE_NAME);
+  report.constraint_name = field(PG_DIAG_CONSTRAINT_NAME);
+  pg_call(ThrowErrorData, &report);
+  pg_unreachable();
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,142 @@
+#include "extension/cluster/request/introduction.h"
+
+#include <array>
+
+#include "extension/cluster/node/remote_error.h"
+#include "extension/cluster/request/role_changes.h"
+#include "extension/cluster/transaction/transaction.h"
+#include "extension/pg/names.h"
+#include "extension/pg/scope.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/pg_auth_members.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// One round of changes can uncover more, and other sessions make the same ones meanwhile.
+constexpr int kMostRoleRounds = 3;
+constexpr int kRoleLockPatienceMs = 100;
+
+std::uint64_t role_doubts = 0;
+// Whether an introduction may rest on what this transaction has written.
+bool introduced_while_writing = false;
+
+// Rises whenever earlier introductions may no longer hold.
+std::uint64_t role_epoch() { return 1 + role_doubts + undefined_objects_on_workers(); }
+
+void listen_to_role_changes() {
+  static bool listening = false;
+  if (std::exchange(listening, true)) return;
+  for (const int cache : {AUTHOID, AUTHMEMMEMROLE, DATABASEOID}) {
+    pg_call(
+        CacheRegisterSyscacheCallback, cache, +[](Datum, int, std::uint32_t) { ++role_doubts; },
+        Datum{0});
+  }
+  pg_call(
+      RegisterXactCallback,
+      +[](XactEvent event, void*) {
+        if (event == XACT_EVENT_ABORT && introduced_while_writing) ++role_doubts;
+        if (event == XACT_EVENT_ABORT || event == XACT_EVENT_COMMIT)
+          introduced_while_writing = false;
+      },
+      nullptr);
+  pg_call(
+      RegisterSubXactCallback,
+      +[](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
+        if (event == SUBXACT_EVENT_ABORT_SUB && introduced_while_writing) ++role_doubts;
+      },
+      nullptr);
+}
+
+bool is_writing() { return GetTopTransactionIdIfAny() != InvalidTransactionId; }
+
+bool has_changed_roles() {
+  return is_writing() &&
+         std::ranges::any_of(
+             std::array<Oid, 3>{AuthIdRelationId, AuthMemRelationId, DatabaseRelationId},
+             [](Oid id) {
+               const auto catalog = OpenRelation::briefly(id, AccessShareLock);
+               return CheckRelationLockedByMe(catalog.get(), RowExclusiveLock, true);
+             });
+}
+
+remote::RolesByName roles_on(Link& link, const remote::RolesByName& here) {
+  remote::Header header;
+  header.operation = remote::Operation::roles;
+  std::string request;
+  header.write(request);
+  for (const auto& [name, facts] : here) remote::put(request, name);
+  const Reply reply = link.call(request);
+  ByteReader in(reply.bytes());
+  return remote::get_roles(in);
+}
+
+// The loser of a race for the same change gets one of these errors.
+Sql despite_races(const std::vector<Sql>& changes) {
+  std::vector<Sql> blocks;
+  blocks.reserve(changes.size());
+  for (const Sql& change : changes) {
+    blocks.push_back(sql(
+        "BEGIN {}; EXCEPTION WHEN duplicate_object OR unique_violation OR internal_error THEN END;",
+        change));
+  }
+  return sql("DO {}", Text{sql("BEGIN {} END", Sql::join(blocks, " ")).text()});
+}
+
+// So that the caller's transaction may be read-only, and keeps nobody waiting for the new role.
+// Returns false if it may be that very transaction which has changed the roles there.
+bool change_at_once(const ClusterNode& node, const Sql& changes) {
+  pq::Connection worker = connect_to(node, "cleave roles");
+  try {
+    worker.execute(sql("SET synchronous_commit = local; SET lock_timeout = {}; {}",
+                       is_writing() ? kRoleLockPatienceMs : LockTimeout, changes));
+    return true;
+  } catch (const ServerError&) {
+    throw;
+  } catch (const Error& error) {
+    const bool may_be_uncommitted =
+        error.state() == sqlstate::kLockNotAvailable || error.state() == sqlstate::kUndefinedObject;
+    if (!may_be_uncommitted || !is_writing()) throw;
+    return false;
+  }
+}
+
+void change_roles(Link& link, const Sql& changes) {
+  // What is not committed here must not be there.
+  if (!has_changed_roles() && change_at_once(link.node(), changes)) return;
+  // No savepoint is set, because the request that follows may belong to an outer level.
+  join(link.node().id, Access::write, /*nest_level=*/1).send(changes).wait();
+}
+
+}  // namespace
+
+void introduce(Oid role, Link& link) {
+  static std::map<std::pair<NodeId, Oid>, std::uint64_t> introduced_in;
+  const std::uint64_t epoch = role_epoch();
+  std::uint64_t& last = introduced_in[{link.node().id, role}];
+  if (last == epoch) return;
+  listen_to_role_changes();
+  const std::string name = role_name(role);
+  const remote::RolesByName here = remote::roles_with_groups({name});
+  remote::RolesByName there = roles_on(link, here);
+  for (int round = 0; round < kMostRoleRounds; ++round) {
+    const std::vector<Sql> changes = remote::role_changes(here, there);
+    if (changes.empty()) break;
+    change_roles(link, despite_races(changes));
+    there = roles_on(link, here);
+  }
+  remote::require_no_more_rights(name, here, there, link.node());
+  introduced_while_writing |= is_writing();
+  last = epoch;
+}
+
+}  // namespace cleave::server

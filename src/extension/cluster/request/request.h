@@ -1,0 +1,74 @@
+#pragma once
+
+#include "extension/cluster/node/protocol.h"
+#include "extension/cluster/transaction/transaction.h"
+
+struct EState;
+
+namespace cleave::server {
+
+// What a reader sees on workers: on each, one snapshot, taken when it first reads there. Of its
+// own transaction it sees the commands that the coordinator's snapshot does.
+class View {
+ public:
+  View(CommandId sees_below, bool latest);
+  View(const View&) = delete;
+  View& operator=(const View&) = delete;
+  ~View();
+
+  // The view of a running query, which ends with it.
+  static View& of(EState* query);
+
+  void use_on(NodeId node, remote::Header& header);
+  // The command id under which the query writes. By default that of the current command.
+  std::optional<CommandId> writes_as;
+
+ private:
+  remote::Handle handle_;
+  std::uint64_t transaction_;
+  CommandId sees_below_;
+  bool latest_;
+  std::set<NodeId> nodes_;
+};
+
+// In this scope every new view shows what is committed now, as DDL needs when it validates rows.
+class ViewsAreLatest {
+ public:
+  ViewsAreLatest();
+  ViewsAreLatest(const ViewsAreLatest&) = delete;
+  ViewsAreLatest& operator=(const ViewsAreLatest&) = delete;
+  ~ViewsAreLatest();
+};
+
+// A request being written. A command runs as the superuser unless its header is given a role, and
+// anything else as the current role.
+class NodeRequest {
+ public:
+  NodeRequest(NodeId node, remote::Operation operation);
+
+  remote::Header header;
+  std::string body;
+
+  template <class... Fields>
+  NodeRequest& add(const Fields&... fields) {
+    (remote::put(body, fields), ...);
+    return *this;
+  }
+
+  Reply send(Access access);
+  Reply send_through(Link& link);
+
+ private:
+  NodeId node_;
+  // InvalidOid if the node needs no role for it.
+  Oid caller_ = InvalidOid;
+};
+
+remote::Handle new_handle();
+// Tells the node with the next request, unless the transaction has ended.
+void release_handle(NodeId node, remote::Handle handle, std::uint64_t transaction);
+
+// Runs before any request is sent, so that rows which were held back go first.
+void before_each_request(void (*flush)());
+
+}  // namespace cleave::server

@@ -1,0 +1,39 @@
+#pragma once
+
+// What a worker keeps for its coordinator during a transaction.
+
+#include "extension/cluster/node/protocol.h"
+#include "extension/pg/scope.h"
+
+extern "C" {
+#include "utils/snapshot.h"
+}
+
+namespace cleave::server {
+
+// One request, and the answer being written.
+struct Exchange {
+  remote::Header header;
+  ByteReader in;
+  std::string out;
+
+  // The role to run as.
+  Oid role() const;
+  ActAs act_as_caller() const { return ActAs(role(), header.search_path); }
+  // Rows are stamped, and seen, by the coordinator's command ids, so a statement that comes as
+  // many requests sees exactly what it would on one server.
+  CommandId writes_as() const;
+  // Valid until the request ends.
+  Snapshot snapshot() const;
+};
+
+// Brackets statements that count their own commands: they see all earlier requests, and all later
+// requests see them.
+void before_own_commands();
+void after_own_commands(const Exchange& exchange);
+
+void release_snapshot(remote::Handle handle);
+// Call when the transaction is about to commit, or has aborted.
+void end_context(bool aborted);
+
+}  // namespace cleave::server

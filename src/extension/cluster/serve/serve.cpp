@@ -1,0 +1,114 @@
+// cleave_internal.serve(): the one function through which a coordinator uses a worker.
+
+#include <array>
+
+#include "extension/catalog/scan.h"
+#include "extension/catalog/versions.h"
+#include "extension/cluster/request/limits.h"
+#include "extension/cluster/request/role_facts.h"
+#include "extension/cluster/serve/operations.h"
+#include "extension/pg/function.h"
+#include "extension/pg/inlining.h"
+#include "extension/pg/process/session_mark.h"
+#include "extension/pg/scope.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+}
+
+namespace cleave::server {
+namespace {
+
+bool request_names_role = false;
+bool request_is_running = false;
+
+void on_transaction(XactEvent event, void* /*unused*/) {
+  const bool aborted = event == XACT_EVENT_ABORT;
+  if (!aborted && event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) return;
+  pg_entry([&] {
+    close_cursors(aborted);
+    end_context(aborted);
+  });
+}
+
+void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
+                       void* /*unused*/) {
+  // Otherwise it is a function that has caught an error, and the cursor that called it goes on.
+  if (event == SUBXACT_EVENT_ABORT_SUB && !request_is_running) pg_entry(drop_failed_cursors);
+}
+
+void follow_settings(const remote::Header& header) {
+  // In the order of the server's SyncCommitLevel.
+  constexpr std::array kLevels{"off", "local", "remote_write", "on", "remote_apply"};
+  remote::follow_limits(header.limits);
+  if (synchronous_commit != header.synchronous_commit) {
+    pg_call(SetConfigOption, "synchronous_commit", kLevels.at(header.synchronous_commit),
+            PGC_USERSET, PGC_S_SESSION);
+  }
+}
+
+void serve_roles(Exchange& exchange) {
+  // They may have been changed on another connection since this transaction last took a lock.
+  pg_call(AcceptInvalidationMessages);
+  std::vector<std::string> names;
+  while (!exchange.in.done()) names.emplace_back(exchange.in.text());
+  remote::put(exchange.out, remote::roles_with_groups(names));
+}
+
+void serve(Exchange& exchange) {
+  static bool listening = false;
+  if (!std::exchange(listening, true)) {
+    pg_call(RegisterXactCallback, on_transaction, nullptr);
+    pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
+  }
+  const remote::Operation operation = exchange.header.operation;
+  if (operation == remote::Operation::roles) return serve_roles(exchange);
+  request_names_role = !exchange.header.role.empty();
+  // A query is checked by what it reads and writes, so that pg_dump can still read the shards.
+  if (operation != remote::Operation::open && operation != remote::Operation::fetch) {
+    require_same_versions();
+  }
+  allow_inlining(!exchange.header.shared);
+  follow_settings(exchange.header);
+  for (const remote::Handle handle : exchange.header.released) {
+    close_cursor(handle);
+    release_snapshot(handle);
+  }
+  std::optional<InternalWrites> internal;
+  if (exchange.header.internal) internal.emplace();
+  switch (operation) {
+    case remote::Operation::command:
+      return serve_command(exchange);
+    case remote::Operation::open:
+      return serve_open(exchange);
+    case remote::Operation::fetch:
+      return serve_fetch(exchange);
+    default:
+      return serve_row_operation(exchange);
+  }
+}
+
+}  // namespace
+
+bool serves_a_role() { return request_names_role; }
+
+CLEAVE_FUNCTION(cleave_serve) {
+  // A link's first request.
+  if (call.bytes(0) == "hello") {
+    mark_own_session();
+    return text_datum("");
+  }
+  require_coordinators_version();
+  ByteReader in(call.bytes(0));
+  remote::Header header = remote::Header::read(in);
+  Exchange exchange{std::move(header), in, {}};
+  request_is_running = true;
+  const std::unique_ptr<bool, void (*)(bool*)> running(&request_is_running,
+                                                       [](bool* is) { *is = false; });
+  serve(exchange);
+  return text_datum(exchange.out);
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,20 @@
+#pragma once
+
+// A job that runs in its caller's transaction is recorded as done by that transaction, but reads as
+// cleaning up until its workers have committed too. Their commit records outlast that by a moment,
+// and a transaction cannot write once it has committed, so it says so in shared memory.
+
+#include "core/base/ids.h"
+
+namespace cleave::server {
+
+// Call while the library is preloaded.
+void reserve_confirmations();
+
+// Call after the job's record has ended.
+void end_job_with_commit(JobId job);
+
+// Call when the transaction is over, with whether all its workers have committed.
+void note_confirmation(bool confirmed);
+
+}  // namespace cleave::server

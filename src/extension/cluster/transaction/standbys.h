@@ -1,0 +1,16 @@
+#pragma once
+
+// What this server's synchronous standbys have. Whatever they lack is undone by a failover, so no
+// other node may act on it.
+
+#include "core/base/lsn.h"
+
+namespace cleave::server {
+
+// Whether the session's synchronous_commit asks for more than the local disk.
+bool commit_awaits_standbys();
+
+// True also if there are to be no synchronous standbys.
+bool standbys_have(Lsn position);
+
+}  // namespace cleave::server

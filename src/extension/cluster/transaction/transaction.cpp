@@ -1,0 +1,287 @@
+#include "extension/cluster/transaction/transaction.h"
+
+#include <utility>
+
+#include "extension/catalog/scan.h"
+#include "extension/cluster/node/links.h"
+#include "extension/cluster/transaction/common_snapshot.h"
+#include "extension/cluster/transaction/confirmations.h"
+#include "extension/cluster/transaction/decision.h"
+#include "extension/cluster/transaction/standbys.h"
+#include "extension/pg/process/fault_points.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "access/xlog.h"
+}
+
+namespace cleave::server {
+namespace {
+
+// A request that ends by itself within this time is not worth cancelling.
+constexpr Milliseconds kGrace{20};
+
+struct Branch {
+  Link* link = nullptr;
+  // One for the transaction, plus one for each savepoint.
+  int depth = 0;
+  bool wrote = false;
+  // Set once PREPARE TRANSACTION is sent.
+  std::optional<std::string> prepared_as;
+};
+
+std::map<NodeId, Branch> branches;
+Link* lone_link = nullptr;
+bool used_coordinator = false;
+std::uint64_t serial = 1;
+
+void require_one_node_if_serializable() {
+  if (!IsolationIsSerializable() || branches.size() + (used_coordinator ? 1 : 0) < 2) return;
+  throw Error(sqlstate::kNotSupported, "a serializable transaction cannot use more than one node")
+      .with_detail("Each node sees only its own part of a conflict.")
+      .with_hint("Use REPEATABLE READ, or keep the transaction to the keys of one shard.");
+}
+
+Sql begin_statement() {
+  if (IsolationIsSerializable()) return sql("BEGIN ISOLATION LEVEL SERIALIZABLE");
+  return IsolationUsesXactSnapshot() ? sql("BEGIN ISOLATION LEVEL REPEATABLE READ") : sql("BEGIN");
+}
+
+Identifier savepoint(int depth) { return {fmt::format("s{}", depth)}; }
+
+// In a failed transaction, COMMIT and PREPARE TRANSACTION would roll back without an error.
+Reply finish(Branch& branch, const Sql& statement) {
+  branch.link->prefix(sql("SELECT"));
+  return branch.link->send(statement);
+}
+
+void prepare_writers() {
+  for (auto& [node, branch] : branches) {
+    if (!branch.wrote) continue;
+    const std::string name = record_decision(node);
+    finish(branch, sql("PREPARE TRANSACTION {}", Text{branch.prepared_as.emplace(name)}));
+  }
+  for (auto& [node, branch] : branches) {
+    if (branch.wrote) branch.link->settle();
+  }
+  reach(CommitStage::prepared);
+  // The decision must be on disk before any worker acts on it.
+  ForceSyncCommit();
+}
+
+void before_commit() {
+  if (branches.empty()) return;
+  const bool wrote_here = GetTopTransactionIdIfAny() != InvalidTransactionId;
+  used_coordinator |= wrote_here && XactLastRecEnd != InvalidXLogRecPtr;
+  require_one_node_if_serializable();
+  std::vector<NodeId> writers;
+  for (auto& [node, branch] : branches) {
+    if (branch.wrote) writers.push_back(node);
+  }
+  // A lost connection has dropped the row locks that a write may depend on.
+  for (auto& [node, branch] : branches) {
+    if (!branch.wrote && (wrote_here || !writers.empty()) && !branch.link->is_alive()) {
+      branch.link->prefix(sql("SELECT"));
+    }
+  }
+  if (wrote_here || !writers.empty()) pass_commit_gate();
+  if (writers.size() > 1 || (wrote_here && !writers.empty())) return prepare_writers();
+  if (writers.empty() && !IsolationIsSerializable()) return;
+  const NodeId only = writers.empty() ? branches.begin()->first : writers.front();
+  finish(branches.at(only), sql("COMMIT")).wait();
+  branches.erase(only);
+}
+
+// What fails here is left to the resolver.
+void send_quietly(Branch& branch, const Sql& statement) {
+  try {
+    branch.link->send(statement);
+  } catch (const Error&) {
+    branch.link->close();
+  }
+}
+
+// Returns whether all have confirmed it.
+bool await_prepared_branches(const char* outcome) {
+  bool confirmed = true;
+  const Deadline deadline = after(kCleanUpTimeout);
+  for (auto& [node, branch] : branches) {
+    if (!branch.prepared_as || branch.link->settle_quietly(deadline)) continue;
+    branch.link->close();
+    confirmed = false;
+    if (outcome == nullptr) continue;
+    report(WARNING,
+           fmt::format("{} has not confirmed the {}", branch.link->node().title(), outcome),
+           "The transaction is decided, and is completed there once the node answers.");
+  }
+  return confirmed;
+}
+
+// A cancel or a shutdown ends the wait for the standbys, and the commit goes on without them.
+bool is_decision_safe() {
+  return std::ranges::none_of(
+             branches, [](const auto& each) { return each.second.prepared_as.has_value(); }) ||
+         !commit_awaits_standbys() || standbys_have(Lsn{XactLastCommitEnd});
+}
+
+void commit_prepared_branches() {
+  if (!is_decision_safe()) {
+    return report(WARNING, "the transaction stays prepared on its workers",
+                  "It is completed there once the synchronous standbys have the commit.");
+  }
+  for (auto& [node, branch] : branches) {
+    if (branch.prepared_as)
+      send_quietly(branch, sql("COMMIT PREPARED {}", Text{*branch.prepared_as}));
+  }
+  note_confirmation(await_prepared_branches("commit"));
+}
+
+// Runs before this transaction's locks are released, so a cutover finds every part committed.
+void after_commit() {
+  reach(CommitStage::decided);
+  commit_prepared_branches();
+  for (auto& [node, branch] : branches) {
+    if (branch.prepared_as) continue;
+    // Scans that were started ahead and never read may still be running.
+    if (branch.link->is_busy() && !branch.link->settle_quietly(after(kGrace)) &&
+        branch.link->is_busy()) {
+      branch.link->cancel();
+      branch.link->close();
+    }
+    send_quietly(branch, sql("COMMIT"));
+  }
+}
+
+void after_abort() {
+  if (lone_link != nullptr && lone_link->is_busy()) {
+    lone_link->cancel();
+    lone_link->close();
+  }
+  for (auto& [node, branch] : branches) {
+    Link& link = *branch.link;
+    const bool clean = link.settle_quietly(after(kGrace));
+    if (link.is_busy()) {
+      link.cancel();
+      link.close();
+    } else if (branch.prepared_as && !clean) {
+      link.close();
+    }
+    send_quietly(branch, branch.prepared_as ? sql("ROLLBACK PREPARED {}", Text{*branch.prepared_as})
+                                            : sql("ROLLBACK"));
+  }
+  await_prepared_branches(nullptr);
+}
+
+void forget_transaction() {
+  reach(CommitStage::over);
+  note_confirmation(false);
+  branches.clear();
+  lone_link = nullptr;
+  used_coordinator = false;
+  ++serial;
+}
+
+void on_transaction(XactEvent event, void* /*unused*/) {
+  pg_entry([&] {
+    if (event == XACT_EVENT_PRE_COMMIT) return before_commit();
+    if (event == XACT_EVENT_PRE_PREPARE && !branches.empty()) {
+      throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has used other nodes")
+          .with_hint("Use COMMIT, which is atomic across nodes.");
+    }
+    if (event == XACT_EVENT_COMMIT) after_commit();
+    if (event == XACT_EVENT_ABORT) after_abort();
+    if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) {
+      forget_transaction();
+    }
+  });
+}
+
+// If this fails the link is closed, and the transaction can no longer commit.
+void roll_back_savepoint(Branch& branch) {
+  Link& link = *branch.link;
+  const Deadline deadline = after(kCleanUpTimeout);
+  // A cancel that comes between two requests is ignored.
+  for (Milliseconds patience = kGrace; Clock::now() < deadline; patience *= 2) {
+    link.settle_quietly(after(patience));
+    if (!link.is_busy()) break;
+    link.cancel();
+  }
+  if (link.is_busy()) link.close();
+  send_quietly(branch, sql("ROLLBACK TO {}", savepoint(branch.depth)));
+  send_quietly(branch, sql("RELEASE {}", savepoint(branch.depth)));
+  if (!link.settle_quietly(deadline)) link.close();
+}
+
+void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
+                       void* /*unused*/) {
+  if (event != SUBXACT_EVENT_PRE_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB) return;
+  pg_entry([&] {
+    for (auto& [node, branch] : branches) {
+      if (branch.depth < GetCurrentTransactionNestLevel()) continue;
+      if (event == SUBXACT_EVENT_ABORT_SUB) {
+        roll_back_savepoint(branch);
+      } else {
+        branch.link->settle();
+        branch.link->send(sql("RELEASE {}", savepoint(branch.depth)));
+      }
+      --branch.depth;
+    }
+  });
+}
+
+}  // namespace
+
+void extend_transactions_to_nodes() {
+  reserve_confirmations();
+  pg_call(RegisterXactCallback, on_transaction, nullptr);
+  pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
+}
+
+Link& join(NodeId node, Access access) {
+  return join(node, access, GetCurrentTransactionNestLevel());
+}
+
+Link& join(NodeId node, Access access, int nest_level) {
+  if (access == Access::write) require_same_versions();
+  if (!branches.contains(node)) {
+    const std::optional<Text> snapshot = common_snapshot_on(node);
+    Link& link = fresh_link(node);
+    link.prefix(begin_statement());
+    if (snapshot) link.prefix(sql("SET TRANSACTION SNAPSHOT {}", *snapshot));
+    branches[node] = {&link, 1, false, std::nullopt};
+  }
+  Branch& branch = branches.at(node);
+  require_one_node_if_serializable();
+  // An error of a request from before a savepoint must not be taken for one from after it.
+  if (branch.depth < nest_level) branch.link->settle();
+  while (branch.depth < nest_level) {
+    branch.link->prefix(sql("SAVEPOINT {}", savepoint(branch.depth + 1)));
+    ++branch.depth;
+  }
+  branch.wrote |= access == Access::write;
+  return *branch.link;
+}
+
+Link* link_for_lone_request(NodeId node) {
+  if (!branches.empty() || GetTopTransactionIdIfAny() != InvalidTransactionId ||
+      IsolationUsesXactSnapshot() || IsSubTransaction()) {
+    return nullptr;
+  }
+  Link& link = fresh_link(node);
+  // So that an abort cancels the request.
+  lone_link = &link;
+  return &link;
+}
+
+bool has_written_on_workers() {
+  return std::ranges::any_of(branches, [](const auto& each) { return each.second.wrote; });
+}
+
+void note_local_access() {
+  used_coordinator = true;
+  require_one_node_if_serializable();
+}
+
+std::uint64_t transaction_serial() { return serial; }
+
+}  // namespace cleave::server

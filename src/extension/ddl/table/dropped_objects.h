@@ -1,0 +1,31 @@
+#pragma once
+
+// pg_event_trigger_dropped_objects() lists a table's objects, and not each shard's copy of them.
+
+#include "extension/pg/guard.h"
+
+namespace cleave::server {
+
+// Notes the shards, and the parts of shards, that one statement drops.
+class HiddenShardDrops {
+ public:
+  explicit HiddenShardDrops(const Node* statement);
+  HiddenShardDrops(const HiddenShardDrops&) = delete;
+  HiddenShardDrops& operator=(const HiddenShardDrops&) = delete;
+  ~HiddenShardDrops();
+
+  void add(Oid catalog, Oid object) { objects_.emplace(catalog, object); }
+  bool hides(Oid catalog, Oid object, bool original) const {
+    return (!original || repeats_for_shards_) && objects_.contains({catalog, object});
+  }
+
+ private:
+  HiddenShardDrops* outer_;
+  // Then an "original" part of a shard is not one that the statement names.
+  bool repeats_for_shards_;
+  std::set<std::pair<Oid, Oid>> objects_;
+};
+
+void install_dropped_object_hooks();
+
+}  // namespace cleave::server

@@ -1,0 +1,147 @@
+// The server reports each object as it changes it, with the statement's locks held. That covers
+// what no statement names: cascades, REASSIGN OWNED, a database-wide CLUSTER and the like.
+
+#include "extension/catalog/scan.h"
+#include "extension/catalog/statement_source.h"
+#include "extension/cluster/node/nodes.h"
+#include "extension/ddl/carry/migration.h"
+#include "extension/ddl/table/drop.h"
+#include "extension/ddl/table/drop_extension.h"
+#include "extension/ddl/table/early_refusal.h"
+#include "extension/ddl/table/hooks.h"
+#include "extension/ddl/table/job_guard.h"
+#include "extension/ddl/table/node_guard.h"
+#include "extension/ddl/table/site_changes.h"
+#include "extension/ddl/table/validation.h"
+#include "extension/ddl/table/version_guard.h"
+#include "extension/pg/scope.h"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "catalog/dependency.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+object_access_hook_type next_hook = nullptr;
+
+// The fixed part of a system catalog's row, even one that the current command has just written.
+template <class Form>
+const Form* read_row(Oid catalog, Oid index, Oid id) {
+  const OpenRelation table(catalog, AccessShareLock);
+  HeapTuple row = pg_call([&] {
+    ScanKeyData key;
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(id));
+    SysScanDesc rows = systable_beginscan(table.get(), index, true, SnapshotSelf, 1, &key);
+    HeapTuple found = heap_copytuple(systable_getnext(rows));
+    systable_endscan(rows);
+    return found;
+  });
+  return row == nullptr ? nullptr : reinterpret_cast<const Form*>(GETSTRUCT(row));
+}
+
+// An index's table, or the relation itself.
+Oid table_behind(Oid id) {
+  const auto* index = read_row<FormData_pg_index>(IndexRelationId, IndexRelidIndexId, id);
+  return index != nullptr ? index->indrelid : id;
+}
+
+void guard_constraint(Oid id) {
+  const auto* row =
+      read_row<FormData_pg_constraint>(ConstraintRelationId, ConstraintOidIndexId, id);
+  if (row == nullptr) return;
+  refuse_during_job(row->conrelid);
+  refuse_during_job(row->confrelid);
+}
+
+// A statement trigger exists on the table alone, so the new shards need not know of it.
+void guard_trigger(Oid id) {
+  const auto* row = read_row<FormData_pg_trigger>(TriggerRelationId, TriggerOidIndexId, id);
+  if (row != nullptr && TRIGGER_FOR_ROW(row->tgtype)) refuse_during_job(row->tgrelid);
+}
+
+void guard_default(Oid id) {
+  const auto* row = read_row<FormData_pg_attrdef>(AttrDefaultRelationId, AttrDefaultOidIndexId, id);
+  if (row != nullptr) refuse_during_job(row->adrelid);
+}
+
+void guard(ObjectAccessType event, Oid catalog, Oid id, const void* argument) {
+  switch (catalog) {
+    case RelationRelationId:
+      if (event != OAT_POST_ALTER || !CarriedOver::covers(id)) refuse_during_job(table_behind(id));
+      return;
+    case ConstraintRelationId:
+      return guard_constraint(id);
+    case TriggerRelationId:
+      return guard_trigger(id);
+    case AttrDefaultRelationId:
+      if (event == OAT_DROP) guard_default(id);
+      return;
+    case InheritsRelationId:
+      refuse_during_job(id);
+      return refuse_during_job(static_cast<const ObjectAccessPostAlter*>(argument)->auxiliary_id);
+    default:
+      return;
+  }
+}
+
+void guard_on_worker(Oid catalog, Oid id) {
+  if (catalog == RelationRelationId) refuse_behind_coordinator(table_behind(id));
+}
+
+// What the server drops for its own purposes, as when it retypes a column, a worker does too.
+void tell(Migration& migration, ObjectAccessType event, Object object, int column,
+          const void* argument) {
+  if (event != OAT_DROP) {
+    if (object.catalog == ConstraintRelationId) note_changed_constraint(object.id);
+    if (!note_site_change(object)) migration.changes(object);
+    return;
+  }
+  const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;
+  if ((flags & PERFORM_DELETION_INTERNAL) == 0) migration.drops(object, column);
+}
+
+void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
+  if (next_hook != nullptr) next_hook(event, catalog, id, column, argument);
+  if (event == OAT_TRUNCATE) pg_entry([&] { note_written_table(id); });
+  const bool changes = event == OAT_POST_CREATE || event == OAT_POST_ALTER || event == OAT_DROP;
+  if (!changes || is_cleaves_own_work()) return;
+  pg_entry([&] {
+    if (!extension_installed()) return;
+    if (event == OAT_DROP) guard_extension_in_cascade();
+    if (catalog == RelationRelationId && versions_differ()) {
+      refuse_change_across_versions(table_behind(id));
+    }
+    if (!tables_in_jobs().empty()) guard(event, catalog, id, argument);
+    if (is_changing_definitions() && this_node() != kCoordinator) guard_on_worker(catalog, id);
+    if (Migration* migration = Migration::current())
+      tell(*migration, event, {catalog, id}, column, argument);
+    if (event == OAT_DROP && catalog == RelationRelationId && column == 0) {
+      // The server's own drops are of temporary tables, and of what a rewrite leaves behind.
+      const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;
+      if ((flags & PERFORM_DELETION_INTERNAL) == 0) before_relation_is_dropped(id);
+    }
+  });
+}
+
+}  // namespace
+
+void install_object_hook() {
+  next_hook = object_access_hook;
+  object_access_hook = on_object;
+  install_site_change_hooks();
+  install_validation_hook();
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,116 @@
+#include "extension/ddl/table/rights_guard.h"
+
+#include "extension/catalog/lookup.h"
+#include "extension/catalog/scan.h"
+#include "extension/cluster/serve/operations.h"
+#include "extension/pg/inlining.h"
+#include "extension/pg/names.h"
+#include "extension/pg/scope.h"
+#include "extension/pg/version.h"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "executor/executor.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+}
+
+namespace cleave::server {
+namespace {
+
+ProcessUtility_hook_type utility_after_guard = nullptr;
+ExecutorCheckPerms_hook_type check_after_guard = nullptr;
+
+// By a setting that nothing in the session can change.
+bool is_coordinators_session() {
+  static const bool is = *GetConfigOption("cleave.coordinator_version", false, false) != '\0';
+  return is;
+}
+
+// The write would pass by the triggers, policies and foreign keys, which are on the coordinator.
+[[noreturn]] void refuse_function_on_worker(std::string_view action) {
+  throw Error(sqlstate::kNotSupported, "a function that runs on a worker cannot {}", action)
+      .with_detail("Workers run the functions of indexes, checks and domains.")
+      .with_hint("Make the change in a trigger, which runs on the coordinator.");
+}
+
+bool is_for_owner_only(Oid table, Oid role, bool writes) {
+  // It has none of its table's policies, and GRANT ... ON ALL TABLES reaches it.
+  if (is_scratch_relation(table)) return true;
+  // A write to a shard passes by its table's rules and statement triggers. A row of cleave's
+  // catalog can name the role as which to run, or the host to which to send the credentials.
+  return writes && pg_call(has_privs_of_role, role, ROLE_PG_WRITE_ALL_DATA) &&
+         (find_shard(table) || is_catalog_relation(table));
+}
+
+void check_access(const Rights& rights) {
+  const Oid table = rights.relid;
+  const Oid role = rights.checkAsUser != InvalidOid ? rights.checkAsUser : GetUserId();
+  const bool writes = (rights.requiredPerms & (ACL_INSERT | ACL_UPDATE | ACL_DELETE)) != 0;
+  const bool is_superuser = pg_call(superuser_arg, role);
+  if (writes && is_coordinators_session() && (serves_a_role() || !is_superuser) &&
+      (find_shard(table) || find_distributed_table(table))) {
+    refuse_function_on_worker(fmt::format("write to \"{}\"", relation_name(table)));
+  }
+  if (!is_superuser && is_for_owner_only(table, role, writes) &&
+      !pg_call(has_privs_of_role, role, relation_owner(table))) {
+    throw Error(sqlstate::kInsufficientPrivilege, "permission denied for table {}",
+                relation_name(table));
+  }
+}
+
+void check_accesses(const List* all_rights) {
+  for (int at = 0; at < list_length(all_rights); ++at) {
+    const auto* rights = static_cast<const Rights*>(list_nth(all_rights, at));
+    // The second is also true of the coordinator's own queries on a worker.
+    if (rights->requiredPerms == ACL_NO_RIGHTS || rights->checkAsUser == BOOTSTRAP_SUPERUSERID) {
+      continue;
+    }
+    pg_entry([&] { check_access(*rights); });
+  }
+}
+
+template <class... Rest>
+bool on_permissions(List* tables, Rest... rest) {
+  check_accesses(rights_to_check(tables, rest...));
+  return check_after_guard == nullptr || check_after_guard(tables, rest...);
+}
+
+// An owner is lent rights while a worker carries out its DDL, and the next request may be another
+// role's. So a user's function must leave nothing behind there.
+void guard_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                   ProcessUtilityContext context, ParamListInfo parameters,
+                   QueryEnvironment* environment, DestReceiver* destination,
+                   QueryCompletion* completion) {
+  if (is_coordinators_session() && context != PROCESS_UTILITY_SUBCOMMAND && !superuser() &&
+      !is_served_command(text) && GetCommandLogLevel(planned->utilityStmt) <= LOGSTMT_MOD) {
+    const char* command = CreateCommandName(planned->utilityStmt);
+    pg_entry([&] { refuse_function_on_worker(fmt::format("execute {}", command)); });
+  }
+  // Nor in a user's session that delivers other roles' queued rows: a temporary type would hide a
+  // real one from that user.
+  if (has_stopped_inlining() && !is_background_worker() && !superuser() &&
+      context != PROCESS_UTILITY_SUBCOMMAND && !is_served_command(text) &&
+      GetCommandLogLevel(planned->utilityStmt) == LOGSTMT_DDL) {
+    const char* command = CreateCommandName(planned->utilityStmt);
+    pg_entry([&] {
+      throw Error(sqlstate::kNotSupported, "a function cannot execute {} for a queued row", command)
+          .with_hint("Insert the row with cleave.async_insert off.");
+    });
+  }
+  utility_after_guard(planned, text, read_only_tree, context, parameters, environment, destination,
+                      completion);
+}
+
+}  // namespace
+
+void install_rights_guard() {
+  utility_after_guard =
+      ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
+  ProcessUtility_hook = guard_utility;
+  check_after_guard =
+      std::exchange(ExecutorCheckPerms_hook, ExecutorCheckPerms_hook_type{on_permissions});
+}
+
+}  // namespace cleave::server

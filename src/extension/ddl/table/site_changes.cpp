@@ -1,0 +1,156 @@
+#include "extension/ddl/table/site_changes.h"
+
+#include "extension/catalog/scan.h"
+#include "extension/cluster/mirror/extension.h"
+#include "extension/cluster/node/nodes.h"
+#include "extension/ddl/carry/refresh.h"
+#include "extension/ddl/table/hooks.h"
+#include "extension/pg/function.h"
+#include "extension/pg/invalidation.h"
+#include "extension/pg/system_row.h"
+
+extern "C" {
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+#include "executor/executor.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+}
+
+namespace cleave::server {
+namespace {
+
+struct Unsent {
+  // Whether an object that workers have may now need another.
+  bool needs = false;
+  // Whether a system catalog was edited, which names no object.
+  bool everything = false;
+  // Extensions.
+  std::set<Oid> members;
+  std::set<Oid> rows;
+
+  bool any() const { return needs || everything || !members.empty() || !rows.empty(); }
+};
+
+Unsent& unsent() {
+  static auto& changes = *new Unsent;
+  return changes;
+}
+
+ProcessUtility_hook_type utility_below = nullptr;
+ExecutorFinish_hook_type finish_below = nullptr;
+bool configuration_tables_are_known = false;
+
+// The extension that declares the table as one with rows of the site's. Every write asks.
+Oid extension_configured_by(Oid table) {
+  static auto& extensions = *new std::unordered_map<Oid, Oid>;
+  if (!configuration_tables_are_known) {
+    const std::vector<SystemRow> rows = SystemRow::matching(ExtensionRelationId, InvalidOid, {});
+    extensions.clear();
+    for (const SystemRow& row : rows) {
+      const auto& form = row.as<FormData_pg_extension>();
+      const std::optional<Datum> tables = row.get(Anum_pg_extension_extconfig);
+      if (!tables || strcmp(NameStr(form.extname), "cleave") == 0) continue;
+      for (const Datum id : Call::elements_of(*tables)) extensions[DatumGetObjectId(id)] = form.oid;
+    }
+    configuration_tables_are_known = true;
+  }
+  const auto found = extensions.find(table);
+  return found != extensions.end() ? found->second : InvalidOid;
+}
+
+void send_unsent() {
+  // The outer statement goes first, because an extension's script runs on the workers too.
+  if (!unsent().any() || is_changing_definitions()) return;
+  const Unsent changes = std::exchange(unsent(), {});
+  if (!extension_installed() || worker_nodes().empty()) return;
+  next_command();
+  if (changes.everything) return refresh_copies();
+  const auto align = [](const std::set<Oid>& extensions, void (*on_node)(NodeId, Oid)) {
+    for (const Oid extension : extensions) {
+      take_turn_on({ExtensionRelationId, extension});
+      for (const Copy copy : copies_of({ExtensionRelationId, extension}))
+        on_node(copy.node, extension);
+    }
+  };
+  if (changes.needs) provide_new_needs();
+  align(changes.members, align_members);
+  align(changes.rows, align_rows);
+  // Plans have left to workers what may no longer be the same there.
+  if (changes.needs || !changes.members.empty()) pg_call(CacheInvalidateRelcacheAll);
+}
+
+void after_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                   ProcessUtilityContext context, ParamListInfo parameters,
+                   QueryEnvironment* environment, DestReceiver* destination,
+                   QueryCompletion* completion) {
+  const Node* tree = planned->utilityStmt;
+  const RangeVar* loaded = IsA(tree, CopyStmt) && castNode(CopyStmt, tree)->is_from
+                               ? castNode(CopyStmt, tree)->relation
+                               : nullptr;
+  utility_below(planned, text, read_only_tree, context, parameters, environment, destination,
+                completion);
+  const Oid table = loaded != nullptr ? RangeVarGetRelid(loaded, NoLock, true) : InvalidOid;
+  pg_entry([&] {
+    if (table != InvalidOid) note_written_table(table);
+    if (context != PROCESS_UTILITY_SUBCOMMAND) send_unsent();
+  });
+}
+
+void after_execution(QueryDesc* query) {
+  finish_below(query);
+  const List* written = query->estate->es_opened_result_relations;
+  if (written == NIL) return;
+  pg_entry([&] {
+    for (int at = 0; at < list_length(written); ++at)
+      note_written_table(
+          static_cast<ResultRelInfo*>(list_nth(written, at))->ri_RelationDesc->rd_id);
+    send_unsent();
+  });
+}
+
+}  // namespace
+
+bool note_site_change(Object object) {
+  if (object.catalog == ExtensionRelationId) {
+    unsent().members.insert(object.id);
+    unsent().rows.insert(object.id);
+  }
+  if (object.catalog != ProcedureRelationId && object.catalog != TSConfigRelationId &&
+      object.catalog != TSDictionaryRelationId) {
+    return false;
+  }
+  // A stored regconfig, or a function's body, can name a configuration that is new.
+  unsent().needs |= object.id < FirstNormalObjectId || object.catalog == TSConfigRelationId;
+  const Oid extension = pg_call(getExtensionOfObject, object.catalog, object.id);
+  if (extension != InvalidOid) unsent().members.insert(extension);
+  return extension != InvalidOid;
+}
+
+void note_written_table(Oid table) {
+  unsent().everything |= table == ProcedureRelationId || table == TSDictionaryRelationId;
+  if (const Oid extension = extension_configured_by(table)) unsent().rows.insert(extension);
+}
+
+void install_site_change_hooks() {
+  utility_below = std::exchange(ProcessUtility_hook, after_utility);
+  finish_below = ExecutorFinish_hook != nullptr ? ExecutorFinish_hook : standard_ExecutorFinish;
+  ExecutorFinish_hook = after_execution;
+  listen_to_relation_changes([](Datum, Oid) { configuration_tables_are_known = false; });
+  pg_call(
+      RegisterXactCallback, +[](XactEvent, void*) { unsent() = {}; }, nullptr);
+  pg_call(
+      RegisterSubXactCallback,
+      +[](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
+        if (event == SUBXACT_EVENT_ABORT_SUB && !is_changing_definitions()) unsent() = {};
+      },
+      nullptr);
+}
+
+}  // namespace cleave::server

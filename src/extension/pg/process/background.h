@@ -1,0 +1,45 @@
+#pragma once
+
+// What cleave's background workers have in common.
+
+#include "core/base/session.h"
+#include "core/pq/waiter.h"
+#include "extension/pg/guard.h"
+
+extern "C" {
+#include "postmaster/bgworker.h"
+}
+
+namespace cleave::server {
+
+// `entry` names an exported function. The argument reaches it through worker_argument().
+BackgroundWorker describe_worker(const char* entry, const std::string& title);
+
+template <class Argument>
+BackgroundWorker describe_worker(const char* entry, const std::string& title, Argument argument) {
+  static_assert(std::is_trivially_copyable_v<Argument> && sizeof argument <= BGW_EXTRALEN);
+  BackgroundWorker worker = describe_worker(entry, title);
+  memcpy(worker.bgw_extra, &argument, sizeof argument);
+  return worker;
+}
+
+template <class Argument>
+Argument worker_argument() {
+  Argument argument;
+  memcpy(&argument, MyBgworkerEntry->bgw_extra, sizeof argument);
+  return argument;
+}
+
+// Null when no worker slot is free. This process's latch is set when the worker starts and ends.
+BackgroundWorkerHandle* start_worker(BackgroundWorker worker);
+
+// Connects as the superuser. Without a database, only shared catalogs can be read.
+void connect_worker(std::optional<DatabaseId> database);
+
+// Commits, or aborts and throws.
+void in_transaction(const std::function<void()>& body);
+
+// Waits on the process's latch too, and handles signals.
+pq::Waiter& latch_waiter();
+
+}  // namespace cleave::server

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "extension/pg/guard.h"
+
+struct SnapshotData;
+
+namespace cleave::server {
+
+// A snapshot from before a cutover would see too few rows in the new shards. These hooks give a
+// statement that only waited for the cutover a new snapshot, and refuse the others with SQLSTATE
+// 40001. Call while the library is preloaded.
+void guard_old_snapshots();
+
+// The same refusal, for a shard that a plan picks only at execution.
+void require_snapshot_after_cutover(Oid shard, SnapshotData* snapshot);
+
+// Call after a cutover: the statement that made it has such a snapshot too.
+void note_own_cutover();
+
+}  // namespace cleave::server

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "extension/pg/guard.h"
+
+struct EState;
+
+namespace cleave::server {
+
+// Whether the query is a client's own statement, and its transaction commits as soon as it ends.
+bool ends_its_transaction(const EState* query);
+
+}  // namespace cleave::server

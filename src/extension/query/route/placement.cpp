@@ -1,0 +1,62 @@
+#include "extension/query/route/placement.h"
+
+#include "extension/catalog/lookup.h"
+#include "extension/catalog/scan.h"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "common/hashfn.h"
+}
+
+namespace cleave::server {
+namespace {
+
+std::shared_ptr<const Placement> read_placement(Oid table) {
+  std::vector<Shard> shards = shards_of(table);
+  const auto is_remote = [](const Shard& shard) {
+    return node_of_stub(shard.relation).has_value();
+  };
+  if (shards.empty() || shards.front().relation == InvalidOid) return nullptr;
+  const std::size_t remote = std::ranges::count_if(shards, is_remote);
+  std::ranges::sort(shards, {}, &Shard::slice);
+  std::vector<Slice> slices(shards.size());
+  std::ranges::transform(shards, slices.begin(), &Shard::slice);
+  return std::make_shared<const Placement>(
+      Placement{std::move(shards), SliceIndex{slices}, remote});
+}
+
+std::shared_ptr<const Placement> placement_of(Oid table) {
+  static std::unordered_map<Oid, std::shared_ptr<const Placement>> known;
+  static std::uint64_t known_version = 0;
+  const std::uint64_t version = catalog_version();
+  if (std::exchange(known_version, version) != version) known.clear();
+  if (const auto found = known.find(table); found != known.end()) return found->second;
+  if (!find_distributed_table(table)) return nullptr;
+  return known[table] = read_placement(table);
+}
+
+}  // namespace
+
+bool Placement::matches(const Placement& other) const {
+  return std::ranges::equal(shards, other.shards, [](const Shard& own, const Shard& others) {
+    return own.slice == others.slice && own.node == others.node;
+  });
+}
+
+std::shared_ptr<const Placement> remote_placement(Oid table) {
+  std::shared_ptr<const Placement> placement = placement_of(table);
+  return placement && placement->remote_shards == placement->shards.size() ? placement : nullptr;
+}
+
+std::shared_ptr<const Placement> local_placement(Oid table) {
+  std::shared_ptr<const Placement> placement = placement_of(table);
+  return placement && placement->remote_shards == 0 ? placement : nullptr;
+}
+
+RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value) {
+  if (!value) return RowHash{0};
+  return RowHash{hash_combine64(
+      0, pg_call(OidFunctionCall2Coll, function, collation, *value, HASH_PARTITION_SEED))};
+}
+
+}  // namespace cleave::server

@@ -1,0 +1,22 @@
+#pragma once
+
+// The server's generic plan for a partitioned table locks every partition each time it runs, so it
+// rather plans anew. Here a KeyedQuery gets a plan for each shard, made when its first key arrives.
+// What the server caches is a stand-in, which gives way to one of them as the executor starts.
+
+#include "extension/pg/guard.h"
+
+extern "C" {
+#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
+}
+
+namespace cleave::server {
+
+// Call while the library is preloaded, after all others that hook the executor's start.
+void install_shard_plans();
+
+// The stand-in, or null if the statement is no KeyedQuery.
+PlannedStmt* plan_by_key(const Query* query, const char* text, int options);
+
+}  // namespace cleave::server

@@ -1,0 +1,141 @@
+#include "extension/query/stub/held_rows.h"
+
+#include <deque>
+
+#include "extension/query/stub/indexes.h"
+#include "extension/query/stub/slot.h"
+#include "extension/queue/enqueue.h"
+
+extern "C" {
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+}
+
+namespace cleave::server {
+namespace {
+
+constexpr std::size_t kBatchBytes = std::size_t{64} << 10U;
+constexpr std::size_t kMostBytes = std::size_t{16} << 20U;
+constexpr std::size_t kMostUnanswered = 64;
+constexpr ItemPointerData kNowhere{{0, 0}, FirstOffsetNumber};
+
+struct Batch {
+  NodeId node;
+  NodeRequest request;
+};
+
+// One running INSERT or COPY.
+struct Holder {
+  CommandId command;
+  int level = GetCurrentTransactionNestLevel();
+  std::map<Oid, Batch> batches{};
+  std::size_t bytes = 0;
+  std::deque<Reply> unanswered{};
+  std::unique_ptr<Enqueuer> queue{};
+
+  // A function of the statement's may be inside a savepoint now, which must not take the rows.
+  void send(Oid stub) {
+    Batch& batch = batches.at(stub);
+    unanswered.push_back(batch.request.send_through(join(batch.node, Access::write, level)));
+    batches.erase(stub);
+  }
+  void send_all() {
+    while (!batches.empty()) send(batches.begin()->first);
+    bytes = 0;
+  }
+  void await(std::size_t may_remain) {
+    for (; unanswered.size() > may_remain; unanswered.pop_front()) unanswered.front().wait();
+  }
+
+  void add(RemoteHeap& heap, Oid stub, TupleTableSlot* row) {
+    auto batch = batches.find(stub);
+    if (batch == batches.end()) {
+      batch =
+          batches.emplace(stub, Batch{heap.node(), heap.begin(remote::Operation::insert)}).first;
+      batch->second.request.header.writes_as = command;
+    }
+    std::string& body = batch->second.request.body;
+    const std::size_t before = body.size();
+    heap.write_row(row, body);
+    bytes += body.size() - before;
+    mark_as_written(row, stub, kNowhere, InvalidTransactionId);
+
+    if (body.size() >= kBatchBytes) send(stub);
+    const bool over = bytes >= kMostBytes;
+    if (over) send_all();
+    await(over ? 0 : kMostUnanswered);
+  }
+};
+
+ExecutorRun_hook_type next_run = nullptr;
+// The innermost is last.
+std::deque<Holder> holders;
+
+void send_held_rows() {
+  for (Holder& holder : holders) holder.send_all();
+}
+
+bool may_reach_stubs(const PlanState* top) {
+  if (!IsA(top, ModifyTableState)) return false;
+  // The only rows that ON CONFLICT inserts plainly are those that its update takes to another
+  // shard.
+  if (castNode(ModifyTable, top->plan)->onConflictAction == ONCONFLICT_UPDATE) return false;
+  const auto* insert = reinterpret_cast<const ModifyTableState*>(top);
+  return insert->rootResultRelInfo->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine();
+}
+
+template <class... Arguments>
+void run(QueryDesc* query, Arguments... arguments) {
+  const ExecutorRun_hook_type next = next_run != nullptr ? next_run : standard_ExecutorRun;
+  const PlannedStmt* plan = query->plannedstmt;
+  if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE ||
+      !may_reach_stubs(query->planstate)) {
+    return next(query, arguments...);
+  }
+  pg_entry([&] {
+    const auto* insert = reinterpret_cast<const ModifyTableState*>(query->planstate);
+    holding_rows(insert->rootResultRelInfo->ri_RelationDesc->rd_id, query->estate->es_output_cid,
+                 [&] { pg_call(next, query, arguments...); });
+  });
+}
+
+}  // namespace
+
+void install_row_holding() {
+  next_run = std::exchange(ExecutorRun_hook, ExecutorRun_hook_type{run});
+  before_each_request(send_held_rows);
+}
+
+void holding_rows(Oid table, CommandId command, const std::function<void()>& insert) {
+  send_held_rows();
+  holders.push_back({command});
+  const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
+                                                       [](Holder*) { holders.pop_back(); });
+  if (may_queue_for(table)) own->queue = std::make_unique<Enqueuer>(table);
+  insert();
+  if (own->queue) own->queue->store();
+  own->send_all();
+  own->await(0);
+}
+
+bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command) {
+  if (holders.empty() || holders.back().command != command ||
+      holders.back().level != GetCurrentTransactionNestLevel())
+    return false;
+  Holder& holder = holders.back();
+  if (holder.queue && may_queue_for_shard(stub)) {
+    redirect_indexes(stub);
+    holder.queue->add(stub, rows);
+    for (TupleTableSlot* row : rows)
+      mark_as_written(row, stub->rd_id, kNowhere, InvalidTransactionId);
+    return true;
+  }
+  // Triggers, those of deferrable keys among them, need the row's place.
+  if (stub->trigdesc != nullptr) return false;
+  RemoteHeap heap(stub);
+  for (TupleTableSlot* row : rows) holder.add(heap, stub->rd_id, row);
+  return true;
+}
+
+}  // namespace cleave::server

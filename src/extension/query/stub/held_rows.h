@@ -1,0 +1,19 @@
+#pragma once
+
+// An INSERT that asks for nothing back sends its rows in batches, and does not wait for each.
+// With cleave.async_insert, it puts them into the queue.
+
+#include "extension/query/stub/remote_heap.h"
+
+namespace cleave::server {
+
+// Call while the library is preloaded.
+void install_row_holding();
+
+// The same for work outside the executor, which inserts under this command id.
+void holding_rows(Oid table, CommandId command, const std::function<void()>& insert);
+
+// False if the row must be inserted at once.
+bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command);
+
+}  // namespace cleave::server

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "extension/pg/process/registry.h"
+
+namespace cleave::server {
+
+// Drives a job that this process has claimed to its end.
+void run_job(JobId job);
+
+// Starts a worker for a job that has none. False when no worker slot is free.
+bool start_job_worker(JobKey key);
+
+}  // namespace cleave::server

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "extension/reshard/record/request.h"
+
+namespace cleave::server {
+
+// Records a queued job.
+JobId insert_job(const Request& request);
+
+// Throws unless the current role submitted the job or owns its table.
+void require_job_rights(JobId job);
+
+}  // namespace cleave::server

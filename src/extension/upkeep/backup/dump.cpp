@@ -1,0 +1,128 @@
+// pg_dump is known by its opening statements, because its application name can be overridden:
+//
+//   SELECT set_config('search_path', '', false); SET synchronize_seqscans TO off;
+//   BEGIN; SET TRANSACTION ISOLATION LEVEL …; and in a parallel worker SET TRANSACTION SNAPSHOT …
+//
+// It hides warnings, so whatever would spoil the dump is an error. That is raised only once rows
+// are read, which a dump of the schema never does.
+
+#include "extension/upkeep/backup/dump.h"
+
+#include "extension/catalog/scan.h"
+#include "extension/cluster/transaction/common_snapshot.h"
+#include "extension/pg/spi.h"
+#include "extension/queue/queued_rows.h"
+#include "extension/upkeep/backup/cluster_snapshot.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "optimizer/planner.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+}
+
+namespace cleave::server {
+namespace {
+
+enum class DumpStage : std::uint8_t { none, set_up, begun, reading };
+
+constexpr const char* kLooseDump = "PGOPTIONS='-c cleave.exact_dump=off'";
+
+bool exact_dump = true;
+ProcessUtility_hook_type after_dump_utility = nullptr;
+planner_hook_type after_dump_planner = nullptr;
+DumpStage dump_stage = DumpStage::none;
+
+template <class Step>
+std::optional<Error> failure_of(const Step& step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const ServerError&) {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
+  const std::string_view name = command->name != nullptr ? command->name : "";
+  if (name == "synchronize_seqscans" && *namespace_search_path == '\0' && exact_dump &&
+      !IsTransactionBlock() && extension_installed()) {
+    let_queue_drain();
+    dump_stage = DumpStage::set_up;
+  } else if (name == "TRANSACTION" && dump_stage == DumpStage::set_up && !had_snapshot) {
+    dump_stage = DumpStage::begun;
+  } else if (name == "TRANSACTION SNAPSHOT" && dump_stage == DumpStage::begun) {
+    dump_stage = DumpStage::reading;
+    const std::string snapshot = strVal(&linitial_node(A_Const, command->args)->val);
+    note_imported_snapshot(snapshot);
+    if (pg_call(RecoveryInProgress) || import_cluster_snapshot(snapshot)) return;
+    read_workers_under(
+        Error(sqlstate::kWrongState, "the dump's snapshot does not cover the workers")
+            .with_detail("It was given with --snapshot, or a worker was away when it was taken.")
+            .with_hint("To read each worker as of another moment, run pg_dump with {}.",
+                       kLooseDump));
+  }
+}
+
+void on_dump_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                     ProcessUtilityContext context, ParamListInfo parameters,
+                     QueryEnvironment* environment, DestReceiver* destination,
+                     QueryCompletion* completion) {
+  Node* tree = planned->utilityStmt;
+  if (dump_stage == DumpStage::reading && (IsA(tree, CopyStmt) || IsA(tree, DeclareCursorStmt))) {
+    const DumpStatement complete = pg_entry([&] { return with_queued_rows({planned, text}); });
+    planned = complete.planned;
+    text = complete.text;
+  }
+  const bool sets = context == PROCESS_UTILITY_TOPLEVEL && IsA(tree, VariableSetStmt);
+  const bool had_snapshot = FirstSnapshotSet;
+  (after_dump_utility != nullptr ? after_dump_utility : standard_ProcessUtility)(
+      planned, text, read_only_tree, context, parameters, environment, destination, completion);
+  if (sets) pg_entry([&] { follow_setting(castNode(VariableSetStmt, tree), had_snapshot); });
+}
+
+// A serializable transaction is kept to one node anyway, and a standby to its own.
+void before_first_query() {
+  dump_stage = DumpStage::reading;
+  if (XactIsoLevel != XACT_REPEATABLE_READ || !XactReadOnly || pg_call(RecoveryInProgress) ||
+      worker_nodes().empty()) {
+    return;
+  }
+  if (const auto failure = failure_of(take_cluster_snapshot)) read_workers_under(*failure);
+}
+
+PlannedStmt* on_dump_planning(Query* query, const char* text, int options,
+                              ParamListInfo parameters) {
+  if (dump_stage == DumpStage::begun) pg_entry(before_first_query);
+  if (dump_stage == DumpStage::reading && text != nullptr)
+    pg_entry([&] { follow_dump_query(text); });
+  return (after_dump_planner != nullptr ? after_dump_planner : standard_planner)(
+      query, text, options, parameters);
+}
+
+void on_dump_transaction(XactEvent event, void* /*unused*/) {
+  if (dump_stage < DumpStage::begun || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)) {
+    return;
+  }
+  dump_stage = DumpStage::none;
+  release_cluster_snapshot();
+  forget_queue_of_dump();
+}
+
+}  // namespace
+
+void watch_for_dumps() {
+  pg_call(DefineCustomBoolVariable, "cleave.exact_dump",
+          "Makes pg_dump include the insert queue, and read all nodes as of one moment.", nullptr,
+          &exact_dump, exact_dump, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  after_dump_utility = std::exchange(ProcessUtility_hook, on_dump_utility);
+  after_dump_planner = std::exchange(planner_hook, on_dump_planning);
+  pg_call(RegisterXactCallback, on_dump_transaction, nullptr);
+}
+
+}  // namespace cleave::server

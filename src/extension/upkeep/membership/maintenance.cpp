@@ -1,0 +1,85 @@
+#include "extension/upkeep/membership/maintenance.h"
+
+#include "extension/capture/hold/release.h"
+#include "extension/capture/publication/copies.h"
+#include "extension/catalog/scan.h"
+#include "extension/cluster/node/nodes.h"
+#include "extension/cluster/transaction/deadlock.h"
+#include "extension/cluster/transaction/resolver.h"
+#include "extension/pg/process/background.h"
+#include "extension/pg/process/registry.h"
+#include "extension/upkeep/membership/eviction.h"
+
+namespace cleave::server {
+namespace {
+
+constexpr Milliseconds kRound{500};
+// While change streams are held.
+constexpr Milliseconds kQuickRound{50};
+
+// Returns whether there is a reason to go on.
+bool follow_node_list(Probes& probes) {
+  // The first worker may be just about to be committed.
+  if (worker_nodes().empty() && extension_installed()) hold_node_list();
+  const std::vector<ClusterNode> nodes = worker_nodes();
+  std::erase_if(probes, [&](const auto& probe) {
+    return std::ranges::count(nodes, probe.first, &ClusterNode::id) == 0;
+  });
+  for (const ClusterNode& node : nodes) probes[node.id].aim_at(node);
+  if (nodes.empty()) forget_job(key_of(kMaintenance));
+  return !nodes.empty();
+}
+
+bool begin_round(Probes& probes) {
+  bool goes_on = false;
+  in_transaction([&] {
+    goes_on = !is_wanted(DatabaseId{MyDatabaseId}) && follow_node_list(probes);
+    for (auto& [id, probe] : probes) {
+      if (goes_on && probe.is_idle()) resolve_prepared_transactions(probe);
+    }
+  });
+  return goes_on;
+}
+
+void tend_holds(Probes& probes, Deadline end) {
+  do {
+    const Deadline quick = std::min(end, after(kQuickRound));
+    while (Clock::now() < quick) attend(probes, quick);
+    bool recent = false;
+    in_transaction([&] { recent = extension_installed() && release_holds(probes); });
+    while (!recent && Clock::now() < end) attend(probes, end);
+  } while (Clock::now() < end);
+}
+
+void maintain() {
+  const auto database = worker_argument<DatabaseId>();
+  if (!claim_job({database, kMaintenance})) return;
+  connect_worker(database);
+  Probes probes;
+  while (begin_round(probes)) {
+    const Deadline end = after(kRound);
+    for (auto& [id, probe] : probes) probe.advance();
+    break_deadlocks(probes);
+    complete_publications(probes);
+    tend_holds(probes, end);
+  }
+}
+
+}  // namespace
+
+void ask_for_maintenance() { ask_of_job(key_of(kMaintenance), {}); }
+
+void start_maintenance(DatabaseId database) {
+  BackgroundWorkerHandle* handle =
+      start_worker(describe_worker("cleave_maintain", "cleave maintenance", database));
+  if (handle != nullptr) return pfree(handle);
+  report(WARNING, "cleave's maintenance waits for a background worker",
+         "Until it runs, interrupted commits stay open and deadlocks across nodes are not found.",
+         "Raise max_worker_processes.");
+}
+
+}  // namespace cleave::server
+
+extern "C" PGDLLEXPORT void cleave_maintain(Datum /*unused*/) {
+  cleave::server::pg_entry(cleave::server::maintain);
+}

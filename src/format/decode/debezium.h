@@ -1,9 +1,0 @@
-#pragma once
-
-#include "format/decode/decoder.h"
-
-namespace cleave::format::decode {
-
-std::unique_ptr<Decoder> debezium_decoder(const Shape& shape, const DecoderOptions& options);
-
-}  // namespace cleave::format::decode

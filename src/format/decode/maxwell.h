@@ -1,9 +1,0 @@
-#pragma once
-
-#include "format/decode/decoder.h"
-
-namespace cleave::format::decode {
-
-std::unique_ptr<Decoder> maxwell_decoder(const Mappings& tables);
-
-}  // namespace cleave::format::decode
