@@ -7,7 +7,7 @@ PG_MODULE_MAGIC;
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks* callbacks) {
-  using namespace cleave::server;
+  using namespace cleave::extension;
   *callbacks = pg_entry([] { return cdc_decoder_over(CLEAVE_BASE_PLUGIN); });
 }
 }

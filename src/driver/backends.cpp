@@ -2,7 +2,7 @@
 
 #include "core/job/session_marks.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 Sql backends_of(JobId job) {
@@ -54,4 +54,4 @@ std::optional<std::string> LockHolders::describe_remaining() const {
                   sql("SELECT pid FROM {} AND virtualtransaction IN ({})", locks_, transactions_));
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -9,7 +9,7 @@
 #include "core/base/session.h"
 #include "core/pq/waiter.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Returns once none is left, so that nothing an earlier attempt started can still commit.
 void end_backends(Session& home, JobId job, pq::Waiter& waiter);
@@ -31,4 +31,4 @@ class LockHolders {
   std::vector<Text> transactions_;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

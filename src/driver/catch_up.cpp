@@ -5,7 +5,7 @@
 #include "core/job/names.h"
 #include "driver/watch.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr Milliseconds kProgressInterval{200};
@@ -119,4 +119,4 @@ Lsn CatchUp::flush_wal(const Lane& lane) {
   return run_->session_on(lane.node).value<Lsn>(sql("SELECT cleave_internal.flush_wal()"));
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -6,7 +6,7 @@
 #include "core/load/shard_loader.h"
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Keeps a job's new shards in step with its sources.
 class CatchUp {
@@ -46,4 +46,4 @@ class CatchUp {
   std::list<Lane> lanes_;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -2,7 +2,7 @@
 
 #include "driver/steps.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr Milliseconds kPollForCommit{10};
@@ -43,4 +43,4 @@ void await_commits(Run& run, pq::Waiter& waiter) {
   }
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

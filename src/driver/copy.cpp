@@ -8,7 +8,7 @@
 #include "driver/steps.h"
 #include "driver/timelines.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 // A chunk holds a lock that TRUNCATE waits for, so it should be over quickly.
@@ -139,4 +139,4 @@ void copy_rows(Run& run) {
   run.reach(job::FaultPoint::rows_copied);
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

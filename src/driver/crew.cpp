@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace cleave::move {
+namespace cleave::driver {
 
 void Crew::start(const Sql& statement, OnResult on_result, OnError on_error) {
   while (collect() >= static_cast<std::size_t>(run_->settings().max_workers)) wait(kNever);
@@ -46,4 +46,4 @@ void Crew::wait(Deadline deadline) {
   run_->wait(sockets, deadline);
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

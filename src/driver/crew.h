@@ -6,7 +6,7 @@
 
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Connections that run independent statements side by side, as many as cleave.max_workers allows.
 class Crew {
@@ -42,4 +42,4 @@ class Crew {
   std::list<Worker> workers_;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -6,7 +6,7 @@
 #include "driver/steps.h"
 #include "driver/verify.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr Milliseconds kPoll{20};
@@ -150,4 +150,4 @@ void follow_and_cut_over(Run& run) {
   Cutover(run, catch_up).run();
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -1,6 +1,6 @@
 #include "driver/disks.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 // A checkpoint that cannot write its own few files stops the server.
@@ -31,4 +31,4 @@ void free_kept_wal(Run& run) {
   }
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

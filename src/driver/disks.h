@@ -2,7 +2,7 @@
 
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Holds a little space on each of the job's nodes, for the time when a disk is full. Throws if one
 // has none. A worker's is free again when the attempt ends, or the server crashes.
@@ -14,4 +14,4 @@ void release_space(Session& home);
 // wrote or kept, which they would otherwise do at their next checkpoints.
 void free_kept_wal(Run& run);
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -9,7 +9,7 @@
 #include "driver/steps.h"
 #include "driver/timelines.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 using job::State;
@@ -157,4 +157,4 @@ class Driver {
 
 void drive(Host& host, JobId job) { Driver(host, job).run(); }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

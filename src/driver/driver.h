@@ -2,9 +2,9 @@
 
 #include "driver/host.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Takes a job from the state in its record to its end, through faults that pass.
 void drive(Host& host, JobId job);
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

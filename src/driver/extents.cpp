@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 // `catalog` lists the relations on every node, and `id` is the column by which all know them.
@@ -56,4 +56,4 @@ std::map<RelationId, job::FileId> files_of_sources(Run& run) {
   return files;
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

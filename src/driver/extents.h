@@ -7,7 +7,7 @@
 #include "core/job/chunks.h"
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 struct Extents {
   struct Place {
@@ -27,4 +27,4 @@ Extents measure_targets(Run& run);
 // A stub's file changes whenever its shard's does.
 std::map<RelationId, job::FileId> files_of_sources(Run& run);
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -9,7 +9,7 @@
 #include "core/job/record.h"
 #include "core/pq/connection.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 struct Settings {
   int max_workers;
@@ -51,4 +51,4 @@ class Host : public pq::Waiter {
   virtual void log(const std::string& message) = 0;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

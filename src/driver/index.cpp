@@ -2,7 +2,7 @@
 #include "driver/snapshots.h"
 #include "driver/steps.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr std::chrono::seconds kLongestRest{10};
@@ -31,4 +31,4 @@ void build_indexes(Run& run) {
   run.reach(job::FaultPoint::indexes_built);
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

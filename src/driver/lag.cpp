@@ -1,6 +1,6 @@
 #include "driver/lag.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 // Longer than a full batch usually takes, during which the position stands still.
@@ -24,4 +24,4 @@ std::optional<Duration> Lag::if_growing(Lsn loaded, Deadline now) {
   return growing_ && lag > kHarmless ? std::optional{lag} : std::nullopt;
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/lsn.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // How long ago the changes that a job is applying were made on one node. Bytes would not tell
 // whether it gains ground, because what it applies adds to the WAL that it has to read.
@@ -33,4 +33,4 @@ class Lag {
   bool growing_ = false;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

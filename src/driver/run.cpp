@@ -7,7 +7,7 @@
 #include "driver/backends.h"
 #include "driver/watch.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr Milliseconds kHeartbeat{200};
@@ -111,4 +111,4 @@ void Run::publish_progress() {
   status_.progress = progress_;
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

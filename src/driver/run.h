@@ -11,7 +11,7 @@
 #include "driver/setbacks.h"
 #include "driver/tuning.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Thrown out of any wait once a user has cancelled, paused or resumed the job.
 class Interrupted final : public std::exception {};
@@ -109,4 +109,4 @@ class Run final : public pq::Waiter {
   bool undisturbed_ = false;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -1,6 +1,6 @@
 #include "driver/steps.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 // A node that is down must not keep the others from being cleaned up. Returns the first fault.
@@ -43,4 +43,4 @@ void discard_scratch(Run& run) {
   if (with_slots || with_shards) std::rethrow_exception(with_slots ? with_slots : with_shards);
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -4,7 +4,7 @@
 
 #include "core/job/errors.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr int kMostFreshStarts = 12;
@@ -33,4 +33,4 @@ Duration Setbacks::back_off() const {
                   kLongestBackOff);
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

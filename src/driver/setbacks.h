@@ -5,7 +5,7 @@
 #include "core/base/clock.h"
 #include "core/base/transient.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Tells the faults that pass from those that last.
 class Setbacks {
@@ -25,4 +25,4 @@ class Setbacks {
   int lost_slots_ = 0;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -2,7 +2,7 @@
 
 #include "driver/watch.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 // Waits for the transactions that are writing now to end. Returns the slot's first position, and
@@ -100,4 +100,4 @@ void release_kept_snapshots(Run& run) {
   }
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

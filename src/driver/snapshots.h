@@ -7,7 +7,7 @@
 
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // A snapshot on each node with sources, for as long as this object lives.
 class Snapshots {
@@ -36,4 +36,4 @@ void keep_snapshots(Run& run);
 // Lets VACUUM have the rows that only they see.
 void release_kept_snapshots(Run& run);
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -4,7 +4,7 @@
 
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Makes empty new shards and a slot on each node with sources, and copies what their snapshots see.
 // Goes on after the chunks that an earlier attempt finished.
@@ -19,4 +19,4 @@ void drop_slots(Run& run);
 // Returns once no transaction of the job's is left prepared on a worker.
 void await_commits(Run& run, pq::Waiter& waiter);
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

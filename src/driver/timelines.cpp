@@ -1,6 +1,6 @@
 #include "driver/timelines.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 Sql timelines_of(Run& run) {
@@ -30,4 +30,4 @@ void require_same_timelines(Run& run) {
   throw Error(sqlstate::kStartOver, "a node has failed over or was upgraded during the job");
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

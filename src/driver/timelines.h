@@ -6,7 +6,7 @@
 
 #include "driver/run.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // Call before the copy makes anything.
 void record_timelines(Run& run);
@@ -15,4 +15,4 @@ void record_timelines(Run& run);
 // run's session on that node lasts.
 void require_same_timelines(Run& run);
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

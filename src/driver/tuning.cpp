@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace cleave::move {
+namespace cleave::driver {
 
 Tuning::Tuning(Host& host, JobId job)
     : host_(&host), record_(host.home(), job), configured_(host.settings({})) {}
@@ -26,4 +26,4 @@ Settings Tuning::now() {
   return host_->settings(pinned);
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -2,7 +2,7 @@
 
 #include "driver/host.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 
 // A running job's settings. For each, the latest word counts: that of the session which submitted
 // or resumed the job, or a change of the server's configuration.
@@ -19,4 +19,4 @@ class Tuning {
   std::optional<job::PinnedSettings> pinned_;
 };
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -6,7 +6,7 @@
 #include "driver/extents.h"
 #include "driver/snapshots.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr std::uint64_t kChunkBytes = std::uint64_t{32} << 20U;
@@ -169,4 +169,4 @@ void require_clean_verdict(Run& run, CatchUp& catch_up) {
       .with_hint("The table is unharmed. cleave.verify({}) lists the keys.", run.job().value());
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

@@ -2,7 +2,7 @@
 
 #include "core/job/errors.h"
 
-namespace cleave::move {
+namespace cleave::driver {
 namespace {
 
 constexpr std::uint64_t kMegabyte = std::uint64_t{1} << 20U;
@@ -70,4 +70,4 @@ void require_slot(Run& run, NodeId node) {
   }
 }
 
-}  // namespace cleave::move
+}  // namespace cleave::driver

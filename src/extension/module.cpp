@@ -35,7 +35,7 @@ extern "C" {
 PG_MODULE_MAGIC;
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void load() {
@@ -77,8 +77,8 @@ void load() {
 }
 
 }  // namespace
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
-  cleave::server::pg_entry(cleave::server::load);
+  cleave::extension::pg_entry(cleave::extension::load);
 }

@@ -16,7 +16,7 @@ extern "C" {
 PG_MODULE_MAGIC;
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 int destructors_run = 0;
@@ -134,4 +134,4 @@ CLEAVE_FUNCTION(probe_destructors_run) { return Int32GetDatum(destructors_run); 
 
 CLEAVE_FUNCTION(probe_origin) { return Int32GetDatum(replorigin_session_origin); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 CLEAVE_FUNCTION(cleave_catalog_changed) {
   if (!CALLED_AS_TRIGGER(call.info())) {
@@ -16,4 +16,4 @@ CLEAVE_FUNCTION(cleave_catalog_changed) {
   return PointerGetDatum(nullptr);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

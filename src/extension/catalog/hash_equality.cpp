@@ -6,7 +6,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The type cache looks inside domains, arrays, ranges and composite types.
 CLEAVE_FUNCTION(cleave_hash_equality) {
@@ -17,4 +17,4 @@ CLEAVE_FUNCTION(cleave_hash_equality) {
                                   type->hash_opintype, HTEqualStrategyNumber));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

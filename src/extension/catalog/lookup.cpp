@@ -6,7 +6,7 @@ extern "C" {
 #include "utils/xid8.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Remembers a function of a relation until the catalog changes.
@@ -145,4 +145,4 @@ std::optional<NodeId> node_of_stub(Oid relation) {
   return node;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "access/transam.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct DistributedTable {
   Oid table;
@@ -55,4 +55,4 @@ std::optional<NodeId> node_of_target(Oid relation);
 // Empty for any relation but a stub, be it a shard or a job's target.
 std::optional<NodeId> node_of_stub(Oid relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Oid find_relation(const RangeVar* name) {
   if (name == nullptr) return InvalidOid;
@@ -75,4 +75,4 @@ Oid index_on_shard(Oid index, Oid shard) {
   return pg_call(index_get_partition, OpenRelation(shard, AccessShareLock).get(), index);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

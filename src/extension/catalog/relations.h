@@ -9,7 +9,7 @@ extern "C" {
 #include "storage/lockdefs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // InvalidOid if there is no such relation. Takes no lock.
 Oid find_relation(const RangeVar* name);
@@ -33,4 +33,4 @@ Oid clustered_index_of(Oid table);
 // The shard's part of an index of its table; InvalidOid while it has none.
 Oid index_on_shard(Oid index, Oid shard);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -26,7 +26,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::array kTableNames{"distributed_table", "shard",         "horizon", "job_table",
@@ -228,4 +228,4 @@ void delete_from_catalog(CatalogTable table, OidColumnIs filter) {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

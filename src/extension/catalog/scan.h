@@ -7,7 +7,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 enum class CatalogTable : std::uint8_t {
   distributed_table,
@@ -70,4 +70,4 @@ void append_to_catalog(CatalogTable table, std::vector<Datum> row);
 // Deletes the matching rows. Safe where SQL is not, such as in the middle of a DROP.
 void delete_from_catalog(CatalogTable table, OidColumnIs filter);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The provider is this and the key. The label holds the fields, as a text[] constant.
@@ -110,4 +110,4 @@ void delete_note(const std::string& key) {
   next_command();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct ServerNote {
   std::string key;
@@ -24,4 +24,4 @@ void add_note_at_once(const ServerNote& note);
 // Does nothing if there is none.
 void delete_note(const std::string& key);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "replication/origin.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 bool is_cleaves_own_work() { return replorigin_session_origin == DoNotReplicateId; }
 
@@ -16,4 +16,4 @@ bool is_from_coordinator() {
          pg_call(superuser_arg, GetSessionUserId());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

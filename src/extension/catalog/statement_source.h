@@ -4,11 +4,11 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 bool is_cleaves_own_work();
 
 // On a worker: whether the session is one of the coordinator's.
 bool is_from_coordinator();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

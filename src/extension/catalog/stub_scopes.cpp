@@ -3,7 +3,7 @@
 #include "extension/query/stub/held_rows.h"
 #include "extension/query/stub/scan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 int empty_scopes = 0;
@@ -24,4 +24,4 @@ StubsAreLeftOut::StubsAreLeftOut() { ++left_out_scopes; }
 StubsAreLeftOut::~StubsAreLeftOut() { --left_out_scopes; }
 bool StubsAreLeftOut::now() { return left_out_scopes > 0; }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void install_stub_hooks();
@@ -33,4 +33,4 @@ class StubsAreLeftOut {
   static bool now();
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

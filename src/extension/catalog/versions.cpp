@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 char* own_version = nullptr;
@@ -64,4 +64,4 @@ void require_coordinators_version() {
           "UPDATE there.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

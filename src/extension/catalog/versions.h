@@ -5,7 +5,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // cleave.version, and the setting by which a coordinator's connection tells its own.
 void define_version_settings();
@@ -23,4 +23,4 @@ bool has_coordinator();
 // Throws unless this session's coordinator, if it has one, runs the same version.
 void require_coordinators_version();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::string argument_name(Oid function, int position) {
@@ -56,4 +56,4 @@ Datum text_datum(std::string_view text) {
       pg_call(cstring_to_text_with_len, text.data(), static_cast<int>(text.size())));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,17 +6,17 @@
 //
 //   CLEAVE_FUNCTION(cleave_cancel) { cancel(JobId{call.int8(0)}); return kVoid; }
 #define CLEAVE_FUNCTION(name)                                         \
-  static Datum name##_body(const ::cleave::server::Call& call);       \
+  static Datum name##_body(const ::cleave::extension::Call& call);       \
   extern "C" {                                                        \
   PG_FUNCTION_INFO_V1(name);                                          \
   PGDLLEXPORT Datum name(PG_FUNCTION_ARGS) {                          \
-    return ::cleave::server::pg_entry(                                \
-        [&] { return name##_body(::cleave::server::Call{fcinfo}); }); \
+    return ::cleave::extension::pg_entry(                                \
+        [&] { return name##_body(::cleave::extension::Call{fcinfo}); }); \
   }                                                                   \
   }                                                                   \
-  static Datum name##_body([[maybe_unused]] const ::cleave::server::Call& call)
+  static Datum name##_body([[maybe_unused]] const ::cleave::extension::Call& call)
 
-namespace cleave::server {
+namespace cleave::extension {
 
 inline constexpr Datum kVoid = 0;
 
@@ -53,4 +53,4 @@ class Call {
 
 Datum text_datum(std::string_view text);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

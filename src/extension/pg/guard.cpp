@@ -2,7 +2,7 @@
 
 #include <new>
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
@@ -129,4 +129,4 @@ void report(int level, const std::string& message, const std::string& detail,
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@
 #include "core/base/error.h"
 #include "extension/pg/headers.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // An ereport on its way through C++ frames. The server is then in the middle of an error: let it
 // reach pg_entry, or abort the transaction or subtransaction before using the server again.
@@ -77,4 +77,4 @@ inline void check_for_interrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) pg_call(ProcessInterrupts);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool inlining_stopped = false;
@@ -57,4 +57,4 @@ void without_inlining(const std::function<void()>& work) {
 
 bool has_stopped_inlining() { return inlining_stopped; }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A change forgets what has been inlined so far. Built-in functions are always inlined.
 void allow_inlining(bool allowed);
@@ -15,4 +15,4 @@ bool has_stopped_inlining();
 // For work that is done as other roles in a user's session.
 void without_inlining(const std::function<void()>& work);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Never freed, because invalidations still arrive while the process exits.
@@ -24,4 +24,4 @@ void listen_to_relation_changes(RelationListener listener) {
   listeners->push_back(listener);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The relation is InvalidOid when all have changed. A listener must not throw.
 using RelationListener = void (*)(Datum unused, Oid relation);
@@ -13,4 +13,4 @@ using RelationListener = void (*)(Datum unused, Oid relation);
 // more. So all listeners of a library share one.
 void listen_to_relation_changes(RelationListener listener);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

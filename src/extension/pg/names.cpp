@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 FormData_pg_class describe(Oid relation) {
   HeapTuple row = pg_call(SearchSysCache1, RELOID, ObjectIdGetDatum(relation));
@@ -38,4 +38,4 @@ Oid relation_owner(Oid relation) { return describe(relation).relowner; }
 
 std::string role_name(Oid role) { return pg_call(GetUserNameFromId, role, false); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "catalog/pg_class.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 bool relation_exists(Oid relation);
 
@@ -21,4 +21,4 @@ Text regclass_text(Oid relation);
 Oid relation_owner(Oid relation);
 std::string role_name(Oid role);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@ extern "C" {
 #include "utils/tuplestore.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Datum return_rows(const Call& call, const Rows& rows) {
   pg_call(InitMaterializedSRF, call.info(), MAT_SRF_USE_EXPECTED_DESC);
@@ -24,4 +24,4 @@ Datum return_rows(const Call& call, const Rows& rows) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,9 +3,9 @@
 #include "core/base/session.h"
 #include "extension/pg/function.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The result of a function that returns a table. Fields are in their types' text form.
 Datum return_rows(const Call& call, const Rows& rows);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 OpenRelation::OpenRelation(Oid id, LOCKMODE lock) : relation_(pg_call(relation_open, id, lock)) {}
 
@@ -71,4 +71,4 @@ std::vector<Oid> oids_of(const List* list) {
   return oids;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

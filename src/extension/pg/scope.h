@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/rel.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // An open table or index. Its lock is kept until the transaction ends.
 class OpenRelation {
@@ -130,4 +130,4 @@ std::vector<Node*> nodes_of(const List* list) {
 }
 std::vector<Oid> oids_of(const List* list);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

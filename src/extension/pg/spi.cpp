@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Rows spi_rows() {
   Rows rows;
@@ -80,4 +80,4 @@ void run_ddl(const Sql& statement, const std::function<void(Node*)>& adjust) {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

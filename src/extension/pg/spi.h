@@ -3,7 +3,7 @@
 #include "core/base/session.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Runs one statement at a time in the current transaction, as the superuser and with only system
 // names visible. Each sees all that is committed, whatever the transaction's isolation level.
@@ -17,4 +17,4 @@ Rows spi_rows();
 // `adjust` may edit the parse tree first.
 void run_ddl(const Sql& statement, const std::function<void(Node*)>& adjust = {});
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A utility statement on its way to the server.
 struct Statement {
@@ -66,4 +66,4 @@ void run_set_schema(Statement& statement);
 void run_truncate(Statement& statement);
 void run_vacuum(Statement& statement);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 SystemRow found(Oid catalog, HeapTuple copy, Oid object) {
@@ -111,4 +111,4 @@ void drop_object(ObjectAddress object) {
   next_command();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

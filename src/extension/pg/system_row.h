@@ -13,7 +13,7 @@ extern "C" {
 #include "catalog/pg_index.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A copy of a catalog row, in the current memory context.
 class SystemRow {
@@ -62,4 +62,4 @@ inline ObjectAddress address_of(Oid catalog, Oid object) { return {catalog, obje
 // Drops the object and its parts. Throws if something else depends on it.
 void drop_object(ObjectAddress object);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

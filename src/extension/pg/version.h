@@ -54,7 +54,7 @@ extern "C" {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // ---- Changed in minor releases ----
 
@@ -242,7 +242,7 @@ inline bool is_invalidated(const ReplicationSlot* slot) {
 
 // Below MaxBackends, and no other running backend's.
 inline int number_of(const PGPROC* process) { return GetNumberFromPGProc(process); }
-inline bool is_background_worker() { return AmBackgroundWorkerProcess(); }
+inline bool is_background_process() { return AmBackgroundWorkerProcess(); }
 inline bool client_has_sent_more() { return pq_buffer_remaining_data() > 0; }
 // The set outlives the transaction.
 inline WaitEventSet* create_event_set(int size) { return CreateWaitEventSet(nullptr, size); }
@@ -280,7 +280,7 @@ inline void tell_own_rows_by(TupleTableSlotOps& slot, bool (*is_own)(TupleTableS
 #else
 
 inline int number_of(const PGPROC* process) { return process->pgprocno; }
-inline bool is_background_worker() { return IsBackgroundWorker; }
+inline bool is_background_process() { return IsBackgroundWorker; }
 inline bool client_has_sent_more() { return pq_buffer_has_data(); }
 inline WaitEventSet* create_event_set(int size) {
   return CreateWaitEventSet(TopMemoryContext, size);
@@ -435,7 +435,7 @@ inline bool only_sets_not_null(const AlterTableCmd* action) {
 
 #endif
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 #pragma GCC diagnostic pop
 // NOLINTEND(misc-unused-parameters)

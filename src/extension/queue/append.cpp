@@ -26,7 +26,7 @@ extern "C" {
 #include "utils/timestamp.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Oid own_relation(const char* name) {
@@ -155,4 +155,4 @@ void append_batch(NodeId node, const QueuedBatch& batch) {
   pg_call(CommandCounterIncrement);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

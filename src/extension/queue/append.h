@@ -2,7 +2,7 @@
 
 #include "extension/queue/batch.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Stores a batch and adds it to the totals. SQL would cost more than a one-row INSERT itself does.
 void append_batch(NodeId node, const QueuedBatch& batch);
@@ -10,4 +10,4 @@ void append_batch(NodeId node, const QueuedBatch& batch);
 // The value of cleave_internal.batch.columns.
 Datum stored_columns_of(const BatchHeader& header);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

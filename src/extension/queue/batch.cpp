@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/rel.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::uint32_t QueuedBatch::checksum() const {
   pg_crc32c sum = 0;
@@ -45,4 +45,4 @@ BatchHeader header_for(Oid table, Relation shard) {
   return header;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/relcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 using BatchId = Id<struct BatchTag, std::int64_t>;
 
@@ -62,4 +62,4 @@ QueuedColumn describe_column(AttrNumber number, const FormData_pg_attribute& col
 // For rows that the current role inserts into the table, and that are routed to the shard.
 BatchHeader header_for(Oid table, Relation shard);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

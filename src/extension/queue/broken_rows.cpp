@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/tuplestore.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Error out_of_step() {
@@ -222,4 +222,4 @@ void BrokenRows::put_back(const Held& held) {
   if (batch.header != before.header || batch.body != before.body) rewrite_batch(held.lane, batch);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

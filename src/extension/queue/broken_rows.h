@@ -5,7 +5,7 @@
 
 struct Tuplestorestate;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Takes the rows of broken batches through a DDL statement, which cannot deliver them first.
 // Meanwhile they are held in the form in which a table stores them, so a change of an enum or a
@@ -37,4 +37,4 @@ class BrokenRows {
   Tuplestorestate* rows_ = nullptr;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool checks_changed = false;
@@ -80,4 +80,4 @@ bool has_changeable_checks(Relation relation) {
   return known[relation->rd_id] = has;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

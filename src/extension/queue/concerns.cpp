@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The objects that a statement names, each as a query for its catalog and its id.
@@ -259,4 +259,4 @@ std::set<Oid> tables_concerned_by(const Node* statement) {
   return {tables.begin(), tables.end()};
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@ extern "C" {
 #include "nodes/nodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether some statements of this kind concern a table. Reads no catalog.
 bool may_concern_queue(const Node* statement);
@@ -16,4 +16,4 @@ bool may_concern_queue(const Node* statement);
 // what the caller has no right to change.
 std::set<Oid> tables_concerned_by(const Node* statement);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "extension/queue/deliver.h"
 #include "extension/queue/store.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kSmallRound = std::size_t{1} << 20U;
@@ -60,4 +60,4 @@ Courier::Outcome Courier::deliver_round(const Enclosure& enclose) {
   return caught_up ? Outcome::caught_up : Outcome::more_left;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/queue/batch.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Delivers one lane, round by round. When the table refuses a round, the next has half as many
 // batches, until the one at fault stands alone and is set aside.
@@ -29,4 +29,4 @@ class Courier {
 // The message with its detail.
 Text describe_failure(const Error& error);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -24,7 +24,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ProcessUtility_hook_type after_queue_utility = nullptr;
@@ -193,4 +193,4 @@ void deliver_before_ddl() {
 
 bool is_inside_delivering_ddl() { return delivering_statements > 0; }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

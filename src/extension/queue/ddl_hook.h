@@ -3,7 +3,7 @@
 // A queued row must end as one that was inserted directly. So DDL closes the gates of the tables
 // that it concerns and delivers their batches, in its own transaction, before it runs.
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded, after the hooks that carry DDL to workers.
 void deliver_before_ddl();
@@ -11,4 +11,4 @@ void deliver_before_ddl();
 // Whether such a statement is running. What its event triggers insert must not be queued.
 bool is_inside_delivering_ddl();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

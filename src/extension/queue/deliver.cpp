@@ -22,7 +22,7 @@ extern "C" {
 #include "utils/tuplestore.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Runs a statement that knows the batches' rows as the table "queued".
@@ -174,4 +174,4 @@ Rows rows_as_json(const QueuedBatch& batch) {
                     sql("SELECT pg_catalog.to_jsonb(queued.*) FROM queued"));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

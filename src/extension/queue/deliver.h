@@ -4,7 +4,7 @@
 
 #include "extension/queue/batch.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Inserts the rows of batches with one header into the table as it is now, as their role.
 void deliver(std::span<const QueuedBatch> batches);
@@ -20,4 +20,4 @@ std::vector<Oid> types_of(const BatchHeader& header);
 // Each row as a JSON object. The checksum is not checked.
 Rows rows_as_json(const QueuedBatch& batch);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

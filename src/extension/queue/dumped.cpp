@@ -21,7 +21,7 @@ extern "C" {
 #include "utils/partcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Picks the rows that belong in one relation out of batches.
@@ -180,4 +180,4 @@ bool would_disable_restore_of_batches(const Node* statement) {
          find_own_relation(command->relation) == table_of_dumped_batches();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

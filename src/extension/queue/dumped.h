@@ -10,7 +10,7 @@ extern "C" {
 #include "nodes/nodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // InvalidOid while the extension has no such table.
 Oid table_of_dumped_batches();
@@ -28,4 +28,4 @@ Error rows_left_out(Oid relation);
 // As pg_restore --disable-triggers does to each table that it loads.
 bool would_disable_restore_of_batches(const Node* statement);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/plancache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kMostBytesHeld = std::size_t{1} << 20U;
@@ -128,4 +128,4 @@ void Enqueuer::store() {
   bytes_ = 0;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "executor/tuptable.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void install_insert_queue();
@@ -44,4 +44,4 @@ class Enqueuer {
   Arena row_arena_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 #include "extension/queue/sender.h"
 #include "extension/queue/store.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kPoll{10};
@@ -75,4 +75,4 @@ void wait_while_senders_advance(const Sql& batches) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "core/base/sql.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A condition on cleave_internal.batch that no later batch meets.
 Sql batches_so_far();
@@ -14,4 +14,4 @@ void wait_for_senders(const Sql& batches);
 // The same, but it just returns once none has been delivered for a few seconds.
 void wait_while_senders_advance(const Sql& batches);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

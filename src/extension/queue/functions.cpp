@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/rls.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kPoll{10};
@@ -167,4 +167,4 @@ CLEAVE_FUNCTION(cleave_hold_restored_batches) {
 
 CLEAVE_FUNCTION(cleave_insert_statistics) { return return_rows(call, {insert_statistics()}); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

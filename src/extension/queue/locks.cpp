@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Two statements that change a table may both close its gate, so they wait for each other only
@@ -116,4 +116,4 @@ bool awaits_end_of_restore(Lane lane) {
   return false;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/queue/batch.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Each tree of partitions has a gate. A transaction that queues rows holds it open until it ends,
 // and DDL closes it. Nobody waits at a closed gate to insert: those rows go the direct way.
@@ -29,4 +29,4 @@ void hold_restored_batches();
 void release_restored_batches();
 bool awaits_end_of_restore(Lane lane);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kPoll{20};
@@ -103,4 +103,4 @@ Row insert_statistics() {
               std::to_string(counters->delayed_microseconds / 1000)});
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "core/base/session.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void define_back_pressure();
@@ -15,4 +15,4 @@ void wait_for_room(Oid table, std::int64_t own_bytes);
 // The row of cleave.stat_inserts.
 Row insert_statistics();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

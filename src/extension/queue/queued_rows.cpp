@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct QueueOfDump {
@@ -144,4 +144,4 @@ bool dump_may_hold_batches() { return queue_of_dump && !IsolationIsSerializable(
 
 void forget_queue_of_dump() { queue_of_dump.reset(); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "nodes/plannodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Before the dump's transaction. Waits as long as the senders get on with what is queued now.
 void let_queue_drain();
@@ -34,4 +34,4 @@ bool dump_may_hold_batches();
 // Call when the transaction ends.
 void forget_queue_of_dump();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

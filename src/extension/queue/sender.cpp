@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // After a short round, so that the next has more to combine.
@@ -208,8 +208,8 @@ class Sender {
 };
 
 void send_queue() {
-  const auto key = worker_argument<JobKey>();
-  connect_worker(key.database);
+  const auto key = process_argument<JobKey>();
+  connect_process(key.database);
   if (!claim_job(key)) return;
   const Post post = Post::of(key);
   // One before this process may have been ended in the middle of a turn.
@@ -252,15 +252,15 @@ void hurry_sender(NodeId node) {
 
 void start_sender(JobKey key) {
   BackgroundWorkerHandle* handle =
-      start_worker(describe_worker("cleave_send_queue", "cleave sender", key));
+      start_process(describe_process("cleave_send_queue", "cleave sender", key));
   if (handle != nullptr) return pfree(handle);
   note_starved(key);
   report(WARNING, "cleave's insert queue waits for a background worker", {},
          "Raise max_worker_processes.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void cleave_send_queue(Datum /*unused*/) {
-  cleave::server::pg_entry(cleave::server::send_queue);
+  cleave::extension::pg_entry(cleave::extension::send_queue);
 }

@@ -9,7 +9,7 @@
 
 #include "extension/pg/process/registry.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 constexpr bool is_sender(JobKey key) { return key.job < kMaintenance; }
 
@@ -20,4 +20,4 @@ void hurry_sender(NodeId node);
 // For the launcher.
 void start_sender(JobKey key);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr int kMostBytesTaken = 4 << 20;
@@ -292,4 +292,4 @@ void recount_queue() {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/queue/batch.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Deletes and returns the oldest that are not broken, up to a few megabytes.
 std::vector<QueuedBatch> take_batches(Lane lane, int most);
@@ -44,4 +44,4 @@ std::vector<NodeId> nodes_with_batches();
 // Mends totals that differ from the batches, and logs that.
 void recount_queue();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

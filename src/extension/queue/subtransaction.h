@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/resowner.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Keeps what the body has done, or undoes it and throws.
 inline void in_subtransaction(const std::function<void()>& body) {
@@ -29,4 +29,4 @@ inline void in_subtransaction(const std::function<void()>& body) {
   put_back();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

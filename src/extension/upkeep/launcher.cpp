@@ -20,7 +20,7 @@ extern "C" {
 #include "commands/dbcommands.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::chrono::seconds kRetryInterval{1};
@@ -41,7 +41,7 @@ std::set<DatabaseId> list_databases(bool closed = false) {
 
 // A process cannot change its database, so each one is searched by a worker of its own.
 BackgroundWorkerHandle* start_scout(DatabaseId database) {
-  return start_worker(describe_worker("cleave_find_jobs", "cleave job search", database));
+  return start_process(describe_process("cleave_find_jobs", "cleave job search", database));
 }
 
 // The request stays until a scout takes it.
@@ -84,7 +84,7 @@ bool must_wait(DatabaseId database) {
 }
 
 void launch() {
-  connect_worker(std::nullopt);
+  connect_process(std::nullopt);
   become_launcher();
   in_transaction(resume_errands);
   for (const DatabaseId database : list_databases()) search_for_jobs(database);
@@ -104,7 +104,7 @@ void launch() {
         start_search(key);
       } else if (is_sender(key)) {
         start_sender(key);
-      } else if (!start_job_worker(key)) {
+      } else if (!start_job_process(key)) {
         note_starved(key);
         report(WARNING, fmt::format("cleave job {} waits for a background worker", key.job.value()),
                {}, "Raise max_worker_processes.");
@@ -126,7 +126,7 @@ bool waits_for_update() {
 }
 
 void find_jobs() {
-  connect_worker(worker_argument<DatabaseId>());
+  connect_process(process_argument<DatabaseId>());
   forget_job(key_of(kSearch));
   in_transaction([] {
     claim_roles_on_workers();
@@ -149,17 +149,17 @@ void find_jobs() {
 }  // namespace
 
 void register_launcher() {
-  BackgroundWorker launcher = describe_worker("cleave_launch", "cleave launcher");
+  BackgroundWorker launcher = describe_process("cleave_launch", "cleave launcher");
   launcher.bgw_restart_time = static_cast<int>(kRetryInterval.count());
   pg_call(RegisterBackgroundWorker, &launcher);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void cleave_launch(Datum /*unused*/) {
-  cleave::server::pg_entry(cleave::server::launch);
+  cleave::extension::pg_entry(cleave::extension::launch);
 }
 
 extern "C" PGDLLEXPORT void cleave_find_jobs(Datum /*unused*/) {
-  cleave::server::pg_entry(cleave::server::find_jobs);
+  cleave::extension::pg_entry(cleave::extension::find_jobs);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Registers the process that gives every unfinished job a worker: when the server starts, and
 // whenever a job's worker dies. It does the same for each coordinator's maintenance.
 // Call while the library is preloaded.
 void register_launcher();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ProcessUtility_hook_type utility_after_search = nullptr;
@@ -101,4 +101,4 @@ void install_search_hook() {
   pg_call(RegisterXactCallback, search_at_commit, nullptr);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

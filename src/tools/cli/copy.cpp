@@ -1,9 +1,9 @@
-#include "tools/copy/copy.h"
+#include "tools/copier/copy.h"
 
 #include <charconv>
 
 #include "tools/cli/commands.h"
-#include "tools/copy/task.h"
+#include "tools/copier/task.h"
 #include "tools/program/stop.h"
 
 namespace cleave::cli {

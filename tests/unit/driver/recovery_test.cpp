@@ -13,13 +13,13 @@
 namespace cleave::test {
 namespace {
 
-using Response = move::Setbacks::Response;
+using Response = driver::Setbacks::Response;
 using std::chrono::seconds;
 
 constexpr Deadline kDawn{};
 
 TEST(Setbacks, AreRetriedUntilThereHasBeenNoProgressForLong) {
-  move::Setbacks setbacks;
+  driver::Setbacks setbacks;
   const auto lose_connection = [&](int at) {
     return setbacks.respond_to(sqlstate::kConnectionFailure, seconds{60}, kDawn + seconds{at});
   };
@@ -33,7 +33,7 @@ TEST(Setbacks, AreRetriedUntilThereHasBeenNoProgressForLong) {
 }
 
 TEST(Setbacks, ThatLastOrKeepUndoingTheWorkEndTheJob) {
-  move::Setbacks setbacks;
+  driver::Setbacks setbacks;
   EXPECT_EQ(setbacks.respond_to(sqlstate::kDiskFull, seconds{60}), Response::give_up);
   for (const Response expected : {Response::start_over, Response::start_over, Response::give_up}) {
     setbacks.forget();
@@ -43,7 +43,7 @@ TEST(Setbacks, ThatLastOrKeepUndoingTheWorkEndTheJob) {
 
 TEST(Lag, GrowsOnlyWhenChangesAreAppliedMoreSlowlyThanTheyWereMade) {
   for (const std::uint64_t applied_per_second : {50, 150}) {
-    move::Lag lag;
+    driver::Lag lag;
     std::optional<Duration> growing;
     for (std::uint64_t second = 0; second < 70; ++second) {
       lag.note_end_of_wal(Lsn{100 * second}, kDawn + seconds{second});

@@ -1,6 +1,6 @@
 #include "extension/capture/decode/base_plugin.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 OutputPluginCallbacks load_base_plugin(const std::string& name) {
   // Only an absolute path is never looked up in dynamic_library_path, where cleave's comes first.
@@ -12,4 +12,4 @@ OutputPluginCallbacks load_base_plugin(const std::string& name) {
   return callbacks;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

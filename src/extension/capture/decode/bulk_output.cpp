@@ -6,7 +6,7 @@ extern "C" {
 #include "replication/walsender.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr int kBulkBytes = 64 << 10;
@@ -32,4 +32,4 @@ void send_in_bulk(LogicalDecodingContext* context) {
     send_now = std::exchange(context->write, collect);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/varlena.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Callbacks = OutputPluginCallbacks;
@@ -234,4 +234,4 @@ OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin) {
   return callbacks;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

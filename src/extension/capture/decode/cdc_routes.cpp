@@ -10,7 +10,7 @@ extern "C" {
 #include "catalog/pg_publication.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Routes are cheap to find again, so a change to any relation ends them all. That covers
@@ -91,4 +91,4 @@ const CdcRoute& cdc_route_of(Relation relation) {
   return routes.emplace(id, find_route(relation)).first->second;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

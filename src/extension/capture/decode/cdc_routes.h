@@ -6,7 +6,7 @@ extern "C" {
 #include "utils/relcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // What the CDC decoder does with the changes of one relation.
 struct CdcRoute {
@@ -31,4 +31,4 @@ const CdcRoute& cdc_route_of(Relation relation);
 // Whether any of those publications does.
 bool publishes_truncations();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/guc_tables.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kSetting = "dynamic_library_path";
@@ -67,4 +67,4 @@ void put_decoders_on_library_path() {
   pg_call(SetConfigOption, kSetting, current.c_str(), PGC_POSTMASTER, setting.gen.source);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool ends_in_shard_id(std::string_view name) {
@@ -58,4 +58,4 @@ std::optional<Oid> table_of_apparent_shard(Relation relation) {
   return pg_call(is_hash_partitioned, table) ? std::optional{table} : std::nullopt;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

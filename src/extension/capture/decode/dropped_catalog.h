@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/relcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether the catalog that the historic snapshot shows has been dropped since.
 bool catalog_dropped_since();
@@ -19,4 +19,4 @@ bool catalog_dropped_since();
 // shard's id. This is all that is left to go by once the catalog is gone.
 std::optional<Oid> table_of_apparent_shard(Relation relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

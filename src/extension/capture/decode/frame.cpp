@@ -10,7 +10,7 @@ extern "C" {
 #include "access/transam.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Whatever changes no row there is a job's work, or a copy of the coordinator's DDL.
@@ -46,4 +46,4 @@ void Frame::close(LogicalDecodingContext* context, const OutputPluginCallbacks& 
   base.commit_cb(context, transaction, position);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

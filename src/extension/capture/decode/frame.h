@@ -7,7 +7,7 @@
 
 #include "extension/capture/decode/base_plugin.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The begin and commit around a transaction that is sent whole.
 class Frame {
@@ -34,4 +34,4 @@ class Frame {
   std::unordered_set<TransactionId> own_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/wait_event.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kPoll{20};
@@ -111,4 +111,4 @@ void HoldGate::wait(LogicalDecodingContext* context) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

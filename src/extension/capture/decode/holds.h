@@ -7,7 +7,7 @@
 #include "core/base/lsn.h"
 #include "extension/capture/decode/base_plugin.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct Hold {
   Lsn from;
@@ -36,4 +36,4 @@ class HoldGate {
   std::uint64_t seen_version_ = 0;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

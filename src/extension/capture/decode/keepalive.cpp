@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/timestamp.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kPeriod{100};
@@ -72,4 +72,4 @@ void keep_alive_while_waiting(LogicalDecodingContext* context) {
   pg_call(OutputPluginUpdateProgress, context, /*skipped_xact=*/false);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@ extern "C" {
 #include "replication/logical.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Tells the client, about every 100 ms, that the decoder is alive and how far it has come. Between
 // those times it only reads the clock. It may throw, so call it inside pg_entry.
@@ -23,4 +23,4 @@ void keep_alive_while_waiting(LogicalDecodingContext* context);
 // False while a SQL function decodes.
 bool streams_to_client();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

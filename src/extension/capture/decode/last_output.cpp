@@ -9,7 +9,7 @@ extern "C" {
 #include "storage/shmem.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct LastOutput {
@@ -72,4 +72,4 @@ Lsn delivered_up_to(ProcessId sender, Lsn confirmed) {
   return confirmed;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@
 #include "core/base/lsn.h"
 #include "extension/capture/decode/base_plugin.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call as the decoder starts.
 void track_output(LogicalDecodingContext* context);
@@ -15,4 +15,4 @@ void track_output(LogicalDecodingContext* context);
 // How far the WAL sender's client has all that there is for it.
 Lsn delivered_up_to(ProcessId sender, Lsn confirmed);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

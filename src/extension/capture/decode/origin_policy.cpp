@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kSetting = "cleave.cdc_drop_origins";
@@ -52,4 +52,4 @@ bool OriginPolicy::drops_replicated(const ReorderBufferTXN* transaction) {
   return drops_;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

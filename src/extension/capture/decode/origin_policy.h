@@ -6,7 +6,7 @@ extern "C" {
 #include "replication/reorderbuffer.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Defines cleave.cdc_drop_origins. The decoders are libraries of their own, and read it by name.
 void define_origin_setting();
@@ -28,4 +28,4 @@ class OriginPolicy {
   bool logged_ = false;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // More than one only for a TRUNCATE of several tables.
@@ -110,4 +110,4 @@ void ShownAsPlain::on_invalidation(Datum /*argument*/, int /*cache*/, std::uint3
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

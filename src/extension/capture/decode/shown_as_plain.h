@@ -5,7 +5,7 @@
 struct catctup;
 struct RelationData;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Makes a partitioned table pass for a plain one in this process's catalog cache, for a scope.
 //
@@ -36,4 +36,4 @@ class ShownAsPlain {
   bool invalidated_ = false;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

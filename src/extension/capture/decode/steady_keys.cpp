@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/rel.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 const SteadyKeys* current_keys = nullptr;
@@ -37,4 +37,4 @@ void SteadyKeys::restore(Datum /*argument*/, Oid /*relation*/) {
   current_keys->relation_->rd_replidindex = current_keys->identity_;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

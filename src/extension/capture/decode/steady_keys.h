@@ -4,7 +4,7 @@
 
 struct RelationData;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Keeps the primary key and the replica identity in an open relation's cache entry, for a scope.
 //
@@ -27,4 +27,4 @@ class SteadyKeys {
   Oid identity_ = InvalidOid;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

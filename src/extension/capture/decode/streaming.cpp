@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void forbid_streaming_in_a_cluster(LogicalDecodingContext* context) {
   if (!context->streaming) return;
@@ -24,4 +24,4 @@ void forbid_streaming_in_a_cluster(LogicalDecodingContext* context) {
   pg_call(InvalidateSystemCaches);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,9 +6,9 @@
 
 #include "extension/capture/decode/base_plugin.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call when the base plugin has started. The server then sends each transaction at its end.
 void forbid_streaming_in_a_cluster(LogicalDecodingContext* context);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

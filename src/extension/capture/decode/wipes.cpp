@@ -6,7 +6,7 @@ extern "C" {
 #include "replication/slot.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Until the commit, a subtransaction may still be rolled back. One that was is not in the list.
@@ -50,4 +50,4 @@ bool Wipes::find(Oid shard, const ReorderBufferTXN* transaction,
   return false;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

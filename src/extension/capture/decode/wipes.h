@@ -9,7 +9,7 @@ extern "C" {
 #include "access/heapam_xlog.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The truncations that the decoder has read, of transactions that it may have yet to send.
 class Wipes {
@@ -41,4 +41,4 @@ class Wipes {
   std::unordered_multimap<Oid, Wipe> wipes_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

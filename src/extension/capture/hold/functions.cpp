@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/pg_lsn.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::string slot_name(const Call& call) { return NameStr(*DatumGetName(call.datum(0))); }
@@ -71,4 +71,4 @@ CLEAVE_FUNCTION(cleave_readable_up_to) {
                          .value());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -1,20 +1,22 @@
 #include "extension/capture/hold/order.h"
 
 #include "extension/cluster/request/command.h"
+#include "extension/catalog/lookup.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/spi.h"
-#include "extension/reshard/plan/passages.h"
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/partition.h"
+#include "catalog/pg_publication.h"
 #include "catalog/pg_subscription.h"
-#include "pgstat.h"
+#include "utils/lsyscache.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Reader {
@@ -139,30 +141,33 @@ void on_transaction(XactEvent event, void* /*unused*/) {
   });
 }
 
-// As when a migration creates a table and distributes it.
-bool has_no_past(const PlannedTable& table) {
-  const OpenRelation relation(table.table, NoLock);
-  return table.is_plain() && relation->rd_createSubid != InvalidSubTransactionId &&
-         pgstat_track_counts &&
-         (relation->pgstat_info == nullptr || relation->pgstat_info->trans == nullptr);
-}
-
 }  // namespace
 
-void order_streams_across(JobId job, const Plan& plan) {
-  for (const PlannedTable& table : plan) {
-    const std::set<Passage> passages = passages_of(table);
-    if (passages.empty() || has_no_past(table)) continue;
-    const bool published = is_published(table.table);
-    // The transaction may have changed the rows here before it moved them.
-    for (const Passage passage : passages)
-      pending.add(passage, {published, passage.from == kCoordinator});
-    pending.job = job;
+std::set<Oid> publications_of(Oid table) {
+  std::vector<Oid> tree{table};
+  if (describe(table).relispartition) {
+    std::ranges::copy(oids_of(pg_call(get_partition_ancestors, table)), std::back_inserter(tree));
   }
+  std::set<Oid> found;
+  const auto add = [&](const List* publications) {
+    std::ranges::copy(oids_of(publications), std::inserter(found, found.end()));
+  };
+  add(pg_call(GetAllTablesPublications));
+  for (const Oid member : tree) {
+    add(pg_call(GetRelationPublications, member));
+    add(pg_call(GetSchemaPublications, pg_call(get_rel_namespace, member)));
+  }
+  return found;
+}
+
+void order_streams_along(Passage passage, Oid table, JobId job) {
+  // The transaction may have changed the rows here before it moved them.
+  pending.add(passage, {!publications_of(table).empty(), passage.from == kCoordinator});
+  pending.job = job;
 }
 
 void order_streams_around_truncate(Oid table, NodeId worker) {
-  const bool published = is_published(table);
+  const bool published = !publications_of(table).empty();
   pending.add({worker, kCoordinator}, {published, /*for_commit=*/false});
   pending.add({kCoordinator, worker}, {published, /*for_commit=*/true});
 }
@@ -170,4 +175,4 @@ void order_streams_around_truncate(Oid table, NodeId worker) {
 // The server runs the callback that was registered last first, so this comes before any PREPARE.
 void watch_truncations() { pg_call(RegisterXactCallback, on_transaction, nullptr); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "access/xact.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using HoldId = std::int64_t;
@@ -168,4 +168,4 @@ void forget_holds_of(NodeId node) {
       node, node));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

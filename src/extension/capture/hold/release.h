@@ -2,7 +2,7 @@
 
 #include "extension/cluster/node/probe.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Starts to release the holds whose awaited slots have come far enough, and logs those that last.
 // Returns whether there is a recent one, which is worth another look soon. Needs a transaction.
@@ -17,4 +17,4 @@ void require_not_awaited(const ClusterNode& node);
 // For a node that leaves the cluster. The maintenance releases the workers that wait for it.
 void forget_holds_of(NodeId node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "replication/slot.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kApplication = "cleave slots";
@@ -121,4 +121,4 @@ void take_spread_slots(const ClusterNode& node) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

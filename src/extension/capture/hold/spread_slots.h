@@ -5,7 +5,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void spread_slot(const std::string& name);
 void drop_slot_everywhere(const std::string& name);
@@ -14,4 +14,4 @@ void drop_slot_everywhere(const std::string& name);
 void give_spread_slots(const ClusterNode& node);
 void take_spread_slots(const ClusterNode& node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "access/xlogutils.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Lsn end_of_wal() {
   XLogRecPtr end = pg_call(GetXLogInsertRecPtr);
@@ -38,4 +38,4 @@ Lsn end_of_commit(TransactionId transaction, Lsn from) {
               transaction, from.text());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "core/base/lsn.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The end of the last WAL record, which a WAL sender can reach once it is flushed.
 Lsn end_of_wal();
@@ -12,4 +12,4 @@ Lsn end_of_wal();
 // A slot must keep that WAL.
 Lsn end_of_commit(TransactionId transaction, Lsn from);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

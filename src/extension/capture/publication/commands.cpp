@@ -32,7 +32,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kViaRoot = "publish_via_partition_root";
@@ -225,4 +225,4 @@ void install_publication_commands() {
   ProcessUtility_hook = process_utility;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct State {
@@ -158,4 +158,4 @@ void withdraw_publications(NodeId node) {
   send(node, {});
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

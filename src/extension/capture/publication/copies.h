@@ -6,7 +6,7 @@
 #include "core/base/ids.h"
 #include "extension/cluster/node/probe.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Throws if a worker that is behind cannot be reached.
 void send_publications(const std::set<NodeId>& nodes);
@@ -22,4 +22,4 @@ void republish(NodeId node);
 // For a node that leaves.
 void withdraw_publications(NodeId node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

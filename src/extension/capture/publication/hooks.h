@@ -2,7 +2,7 @@
 
 // The hooks by which publications treat a distributed table as the plain table that it was.
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // pg_get_publication_tables() lists the table in place of its shards.
 void install_publication_listing();
@@ -17,4 +17,4 @@ inline void install_publication_hooks() {
   install_replica_identity_check();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/relcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr SqlState kInvalidColumnReference{"42P10"};
@@ -101,4 +101,4 @@ void install_replica_identity_check() {
   ExecutorStart_hook = start;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr int kWhole = 0;
@@ -88,4 +88,4 @@ void narrow_initial_copy(Statement& statement, void (*run)(Statement&)) {
   run(statement);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

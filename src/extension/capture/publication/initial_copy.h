@@ -5,7 +5,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void define_initial_copy_setting();
@@ -13,4 +13,4 @@ void define_initial_copy_setting();
 // Has `run` do a COPY TO statement, narrowed to this node's rows where that is due.
 void narrow_initial_copy(Statement& statement, void (*run)(Statement&));
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

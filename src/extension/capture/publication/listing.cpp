@@ -25,7 +25,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool is_below_one_of(const std::set<Oid>& tables, Oid table) {
@@ -207,4 +207,4 @@ CLEAVE_FUNCTION(cleave_tables_of_publications) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

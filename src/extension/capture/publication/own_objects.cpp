@@ -10,7 +10,7 @@ extern "C" {
 #include "commands/extension.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool is_member(Oid relation) {
@@ -43,4 +43,4 @@ std::vector<Oid> job_targets_of(std::string_view publication) {
   return targets;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

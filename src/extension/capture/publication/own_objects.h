@@ -4,7 +4,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For a relation that is no shard: whether it is in cleave's catalog, is still being filled by a
 // job, or has been replaced by one and is about to be dropped.
@@ -14,4 +14,4 @@ bool is_own_relation(Oid relation);
 // names, and a subscriber applies a change only to a table that the publication lists.
 std::vector<Oid> job_targets_of(std::string_view publication);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 planner_hook_type next_planner = nullptr;
@@ -98,4 +98,4 @@ void install_publication_listing() {
   planner_hook = plan;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

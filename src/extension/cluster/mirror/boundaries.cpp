@@ -4,7 +4,7 @@
 #include "extension/cluster/request/command.h"
 #include "extension/pg/spi.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void require_adoptable(NodeId node, Object object) {
   const auto owner = catalog_session().values<std::string>(
@@ -57,4 +57,4 @@ std::string schemas_to_lend(Object object, const std::string& of_caller) {
       object.catalog, object.id, object.catalog, object.id, Text{of_caller}, GetOuterUserId()));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

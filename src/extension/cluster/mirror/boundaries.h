@@ -4,7 +4,7 @@
 
 #include "extension/cluster/mirror/object.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For an object whose name the node uses already. Throws unless the original's owner could have
 // changed the node's itself.
@@ -14,4 +14,4 @@ void require_adoptable(NodeId node, Object object);
 // name. With `of_caller`, also those in that text which the session's role may use. An array.
 std::string schemas_to_lend(Object object, const std::string& of_caller = {});
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

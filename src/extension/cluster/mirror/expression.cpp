@@ -24,7 +24,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // These four may raise a server error.
@@ -173,4 +173,4 @@ std::optional<Sql> exact_body(Node* body) {
   return sql("BEGIN ATOMIC {}; END", Sql::join(statements, "; "));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/cluster/mirror/object.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Text that means the same on a worker under any search_path. Columns are those of the table,
 // which is InvalidOid for a domain's check.
@@ -20,4 +20,4 @@ bool needs_coordinator(Node* check);
 // The body of a function in standard SQL, if the server's own text of it would lose an operator.
 std::optional<Sql> exact_body(Node* body);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

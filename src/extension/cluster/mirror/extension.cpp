@@ -11,7 +11,7 @@ extern "C" {
 #include "catalog/pg_extension.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::vector<Text> as_texts(const std::vector<std::string>& values) {
@@ -72,4 +72,4 @@ void align_rows(NodeId node, Oid extension) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -19,7 +19,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The table or composite type whose rows are of this type, if it is one.
@@ -136,4 +136,4 @@ void provide(NodeId node, const std::vector<Object>& objects) {
   for (const Replica& replica : added) replica.update();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

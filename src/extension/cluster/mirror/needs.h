@@ -6,7 +6,7 @@ extern "C" {
 #include "storage/lockdefs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // All that the object uses, directly or not, and what `also` lists and uses, in an order in which
 // they can be created. Throws if workers cannot be given one of them.
@@ -18,4 +18,4 @@ void provide(NodeId node, const std::vector<Object>& objects);
 // Shared by those who ask what is needed, so that no stock object changes unnoticed meanwhile.
 void lock_stock_objects(LOCKMODE mode);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 namespace {
 
@@ -139,4 +139,4 @@ void take_turn_on(Object object) {
           object.catalog, object.id, kCopies, ExclusiveLock);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

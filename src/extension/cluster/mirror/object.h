@@ -10,7 +10,7 @@ extern "C" {
 #include "catalog/pg_constraint.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct Object {
   // The system catalog that lists it.
@@ -62,4 +62,4 @@ void forget_copies(Object object);
 // Until the transaction ends, nobody else copies the object or changes it unseen by its copies.
 void take_turn_on(Object object);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -22,7 +22,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Oid kOidEquals = 607;
@@ -197,4 +197,4 @@ std::vector<Object> objects_with_ids_in(const Const* constant) {
   return {{found->second, DatumGetObjectId(constant->constvalue)}};
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "nodes/primnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // An expression whose text has the same value on a worker. A constant that meets stored values
 // becomes the coordinator's number. One that a function gets keeps its name, and a stored text
@@ -20,4 +20,4 @@ Node* with_ids_for_workers(Node* expression);
 // The objects whose names are the text of the constant.
 std::vector<Object> objects_with_ids_in(const Const* constant);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

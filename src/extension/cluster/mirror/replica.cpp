@@ -12,7 +12,7 @@ extern "C" {
 #include "catalog/pg_proc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // An owner need not be allowed to create what it owns, or to name what that uses. It is lent
@@ -187,4 +187,4 @@ void Replica::update(Scope scope) const {
   complete(scope);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/cluster/mirror/object.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The caller's search_path, on which the functions of a table's checks and indexes may rely.
 std::string path_for_table_functions();
@@ -46,4 +46,4 @@ class Replica {
   ObjectName name_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

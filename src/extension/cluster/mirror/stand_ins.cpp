@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 bool lock_publication_copies(LOCKMODE mode, bool wait) {
   LOCKTAG tag;
@@ -28,4 +28,4 @@ void drop_stand_in(NodeId node, Oid table) {
   NodeSession(node).execute(sql("SELECT cleave_internal.drop_stand_in({})", regclass_text(table)));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

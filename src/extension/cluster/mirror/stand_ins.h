@@ -10,7 +10,7 @@ extern "C" {
 #include "storage/lockdefs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Exclusive for whoever changes the copies. False if that would take a wait that is not wanted.
 bool lock_publication_copies(LOCKMODE mode, bool wait);
@@ -22,4 +22,4 @@ void hold_publications_still();
 // Before the node gets a table or a row type of that name.
 void drop_stand_in(NodeId node, Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void refuse_if_row_type_is_copied(Oid table) {
@@ -55,4 +55,4 @@ void require_mirrorable(Oid table) {
   needs_of({RelationRelationId, table});
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@
 #include "core/base/ids.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Creates the shell, or without a column the empty copy, and all that it depends on, within the
 // current transaction. Does nothing if the node has it. Throws if it has another table of the name.
@@ -17,4 +17,4 @@ void mirror_table(NodeId node, Oid table, const std::optional<std::string>& dist
 // Throws, with the reason and the way out, if workers could not hold the table's rows.
 void require_mirrorable(Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

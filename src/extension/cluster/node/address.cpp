@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 char* node_conninfo = nullptr;
@@ -69,4 +69,4 @@ pq::Address address_of(const ClusterNode& server, const std::string& database,
   return address;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

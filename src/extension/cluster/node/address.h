@@ -5,7 +5,7 @@
 #include "extension/cluster/node/identity.h"
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void define_address_settings();
@@ -14,4 +14,4 @@ void define_address_settings();
 pq::Address address_of(const ClusterNode& server, const std::string& database,
                        const std::optional<Identity>& expected);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::string prefix_of(DatabaseId database) { return fmt::format("node {} ", database.value()); }
@@ -146,4 +146,4 @@ Sql directory_query() {
                 FROM note JOIN pg_database ON oid = field[1]::oid WHERE field[3] <> '0')");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct ListedNode {
   // Here, on the coordinator.
@@ -39,4 +39,4 @@ void take_over(NodeId worker);
 // What another server lists: the name of a database, its cluster, and a node's id, host and port.
 Sql directory_query();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 char* wanted_identity = nullptr;
@@ -93,4 +93,4 @@ std::optional<Identity> identity_expected_of(NodeId node) {
   return Identity{own_identity().value_or(Identity{}).cluster, node};
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

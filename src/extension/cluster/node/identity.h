@@ -6,7 +6,7 @@
 #include "core/base/ids.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct Identity {
   std::string cluster;
@@ -36,4 +36,4 @@ class Joining {
 // What to ask of a worker of the current database.
 std::optional<Identity> identity_expected_of(NodeId node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 #include "core/pq/cancel.h"
 #include "extension/cluster/node/remote_error.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // An abort cannot be interrupted, so it waits no longer than this for a worker that is frozen.
@@ -145,4 +145,4 @@ void Link::lose() {
       .with_detail("{}", cause);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

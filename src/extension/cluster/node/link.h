@@ -7,7 +7,7 @@
 
 struct pg_result;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 class Link;
 
@@ -69,4 +69,4 @@ class Link {
   std::deque<std::shared_ptr<Reply::State>> waiting_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

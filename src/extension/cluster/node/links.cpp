@@ -4,7 +4,7 @@ extern "C" {
 #include "access/parallel.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Replies point at links, so a link keeps its place for the life of the process.
@@ -32,4 +32,4 @@ Link& fresh_link(NodeId id) {
   return *link;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/cluster/node/link.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // How long a worker may take to end a transaction or a savepoint before its link is closed.
 inline constexpr std::chrono::seconds kCleanUpTimeout{10};
@@ -13,4 +13,4 @@ inline constexpr std::chrono::seconds kCleanUpTimeout{10};
 // transaction uses already.
 Link& fresh_link(NodeId id);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/wait_event.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // One for each backend. The time at which a wait began is also its name.
@@ -79,7 +79,7 @@ void NodeWait::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
     slot.pid = MyProcPid;
   }
   if (deadline == kNever && sockets.size() == 1 && !sockets[0].for_writing &&
-      !is_background_worker()) {
+      !is_background_process()) {
     answer_.wait(sockets[0].socket);
   } else {
     latch_waiter().wait(sockets, deadline);
@@ -109,4 +109,4 @@ void break_wait(ProcessId backend, Deadline since) {
   SetLatch(&process->procLatch);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@
 
 struct WaitEventSet;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void reserve_node_waits();
@@ -44,4 +44,4 @@ std::map<ProcessId, Deadline> node_waits();
 // Does nothing if that wait has ended.
 void break_wait(ProcessId backend, Deadline since);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 const std::vector<ClusterNode>& workers() {
@@ -100,4 +100,4 @@ void hold_node_list() {
   catalog_session().execute(sql("LOCK cleave_internal.node IN ROW SHARE MODE"));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 #include "extension/catalog/lookup.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct ClusterNode {
   NodeId id;
@@ -40,4 +40,4 @@ void require_coordinator(const char* action);
 // ends.
 void hold_node_list();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

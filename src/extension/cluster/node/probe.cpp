@@ -4,7 +4,7 @@
 
 #include "extension/pg/process/background.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kReconnectInterval{500};
@@ -75,4 +75,4 @@ void attend(Probes& probes, Deadline deadline) {
   for (auto& [id, probe] : probes) probe.advance();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The maintenance's connection to a worker. It never waits, so that a worker that is down or slow
 // holds up no other, and it reconnects by itself.
@@ -56,4 +56,4 @@ using Probes = std::map<NodeId, Probe>;
 // Waits until a probe has something to do, at most until the deadline, and advances them all.
 void attend(Probes& probes, Deadline deadline);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -1,6 +1,6 @@
 #include "extension/cluster/node/protocol.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 void Header::write(std::string& out) const {
   put(out, kVersion);
@@ -49,4 +49,4 @@ ItemPointerData get_place(ByteReader& in) {
   return place;
 }
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

@@ -10,7 +10,7 @@ extern "C" {
 #include "storage/itemptr.h"
 }
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 inline constexpr std::uint8_t kVersion = 2;
 
@@ -83,4 +83,4 @@ Value get(ByteReader& in) {
 }
 ItemPointerData get_place(ByteReader& in);
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

@@ -2,7 +2,7 @@
 
 #include <libpq-fe.h>
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::uint64_t undefined_objects = 0;
@@ -42,4 +42,4 @@ void raise_remote_error(const ClusterNode& node, const pg_result* result) {
   pg_unreachable();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

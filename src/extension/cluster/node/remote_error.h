@@ -4,7 +4,7 @@
 
 struct pg_result;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Throws a worker's error as this server's own: with its SQLSTATE, texts and object names.
 [[noreturn]] void raise_remote_error(const ClusterNode& node, const pg_result* result);
@@ -12,4 +12,4 @@ namespace cleave::server {
 // How often a worker has lacked an object, such as a role, that this session took it to have.
 std::uint64_t undefined_objects_on_workers();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/cluster/node/protocol.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 // Precedes a row's values in an answer.
 struct RowStamp {
@@ -21,4 +21,4 @@ struct RowStamp {
   }
 };
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

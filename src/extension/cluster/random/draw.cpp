@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/partcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A node by weight, then one of its shards. While no worker with a shard has any weight, those on
@@ -218,4 +218,4 @@ void install_random_draws() {
   next_utility = std::exchange(ProcessUtility_hook, on_utility);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

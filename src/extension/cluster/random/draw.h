@@ -4,7 +4,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded, after the other hooks that run COPY.
 void install_random_draws();
@@ -21,4 +21,4 @@ class RepeatDraw {
   Oid outer_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Sql random_key_text(Oid table) {
   return sql("cleave_internal.drawn_key({}::pg_catalog.regclass, cleave_internal.no_key())",
@@ -62,4 +62,4 @@ bool has_random_key(Oid table) {
 
 CLEAVE_FUNCTION(cleave_no_key) { return call.return_null(); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@
 #include "core/base/sql.h"
 #include "extension/pg/scope.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The expression, for the table of that name on any node.
 Sql random_key_text(Oid table);
@@ -17,4 +17,4 @@ void store_random_key(Relation table);
 // Goes by the partition key, because a restore may load rows before it loads cleave's catalog.
 bool has_random_key(Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -21,7 +21,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kRowBatchBytes = std::size_t{1} << 20U;
@@ -264,4 +264,4 @@ void refill_copies(Oid table) {
   fill_copies(table, all_workers());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

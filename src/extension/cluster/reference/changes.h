@@ -6,7 +6,7 @@
 #include "core/base/ids.h"
 #include "extension/pg/scope.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded, after extend_transactions_to_nodes().
 void watch_reference_changes();
@@ -26,4 +26,4 @@ void fill_copies(Oid table, const std::vector<NodeId>& nodes);
 // Empties all copies first.
 void refill_copies(Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

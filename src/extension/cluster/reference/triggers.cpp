@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Oid reference_trigger_function() {
@@ -119,4 +119,4 @@ CLEAVE_FUNCTION(cleave_reference_changed) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

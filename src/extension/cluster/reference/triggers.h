@@ -5,7 +5,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Gives the table its catalog row and its triggers, or takes them away.
 void mark_as_reference(Oid table);
@@ -18,4 +18,4 @@ void add_reference_triggers(Oid table);
 // ALTER TABLE … DISABLE TRIGGER ALL reaches internal triggers too.
 void keep_reference_triggers_enabled(Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

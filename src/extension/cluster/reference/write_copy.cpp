@@ -22,7 +22,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 class CopyWriter {
@@ -197,4 +197,4 @@ CLEAVE_FUNCTION(cleave_write_copy) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/acl.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Rows NodeSession::query(const Sql& statement) { return rows_of(start(statement)); }
 
@@ -45,4 +45,4 @@ Rows NodeSession::rows_of(const Reply& reply) {
   return rows;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

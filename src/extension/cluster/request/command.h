@@ -6,7 +6,7 @@
 #include "core/base/session.h"
 #include "extension/cluster/transaction/transaction.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 class NodeSession final : public Session {
  public:
@@ -29,4 +29,4 @@ class NodeSession final : public Session {
   std::string search_path_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

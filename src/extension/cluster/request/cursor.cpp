@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Built-in types have the same OID on every node. The others go by name.
@@ -66,4 +66,4 @@ void RemoteCursor::open_batch() {
     ahead_ = fetch();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

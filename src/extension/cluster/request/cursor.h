@@ -3,7 +3,7 @@
 #include "extension/cluster/request/request.h"
 #include "extension/pg/tuple/codec.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // One SELECT, INSERT, UPDATE or DELETE that names shards and reference tables as a worker has
 // them. It is parsed there as the superuser, with only system names visible, and runs as the
@@ -59,4 +59,4 @@ class RemoteCursor {
   std::uint64_t processed_ = 0;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -19,7 +19,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // One round of changes can uncover more, and other sessions make the same ones meanwhile.
@@ -139,4 +139,4 @@ void introduce(Oid role, Link& link) {
   last = epoch;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

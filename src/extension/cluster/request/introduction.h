@@ -2,10 +2,10 @@
 
 #include "extension/cluster/node/link.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Sees to it that the link's worker has the role, with the rights that it has here and no more.
 // That takes a round trip the first time in a session, and again once any role has changed.
 void introduce(Oid role, Link& link);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

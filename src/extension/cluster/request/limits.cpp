@@ -8,7 +8,7 @@
 #include "extension/cluster/sameness/conventions.h"
 #include "extension/pg/version.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 namespace {
 
 // All are numbers. Some versions lack some.
@@ -133,4 +133,4 @@ Sql statement_for_limits() {
       rows, statement_for_conventions());
 }
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

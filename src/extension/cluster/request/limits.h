@@ -7,7 +7,7 @@
 
 #include "core/base/sql.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 // For a request: those that lack their built-in defaults, and then the conventions.
 std::string current_limits();
@@ -17,4 +17,4 @@ void follow_limits(std::string_view limits);
 // The same for a new connection that sends no requests.
 Sql statement_for_limits();
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

@@ -13,7 +13,7 @@ extern "C" {
 #include "replication/origin.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 int latest_scopes = 0;
@@ -120,4 +120,4 @@ void release_handle(NodeId node, remote::Handle handle, std::uint64_t transactio
 
 void before_each_request(void (*flush)()) { flush_held_rows = flush; }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 struct EState;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // What a reader sees on workers: on each, one snapshot, taken when it first reads there. Of its
 // own transaction it sees the commands that the coordinator's snapshot does.
@@ -71,4 +71,4 @@ void release_handle(NodeId node, remote::Handle handle, std::uint64_t transactio
 // Runs before any request is sent, so that rows which were held back go first.
 void before_each_request(void (*flush)());
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@ extern "C" {
 #include "utils/acl.h"
 }
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 namespace {
 
 // Of the predefined roles, the one that decides what errors show. The others give rights over the
@@ -136,4 +136,4 @@ void require_no_more_rights(const std::string& caller, const RolesByName& here,
       .with_hint("Give it the same rights on both servers, or drop or rename it on the node.");
 }
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

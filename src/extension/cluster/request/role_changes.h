@@ -5,7 +5,7 @@
 #include "extension/cluster/node/nodes.h"
 #include "extension/cluster/request/role_facts.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 // `here` has the caller and its groups. A role that can log in on the worker is its
 // administrator's, and changes only in its membership of the coordinator's ordinary groups.
@@ -15,4 +15,4 @@ std::vector<Sql> role_changes(const RolesByName& here, const RolesByName& there)
 void require_no_more_rights(const std::string& caller, const RolesByName& here,
                             const RolesByName& there, const ClusterNode& node);
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 namespace {
 
 constexpr std::array kRoleFlags{
@@ -103,4 +103,4 @@ RolesByName get_roles(ByteReader& in) {
   return roles;
 }
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

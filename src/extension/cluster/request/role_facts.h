@@ -4,7 +4,7 @@
 
 #include "extension/cluster/node/protocol.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 struct RoleFacts {
   bool predefined = false;
@@ -30,4 +30,4 @@ RolesByName roles_with_groups(const std::vector<std::string>& names);
 void put(std::string& out, const RolesByName& roles);
 RolesByName get_roles(ByteReader& in);
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

@@ -7,7 +7,7 @@ extern "C" {
 #include "access/xlog.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // NULL while the node cannot be reached, so that the views stay readable.
 CLEAVE_FUNCTION(cleave_remote_size) {
@@ -32,4 +32,4 @@ CLEAVE_FUNCTION(cleave_remote_size) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@
 #include "extension/cluster/sameness/named_settings.h"
 #include "extension/pg/version.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 namespace {
 
 constexpr std::uint8_t kFirstConvention = 128;
@@ -132,4 +132,4 @@ Sql statement_for_conventions() {
   return sql("DO {}", Text{sql("BEGIN {} END", Sql::join(blocks, " ")).text()});
 }
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

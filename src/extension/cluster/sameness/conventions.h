@@ -9,7 +9,7 @@
 #include "core/base/bytes.h"
 #include "core/base/sql.h"
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 
 // For a request. Each is written after a byte above 127.
 void put_conventions(std::string& out);
@@ -22,4 +22,4 @@ Sql statement_for_conventions();
 // Does nothing if that takes any rights, because anyone can name a setting in a function.
 void set_as_anyone(const std::string& name, const std::string& value);
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server::remote {
+namespace cleave::extension::remote {
 namespace {
 
 bool named_settings_are_known = false;
@@ -79,4 +79,4 @@ const std::set<std::string>& named_settings() {
 
 void forget_named_settings() { named_settings_are_known = false; }
 
-}  // namespace cleave::server::remote
+}  // namespace cleave::extension::remote

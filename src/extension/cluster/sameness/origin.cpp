@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Each stock configuration maps this many kinds of token, to one dictionary each.
@@ -133,4 +133,4 @@ bool holds_object_ids(Oid type) {
          base == REGROLEOID || base == REGCOLLATIONOID;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

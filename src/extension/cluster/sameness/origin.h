@@ -4,7 +4,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether initdb made the function, text search configuration or dictionary, and nobody has
 // changed it since. For a configuration that includes its dictionaries.
@@ -24,4 +24,4 @@ bool was_copied_with(Oid table, Oid catalog, Oid object);
 // Whether a value of the type, or each of its elements, is the OID of an object.
 bool holds_object_ids(Oid type);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

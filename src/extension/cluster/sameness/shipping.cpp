@@ -27,7 +27,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The functions up to the end of this namespace may raise a server error.
@@ -460,4 +460,4 @@ bool Shipping::allows(Node* node) const {
          allows_collation(node, pg_call(exprInputCollation, node));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@ extern "C" {
 #include "nodes/primnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The one rule for what a worker evaluates: only what is sure to give the same result there.
 //
@@ -68,4 +68,4 @@ class Shipping {
   bool is_conditional_ = false;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

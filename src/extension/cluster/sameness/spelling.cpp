@@ -13,7 +13,7 @@ extern "C" {
 }
 
 // Apart from spelled_out(), these functions call the server directly.
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Node* as_node(void* node) { return static_cast<Node*>(node); }
@@ -191,4 +191,4 @@ Node* spell(Node* node, void* context) {
 
 Node* spelled_out(Node* node) { return pg_call(spell, node, nullptr); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // An equal expression or query, whose text names each operator and cast that it uses.
 //
@@ -12,4 +12,4 @@ namespace cleave::server {
 // same. Operands may then be evaluated more than once.
 Node* spelled_out(Node* node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "executor/spi.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 const char* served_command = nullptr;
@@ -54,4 +54,4 @@ void serve_command(Exchange& exchange) {
   after_own_commands(exchange);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

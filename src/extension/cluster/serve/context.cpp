@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // From each of the coordinator's command ids on, what is added to get this server's.
@@ -77,4 +77,4 @@ void end_context(bool aborted) {
   highest_written = 0;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

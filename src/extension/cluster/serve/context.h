@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/snapshot.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // One request, and the answer being written.
 struct Exchange {
@@ -36,4 +36,4 @@ void release_snapshot(remote::Handle handle);
 // Call when the transaction is about to commit, or has aborted.
 void end_context(bool aborted);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

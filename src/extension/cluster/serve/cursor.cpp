@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/tuplestore.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The first batch is small for the sake of LIMIT, and because many scans are started ahead.
@@ -252,4 +252,4 @@ void drop_failed_cursors() {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/cluster/serve/context.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void serve_command(Exchange& exchange);
 // Whether this very text, and not a copy of it, is the command that is running.
@@ -22,4 +22,4 @@ void drop_failed_cursors();
 // Everything else: the calls of a stub's access method.
 void serve_row_operation(Exchange& exchange);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

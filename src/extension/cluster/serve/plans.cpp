@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kMostPlans = 2000;
@@ -151,4 +151,4 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
   return plans()[key] = served;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "nodes/plannodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct ServedPlan {
   Arena arena;
@@ -22,4 +22,4 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
                                               std::vector<Oid> parameter_types,
                                               const Exchange& exchange);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

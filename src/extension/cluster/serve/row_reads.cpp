@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 using remote::get;
 using remote::get_place;
@@ -127,4 +127,4 @@ void ShardAccess::write_row(bool found) {
   codec_.write(values_, out_);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

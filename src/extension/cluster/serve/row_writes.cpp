@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 using remote::get;
 using remote::put;
@@ -122,4 +122,4 @@ void ShardAccess::write_indexes(const List* indexes) {
     put(out_, std::string_view{pg_call(get_rel_name, index)});
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool request_names_role = false;
@@ -111,4 +111,4 @@ CLEAVE_FUNCTION(cleave_serve) {
   return text_datum(exchange.out);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using remote::get_place;
@@ -89,4 +89,4 @@ void serve_row_operation(Exchange& exchange) {
   access.close();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For one request. Each operation reads its fields and writes its answer.
 class ShardAccess {
@@ -58,4 +58,4 @@ class ShardAccess {
   SnapshotData crosscheck_{};
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

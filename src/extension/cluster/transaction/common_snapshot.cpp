@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 CommonSnapshot common_snapshot;
@@ -46,4 +46,4 @@ std::optional<Text> common_snapshot_on(NodeId node) {
       .with_hint("Retry the transaction.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

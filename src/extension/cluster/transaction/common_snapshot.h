@@ -6,7 +6,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A relation. While it is locked in share mode, no transaction that has used a worker is in the
 // middle of its commit. A statement that commits by itself on one worker is not held up.
@@ -21,4 +21,4 @@ void read_workers_under(CommonSnapshot snapshot);
 // Empty in an ordinary transaction. Throws if the node was to be read under one, and has none.
 std::optional<Text> common_snapshot_on(NodeId node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

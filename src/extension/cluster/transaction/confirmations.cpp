@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/xid8.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A transaction that is pushed out early is unconfirmed until the resolver has asked its workers.
@@ -70,4 +70,4 @@ CLEAVE_FUNCTION(cleave_is_confirmed) {
                                           [&](const auto& each) { return each == transaction; }));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 
 #include "core/base/ids.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void reserve_confirmations();
@@ -17,4 +17,4 @@ void end_job_with_commit(JobId job);
 // Call when the transaction is over, with whether all its workers have committed.
 void note_confirmation(bool confirmed);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

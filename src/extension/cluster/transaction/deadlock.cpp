@@ -11,7 +11,7 @@ extern "C" {
 #include "storage/proc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::chrono::seconds kLookTimeout{1};
@@ -165,4 +165,4 @@ void break_deadlocks(Probes& probes) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "storage/lock.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::string new_name(NodeId node) {
@@ -71,4 +71,4 @@ Decision decision_on(const std::string& name) {
   return waits ? Decision::awaits_standbys : Decision::commit;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

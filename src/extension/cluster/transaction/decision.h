@@ -8,7 +8,7 @@
 
 #include "core/base/ids.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Ties a new name to the current transaction. Call it before the node prepares under that name.
 std::string record_decision(NodeId node);
@@ -25,4 +25,4 @@ enum class Decision : std::uint8_t {
 // What to do with the transaction that a worker has prepared under this name.
 Decision decision_on(const std::string& name);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

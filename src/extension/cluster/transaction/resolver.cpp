@@ -6,7 +6,7 @@
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void resolve(Probe& probe, const std::string& name, bool is_member) {
@@ -66,4 +66,4 @@ void resolve_prepared_transactions(Probe& probe) {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "replication/walsender_private.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 bool commit_awaits_standbys() { return SyncRepRequested(); }
 
@@ -24,4 +24,4 @@ bool standbys_have(Lsn position) {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "core/base/lsn.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether the session's synchronous_commit asks for more than the local disk.
 bool commit_awaits_standbys();
@@ -13,4 +13,4 @@ bool commit_awaits_standbys();
 // True also if there are to be no synchronous standbys.
 bool standbys_have(Lsn position);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

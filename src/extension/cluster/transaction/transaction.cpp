@@ -15,7 +15,7 @@ extern "C" {
 #include "access/xlog.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A request that ends by itself within this time is not worth cancelling.
@@ -284,4 +284,4 @@ void note_local_access() {
 
 std::uint64_t transaction_serial() { return serial; }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@
 
 #include "extension/cluster/node/link.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Taking row locks counts as reading: they are held until the writers have committed.
 enum class Access : std::uint8_t { read, write };
@@ -33,4 +33,4 @@ void note_local_access();
 // Differs from one transaction to the next.
 std::uint64_t transaction_serial();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Filler = std::pair<AttrNumber, ExprState*>;
@@ -88,4 +88,4 @@ void backfill(Oid table, const std::map<std::string, Expr*>& columns,
   pg_call(CommandCounterIncrement);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

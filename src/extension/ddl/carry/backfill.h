@@ -6,7 +6,7 @@ extern "C" {
 #include "nodes/primnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The value of an expression over no row, as a constant.
 Node* evaluate_once(Expr* expression);
@@ -16,4 +16,4 @@ Node* evaluate_once(Expr* expression);
 void backfill(Oid table, const std::map<std::string, Expr*>& columns,
               const std::vector<std::string>& generated);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

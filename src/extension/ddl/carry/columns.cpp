@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Node* default_in(const ColumnDef* column) {
@@ -217,4 +217,4 @@ void ColumnChanges::add(Oid table, const std::vector<Replica>& copies) const {
     is_reference_table(table) ? refill_copies(table) : backfill(table, per_row, generated);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

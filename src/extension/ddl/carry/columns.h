@@ -7,7 +7,7 @@
 
 struct AlterTableStmt;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 class ColumnChanges {
  public:
@@ -44,4 +44,4 @@ class ColumnChanges {
   std::vector<Object> uses_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kComputedBatchBytes = 1 << 20;
@@ -147,4 +147,4 @@ CLEAVE_FUNCTION(cleave_computed_value) {
   return result ? *result : call.return_null();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

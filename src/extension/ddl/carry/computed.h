@@ -7,7 +7,7 @@
 #include "core/base/sql.h"
 #include "extension/pg/scope.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Before the statement runs here. `expression` is over the columns of `model`, which is the shard's
 // table or one above it, and `column` is one of those.
@@ -18,4 +18,4 @@ Sql computed_value(AttrNumber column, Oid type);
 
 void discard_computed_values(NodeId node, Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

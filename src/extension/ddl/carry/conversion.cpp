@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Node* row_of_columns(Relation table) {
@@ -181,4 +181,4 @@ Conversion::Conversion(Oid table, const std::vector<Oid>& relations, const Alter
   if (expression != nullptr) clause = sql("USING {}", exact_text(expression, table));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 
 struct AlterTableCmd;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A USING expression in a form that means the same for each shard: the table's whole row becomes a
 // row of its columns, and tableoid a constant. `text` is the statement's, for errors.
@@ -27,4 +27,4 @@ struct Conversion {
   std::set<std::string> columns;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

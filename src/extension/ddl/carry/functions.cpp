@@ -12,7 +12,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Node* tree_of(const Call& call) {
@@ -59,4 +59,4 @@ CLEAVE_FUNCTION(cleave_refresh_workers) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -25,7 +25,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Migration* innermost = nullptr;
@@ -217,4 +217,4 @@ void Migration::send() {
   pg_call(PopActiveSnapshot);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@
 #include "extension/catalog/stub_scopes.h"
 #include "extension/ddl/carry/columns.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 class Migration {
  public:
@@ -67,4 +67,4 @@ void align_index_names(Oid table);
 // The key of a facet, as in: index "Orders_by_day"
 std::string facet_key(std::string_view kind, const char* name);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Tables come last, because their indexes may rely on the rest.
@@ -60,4 +60,4 @@ void refresh_copies() {
   pg_call(CacheInvalidateRelcacheAll);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -19,7 +19,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Misnamed {
@@ -159,4 +159,4 @@ void Migration::send_renames(const std::set<Object>& originals) const {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

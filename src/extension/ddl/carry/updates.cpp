@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/rls.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For a role that cannot read both tables whole, the server validates by a scan instead of a query.
 void Migration::require_validated_keys() const {
@@ -121,4 +121,4 @@ void Migration::send_drops() {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -24,7 +24,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 enum class Reach : std::uint8_t { as_the_server_has_it, table_and_shards, shards_only, nothing };
@@ -189,4 +189,4 @@ void run_alter_table(Statement& statement) {
   roles.restore();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Null if there is none.
@@ -35,4 +35,4 @@ void run_cluster(Statement& statement) {
   statement.run();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Has the columns that COPY would write, which leaves out generated ones. Runs under pg_call.
@@ -80,4 +80,4 @@ void run_copy(Statement& statement) {
   narrow_initial_copy(statement, copy_out);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

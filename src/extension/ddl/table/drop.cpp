@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 void before_relation_is_dropped(Oid relation) {
   const char kind = pg_call(get_rel_relkind, relation);
   if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) return;
@@ -37,4 +37,4 @@ void run_drop(Statement& statement) {
   statement.run();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,9 +2,9 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Removes the relation from cleave's catalog.
 void before_relation_is_dropped(Oid relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void require_no_job(std::string_view dropped) {
@@ -158,4 +158,4 @@ void guard_extension_in_cascade() {
   allowed = now;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

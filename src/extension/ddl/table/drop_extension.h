@@ -4,7 +4,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For DROP EXTENSION cleave: refuses before it waits for anything, and otherwise takes the locks
 // in a way that stalls no other session.
@@ -14,4 +14,4 @@ void prepare_to_drop_extension();
 // DROP OWNED or a cascade can, and the extension is in use.
 void guard_extension_in_cascade();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

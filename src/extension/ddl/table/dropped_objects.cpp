@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/tuplestore.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 HiddenShardDrops* hidden_drops = nullptr;
@@ -124,4 +124,4 @@ void install_dropped_object_hooks() {
   paths_after_hiding = std::exchange(set_rel_pathlist_hook, redirect_function);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

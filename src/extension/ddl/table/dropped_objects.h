@@ -4,7 +4,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Notes the shards, and the parts of shards, that one statement drops.
 class HiddenShardDrops {
@@ -28,4 +28,4 @@ class HiddenShardDrops {
 
 void install_dropped_object_hooks();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Locks the relation if it is a shard of such a table.
@@ -124,4 +124,4 @@ bool make_way_for_dumped_part(const Node* tree) {
   return false;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,9 +6,9 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call before a statement that defines something. Returns true if it has nothing left to do.
 bool make_way_for_dumped_part(const Node* tree);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

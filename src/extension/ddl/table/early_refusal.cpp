@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void refuse_named(const RangeVar* name) { refuse_during_job(find_own_relation(name)); }
@@ -180,4 +180,4 @@ void refuse_early(const Node* statement) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

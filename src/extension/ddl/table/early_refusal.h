@@ -6,7 +6,7 @@ extern "C" {
 #include "nodes/parsenodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Refuses a statement that a job rules out, before it queues for a lock and stalls the
 // application behind it. A job may yet start while the statement waits, so the last word is with
@@ -30,4 +30,4 @@ class CarriedOver {
   Oid outer_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 needs_fmgr_hook_type next_needs_call_hook = nullptr;
@@ -213,4 +213,4 @@ void install_event_trigger_hooks() {
   install_dropped_object_hooks();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Runs `work`, which runs the statement, and then the statement's sql_drop and ddl_command_end
 // triggers. Those of table_rewrite fire once for a table, whatever its shards.
@@ -17,4 +17,4 @@ void report_as_altered(Oid relation);
 
 void install_event_trigger_hooks();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

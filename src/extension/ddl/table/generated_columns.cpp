@@ -9,7 +9,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ExecutorStart_hook_type start_before_retyping = nullptr;
@@ -41,4 +41,4 @@ void install_generated_column_hook() {
   start_before_retyping = std::exchange(ExecutorStart_hook, start_and_retype);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A cutover rewrites the same catalog rows, and copies the grants as they then are.
@@ -79,4 +79,4 @@ void run_grant(Statement& statement) {
                                                 : grant_in_schemas(statement);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

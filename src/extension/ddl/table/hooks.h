@@ -5,7 +5,7 @@
 
 #include "extension/ddl/table/rights_guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Checks, adapts and completes utility statements.
 void install_utility_hook();
@@ -26,4 +26,4 @@ inline void install_ddl_hooks() {
   install_rights_guard();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -29,7 +29,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::vector<Oid> indexes_of(Oid table) {
@@ -191,4 +191,4 @@ void run_drop_index_concurrently(Statement& statement) {
   statement.run();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

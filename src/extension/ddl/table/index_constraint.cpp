@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The server's own analysis of the action, which rejects an index that cannot be a key. It gives
@@ -86,4 +86,4 @@ void add_constraint_using_index(Oid table, const Constraint* constraint) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

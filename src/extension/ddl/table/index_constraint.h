@@ -9,11 +9,11 @@ extern "C" {
 #include "nodes/parsenodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Takes those actions out of the command, and leaves the SET NOT NULL that a primary key implies.
 std::vector<Constraint*> take_index_constraints(AlterTableStmt* command, Oid table);
 
 void add_constraint_using_index(Oid table, const Constraint* constraint);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 IndexRoles::IndexRoles(const AlterTableStmt* command, Oid relation) {
   const auto has = [&](AlterTableType type) {
@@ -44,4 +44,4 @@ void IndexRoles::restore() const {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 class IndexRoles {
  public:
@@ -26,4 +26,4 @@ class IndexRoles {
   std::vector<Role> roles_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

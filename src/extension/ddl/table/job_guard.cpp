@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 [[noreturn]] void refuse(const std::string& object, JobId job, const std::string& reason) {
@@ -111,4 +111,4 @@ void refuse_during_job_on_publication(const char* publication) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

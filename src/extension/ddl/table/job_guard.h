@@ -5,7 +5,7 @@
 #include "core/base/ids.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct TableInJob {
   Oid table;
@@ -25,4 +25,4 @@ void refuse_during_job_on_type(Oid type);
 void refuse_during_job_on_schema(const char* schema);
 void refuse_during_job_on_publication(const char* publication);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

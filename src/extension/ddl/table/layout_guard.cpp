@@ -7,7 +7,7 @@
 #include "extension/pg/names.h"
 #include "extension/pg/version.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 [[noreturn]] void refuse_on_shard(const Shard& shard, std::string_view property) {
@@ -127,4 +127,4 @@ void refuse_partition_beside_shards(Oid relation) {
       .with_hint("Use cleave.split_shard() to have more shards, or INSERT to add rows.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "nodes/parsenodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Each does nothing unless the relation is a shard, or a table that holds shards.
 void refuse_to_break_layout(const AlterTableCmd* action, Oid relation);
@@ -18,4 +18,4 @@ void refuse_partition_beside_shards(Oid relation);
 // Whether the action gives a table another access method than heap.
 bool leaves_heap(const AlterTableCmd* action);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 LostParts* watching = nullptr;
@@ -186,4 +186,4 @@ void install_lost_parts_hook() {
   hook_after_lost_parts = std::exchange(object_access_hook, note_change);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

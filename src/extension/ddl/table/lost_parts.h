@@ -5,7 +5,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Watches one statement.
 class LostParts {
@@ -34,4 +34,4 @@ void undistribute_before_cascade(const Node* statement);
 
 void install_lost_parts_hook();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

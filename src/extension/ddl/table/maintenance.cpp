@@ -24,7 +24,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Work = std::map<NodeId, std::vector<Sql>>;
@@ -190,4 +190,4 @@ void finish_index_on_workers(Oid index) {
   carry_out(work, /*by_itself=*/true);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

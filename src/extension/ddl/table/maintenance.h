@@ -2,7 +2,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call these before the statement runs here.
 void cluster_on_workers(const Statement& statement);
@@ -12,4 +12,4 @@ void reindex_on_workers(const Statement& statement);
 // The current transaction must not have used them.
 void finish_index_on_workers(Oid index);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

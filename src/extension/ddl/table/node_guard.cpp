@@ -17,7 +17,7 @@ extern "C" {
 #include "parser/parse_type.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool is_stub_method(const char* method) {
@@ -130,4 +130,4 @@ void refuse_behind_coordinator(Oid relation) {
       .with_hint("Run the statement on the coordinator.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

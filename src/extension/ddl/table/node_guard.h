@@ -4,7 +4,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // What cannot be honoured across nodes. A dump's stubs become ordinary tables.
 void refuse_across_nodes(Statement& statement);
@@ -12,4 +12,4 @@ void refuse_across_nodes(Statement& statement);
 // On a worker, refuses a change to a relation that the coordinator keeps there.
 void refuse_behind_coordinator(Oid relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -31,7 +31,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 object_access_hook_type next_hook = nullptr;
@@ -144,4 +144,4 @@ void install_object_hook() {
   install_validation_hook();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

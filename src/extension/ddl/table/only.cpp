@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 planner_hook_type next_planner = nullptr;
@@ -80,4 +80,4 @@ void install_only_hooks() {
   get_relation_info_hook = describe_relation;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

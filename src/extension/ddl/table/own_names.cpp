@@ -11,7 +11,7 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool collect_names(Node* node, List** found) {
@@ -152,4 +152,4 @@ void unqualify_expressions(AlterTableStmt* command, Oid table, const char* text)
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

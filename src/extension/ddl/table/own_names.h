@@ -5,9 +5,9 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Takes the table's name out of the command's expressions, without changing what they mean.
 void unqualify_expressions(AlterTableStmt* command, Oid table, const char* text);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

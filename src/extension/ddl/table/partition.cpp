@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 const RangeVar* partition_attached_by(const AlterTableStmt* command) {
   for (const AlterTableCmd* action : nodes_of<AlterTableCmd>(command->cmds)) {
@@ -44,4 +44,4 @@ void run_create_table(Statement& statement) {
   distribute_like_parent(find_partition());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

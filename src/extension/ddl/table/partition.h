@@ -8,7 +8,7 @@ extern "C" {
 #include "nodes/parsenodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Null unless the command is ALTER TABLE ... ATTACH PARTITION.
 const RangeVar* partition_attached_by(const AlterTableStmt* command);
@@ -16,4 +16,4 @@ const RangeVar* partition_attached_by(const AlterTableStmt* command);
 // Does nothing unless the relation is a partition of such a table.
 void distribute_like_parent(Oid relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ProcessUtility_hook_type after_reference_hook = nullptr;
@@ -62,4 +62,4 @@ void install_reference_hook() {
   after_reference_hook = std::exchange(ProcessUtility_hook, around_ddl);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The rename has reached partitions and typed tables too: all that have lost their column.
@@ -61,4 +61,4 @@ void run_set_schema(Statement& statement) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

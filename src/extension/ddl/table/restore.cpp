@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool has_skipped_shard = false;
@@ -141,4 +141,4 @@ bool has_been_cleaning() { return has_skipped_shard; }
 
 CLEAVE_FUNCTION(cleave_is_own_work) { return BoolGetDatum(is_cleaves_own_work()); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether a restore has yet to bring this index or action to the table, and then to each shard. If
 // so, it is no longer awaited. The dump lists these in cleave_internal.distributed_table.
@@ -26,4 +26,4 @@ bool skip_if_cleaning(const AlterTableStmt* command);
 // Whether this session has sent such a DROP TABLE, and so is replacing what the database holds.
 bool has_been_cleaning();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

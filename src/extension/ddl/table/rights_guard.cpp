@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ProcessUtility_hook_type utility_after_guard = nullptr;
@@ -90,7 +90,7 @@ void guard_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
   }
   // Nor in a user's session that delivers other roles' queued rows: a temporary type would hide a
   // real one from that user.
-  if (has_stopped_inlining() && !is_background_worker() && !superuser() &&
+  if (has_stopped_inlining() && !is_background_process() && !superuser() &&
       context != PROCESS_UTILITY_SUBCOMMAND && !is_served_command(text) &&
       GetCommandLogLevel(planned->utilityStmt) == LOGSTMT_DDL) {
     const char* command = CreateCommandName(planned->utilityStmt);
@@ -113,4 +113,4 @@ void install_rights_guard() {
       std::exchange(ExecutorCheckPerms_hook, ExecutorCheckPerms_hook_type{on_permissions});
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

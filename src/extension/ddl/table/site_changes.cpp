@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Unsent {
@@ -153,4 +153,4 @@ void install_site_change_hooks() {
       nullptr);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/cluster/mirror/object.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Safe in the middle of a statement. Returns whether the change is left to this file alone.
 bool note_site_change(Object object);
@@ -14,4 +14,4 @@ void note_written_table(Oid table);
 // Call after the hook that carries DDL to workers is installed, so that it acts first.
 void install_site_change_hooks();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

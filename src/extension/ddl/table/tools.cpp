@@ -14,7 +14,7 @@ extern "C" {
 #include "tcop/tcopprot.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 planner_hook_type planner_after_tools = nullptr;
@@ -166,4 +166,4 @@ void install_tool_hook() {
   planner_hook = plan_for_tool;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

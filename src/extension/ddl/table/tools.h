@@ -5,7 +5,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Refuses what would replace the files or rows of a table behind cleave's back.
 void refuse_to_rebuild(const Node* statement);
@@ -13,4 +13,4 @@ void refuse_to_rebuild(const Node* statement);
 // Gives those tools' queries the answers that they need.
 void install_tool_hook();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

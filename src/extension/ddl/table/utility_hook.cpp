@@ -19,7 +19,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Handler = void (*)(Statement&);
@@ -79,8 +79,8 @@ Handler handler_for(Node* tree) {
 }
 
 bool skip_if_cleaning(const Node* tree) {
-  return (IsA(tree, DropStmt) && server::skip_if_cleaning(castNode(DropStmt, tree))) ||
-         (IsA(tree, AlterTableStmt) && server::skip_if_cleaning(castNode(AlterTableStmt, tree)));
+  return (IsA(tree, DropStmt) && extension::skip_if_cleaning(castNode(DropStmt, tree))) ||
+         (IsA(tree, AlterTableStmt) && extension::skip_if_cleaning(castNode(AlterTableStmt, tree)));
 }
 
 void run_whole(Statement& statement, Handler handler) {
@@ -152,4 +152,4 @@ void install_utility_hook() {
   install_tool_hook();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -25,7 +25,7 @@ extern "C" {
 #include "utils/varlena.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ProcessUtility_hook_type utility_before_validation = nullptr;
@@ -187,4 +187,4 @@ void install_validation_hook() {
   utility_before_validation = std::exchange(ProcessUtility_hook, alter_and_validate);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Safe in the middle of a statement.
 void note_changed_constraint(Oid constraint);
@@ -13,4 +13,4 @@ void note_changed_constraint(Oid constraint);
 // Call after the hook that carries DDL to workers is installed, so that they have the new columns.
 void install_validation_hook();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ExecutorStart_hook_type start_after_guard = nullptr;
@@ -92,4 +92,4 @@ void install_version_guard() {
   object_hook_after_guard = std::exchange(object_access_hook, guard_call_or_truncation);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

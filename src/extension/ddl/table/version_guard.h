@@ -6,7 +6,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call after the other hooks are installed, so that these come first.
 void install_version_guard();
@@ -14,4 +14,4 @@ void install_version_guard();
 // Throws if the versions differ and the relation is cleave's.
 void refuse_change_across_versions(Oid relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/timestamp.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Waiting while holding a lock can close a cycle, so it is kept short whatever the timeout.
@@ -76,4 +76,4 @@ std::optional<Oid> lock_politely(const std::vector<NeededLock>& locks, Milliseco
   return contended;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "storage/lockdefs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct NeededLock {
   Oid relation;
@@ -18,4 +18,4 @@ struct NeededLock {
 // It never waits in a way that could make another transaction the victim of a deadlock.
 std::optional<Oid> lock_politely(const std::vector<NeededLock>& locks, Milliseconds timeout);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

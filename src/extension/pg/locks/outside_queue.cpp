@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/resowner.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kLongestQueueing = "50ms";
@@ -48,4 +48,4 @@ void lock_politely(const std::vector<Oid>& relations, LOCKMODE lock) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/wait_event.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 class LatchWaiter final : public pq::Waiter {
@@ -38,7 +38,7 @@ class LatchWaiter final : public pq::Waiter {
       WaitEventSetWait(events.get(), left.count(), &event, 1, PG_WAIT_EXTENSION);
       ResetLatch(MyLatch);
       CHECK_FOR_INTERRUPTS();
-      if (is_background_worker() && ConfigReloadPending != 0) {
+      if (is_background_process() && ConfigReloadPending != 0) {
         ConfigReloadPending = 0;
         ProcessConfigFile(PGC_SIGHUP);
       }
@@ -48,7 +48,7 @@ class LatchWaiter final : public pq::Waiter {
 
 }  // namespace
 
-BackgroundWorker describe_worker(const char* entry, const std::string& title) {
+BackgroundWorker describe_process(const char* entry, const std::string& title) {
   BackgroundWorker worker{};
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
@@ -60,13 +60,13 @@ BackgroundWorker describe_worker(const char* entry, const std::string& title) {
   return worker;
 }
 
-BackgroundWorkerHandle* start_worker(BackgroundWorker worker) {
+BackgroundWorkerHandle* start_process(BackgroundWorker worker) {
   worker.bgw_notify_pid = MyProcPid;
   BackgroundWorkerHandle* handle = nullptr;
   return pg_call(RegisterDynamicBackgroundWorker, &worker, &handle) ? handle : nullptr;
 }
 
-void connect_worker(std::optional<DatabaseId> database) {
+void connect_process(std::optional<DatabaseId> database) {
   pg_call([&] {
     pqsignal(SIGTERM, die);
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
@@ -104,4 +104,4 @@ pq::Waiter& latch_waiter() {
   return waiter;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

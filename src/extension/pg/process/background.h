@@ -10,31 +10,31 @@ extern "C" {
 #include "postmaster/bgworker.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
-// `entry` names an exported function. The argument reaches it through worker_argument().
-BackgroundWorker describe_worker(const char* entry, const std::string& title);
+// `entry` names an exported function. The argument reaches it through process_argument().
+BackgroundWorker describe_process(const char* entry, const std::string& title);
 
 template <class Argument>
-BackgroundWorker describe_worker(const char* entry, const std::string& title, Argument argument) {
+BackgroundWorker describe_process(const char* entry, const std::string& title, Argument argument) {
   static_assert(std::is_trivially_copyable_v<Argument> && sizeof argument <= BGW_EXTRALEN);
-  BackgroundWorker worker = describe_worker(entry, title);
+  BackgroundWorker worker = describe_process(entry, title);
   memcpy(worker.bgw_extra, &argument, sizeof argument);
   return worker;
 }
 
 template <class Argument>
-Argument worker_argument() {
+Argument process_argument() {
   Argument argument;
   memcpy(&argument, MyBgworkerEntry->bgw_extra, sizeof argument);
   return argument;
 }
 
 // Null when no worker slot is free. This process's latch is set when the worker starts and ends.
-BackgroundWorkerHandle* start_worker(BackgroundWorker worker);
+BackgroundWorkerHandle* start_process(BackgroundWorker worker);
 
 // Connects as the superuser. Without a database, only shared catalogs can be read.
-void connect_worker(std::optional<DatabaseId> database);
+void connect_process(std::optional<DatabaseId> database);
 
 // Commits, or aborts and throws.
 void in_transaction(const std::function<void()>& body);
@@ -42,4 +42,4 @@ void in_transaction(const std::function<void()>& body);
 // Waits on the process's latch too, and handles signals.
 pq::Waiter& latch_waiter();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

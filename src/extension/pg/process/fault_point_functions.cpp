@@ -2,7 +2,7 @@
 
 #include "extension/pg/function.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 CLEAVE_FUNCTION(cleave_stop_at) {
   std::optional<job::FaultPoint> point;
@@ -22,4 +22,4 @@ CLEAVE_FUNCTION(cleave_stopped_process) {
   return process ? Int32GetDatum(process->value()) : call.return_null();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "storage/shmem.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Trap {
@@ -79,4 +79,4 @@ void reach(CommitStage stage) {
     reach(static_cast<job::FaultPoint>(static_cast<int>(*committing) + static_cast<int>(stage)));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@
 #include "core/base/ids.h"
 #include "core/job/fault_point.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void reserve_fault_points();
@@ -24,4 +24,4 @@ void reach_before_commit(job::FaultPoint written);
 enum class CommitStage : std::uint8_t { prepared = 1, decided, over };
 void reach(CommitStage stage);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

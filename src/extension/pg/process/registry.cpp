@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/wait_event.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kName = "cleave jobs";
@@ -23,7 +23,7 @@ struct Entry {
   JobKey key;
   // Null while the job has no worker.
   Latch* worker = nullptr;
-  move::Requests requests;
+  driver::Requests requests;
   job::PinnedSettings new_settings;
   Deadline next_start;
   bool starved = false;
@@ -124,7 +124,7 @@ void forget_job(JobKey key) {
   if (Entry* entry = find(key)) *entry = {};
 }
 
-void ask_of_job(JobKey key, move::Requests requests, const job::PinnedSettings& settings) {
+void ask_of_job(JobKey key, driver::Requests requests, const job::PinnedSettings& settings) {
   const Locked locked;
   Entry& entry = find_or_add(key);
   entry.requests.cancel |= requests.cancel;
@@ -181,10 +181,10 @@ bool forget_unless_in_reserve(JobKey key) {
   return true;
 }
 
-move::Requests requests_of(JobKey key) {
+driver::Requests requests_of(JobKey key) {
   const Locked locked;
   const Entry* entry = find(key);
-  return entry != nullptr ? entry->requests : move::Requests{};
+  return entry != nullptr ? entry->requests : driver::Requests{};
 }
 
 void become_launcher() {
@@ -218,4 +218,4 @@ void await_progress(const std::function<bool()>& done) {
   pg_call(ConditionVariableCancelSleep);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

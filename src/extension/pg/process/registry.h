@@ -9,7 +9,7 @@
 #include "driver/host.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct JobKey {
   DatabaseId database;
@@ -35,7 +35,7 @@ bool claim_job(JobKey key);
 void forget_job(JobKey key);
 
 // Adds to the job's requests, and sees to it that it has a worker.
-void ask_of_job(JobKey key, move::Requests requests, const job::PinnedSettings& settings = {});
+void ask_of_job(JobKey key, driver::Requests requests, const job::PinnedSettings& settings = {});
 job::PinnedSettings take_new_settings(JobKey key);
 // No background worker was free for it. Senders then take turns.
 void note_starved(JobKey key);
@@ -47,7 +47,7 @@ void keep_in_reserve(JobKey key, Duration delay);
 void release_from_reserve(JobKey key);
 // For its worker, which must end if this returns true.
 bool forget_unless_in_reserve(JobKey key);
-move::Requests requests_of(JobKey key);
+driver::Requests requests_of(JobKey key);
 
 // For the launcher, whose latch is set whenever a job is left without a worker.
 void become_launcher();
@@ -63,4 +63,4 @@ void announce_progress();
 // Reads `done` until it is true: after each announcement, and a few times a second.
 void await_progress(const std::function<bool()>& done);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Setting {
@@ -62,11 +62,11 @@ void configure_internal_session() {
   if (!is_from_client("temp_file_limit")) set("temp_file_limit", "-1");
   if (kHasTransactionTimeout) set("transaction_timeout", "0");
   // A worker's own commits say how far the job is, and so flush all that came before them.
-  set("synchronous_commit", is_background_worker() ? "local" : "off");
+  set("synchronous_commit", is_background_process() ? "local" : "off");
   // Under a wildcard, the job's stream would pass for a synchronous standby.
   if (am_walsender) {
     pg_call(SetConfigOption, "synchronous_standby_names", "", PGC_SIGHUP, PGC_S_OVERRIDE);
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

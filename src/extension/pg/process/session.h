@@ -1,9 +1,9 @@
 #pragma once
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Makes the rest of this session cleave's own: its writes are hidden from decoders, and none of the
 // site's timeouts and defaults applies to it.
 void configure_internal_session();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void mark_if_named(std::string_view prefix, job::Mark mark) {
@@ -34,4 +34,4 @@ void mark_own_session() {
   mark_if_named("cleave ", job::Mark::link);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -1,9 +1,9 @@
 #pragma once
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For a session that cleave has just opened: takes the mark that its application name stands for,
 // if any. See job/session_marks.h.
 void mark_own_session();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 using Kind = change::Value::Kind;
 
@@ -212,4 +212,4 @@ std::optional<Datum> RowCodec::read_column(change::Tuple tuple, int column) cons
   return pg_call(decode, *types_.at(column), value);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

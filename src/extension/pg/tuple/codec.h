@@ -3,7 +3,7 @@
 #include "core/change/tuple.h"
 #include "extension/pg/tuple/values.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Fixes the settings that the text and binary forms of values depend on.
 class PortableFormats {
@@ -51,4 +51,4 @@ class RowCodec {
   mutable std::vector<change::Value> values_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/rel.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::vector<ScanKeyData> equality_keys(Relation index) {
   std::vector<ScanKeyData> keys(IndexRelationGetNumberOfKeyAttributes(index));
@@ -33,4 +33,4 @@ std::vector<Oid> key_types(Relation index) {
   return types;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,10 +7,10 @@ extern "C" {
 #include "utils/relcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For a B-tree: a scan key for each key column, which lacks only its value, and the values' types.
 std::vector<ScanKeyData> equality_keys(Relation index);
 std::vector<Oid> key_types(Relation index);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@ extern "C" {
 #include "access/htup_details.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The search starts at `guess`, because two relations nearly always share their order.
@@ -138,4 +138,4 @@ void Reformatter::copy_values(HeapTuple row, TupleDesc from, TupleDesc to, const
                   &header->t_infomask, header->t_bits);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "replication/reorderbuffer.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Where the columns of one relation lie in the rows of another, matched by name.
 class ColumnOrder {
@@ -73,4 +73,4 @@ class Reformatter {
   Values written_{};
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@ extern "C" {
 #include "access/htup_details.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Error changed(std::string_view column) {
@@ -74,4 +74,4 @@ Datum value_from_image(std::string_view image, const FormData_pg_attribute& colu
   return value;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "access/tupdesc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A row taken apart. Values that are not passed by value point into the row.
 class RowValues {
@@ -65,4 +65,4 @@ void require_same_columns(TupleDesc source, TupleDesc target);
 std::string_view image_of(const Datum& value, const FormData_pg_attribute& column);
 Datum value_from_image(std::string_view image, const FormData_pg_attribute& column);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ExecutorStart_hook_type next_executor_start = nullptr;
@@ -152,4 +152,4 @@ void guard_old_snapshots() {
   next_utility = std::exchange(ProcessUtility_hook, on_utility);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

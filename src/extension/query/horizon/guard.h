@@ -4,7 +4,7 @@
 
 struct SnapshotData;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A snapshot from before a cutover would see too few rows in the new shards. These hooks give a
 // statement that only waited for the cutover a new snapshot, and refuse the others with SQLSTATE
@@ -17,4 +17,4 @@ void require_snapshot_after_cutover(Oid shard, SnapshotData* snapshot);
 // Call after a cutover: the statement that made it has such a snapshot too.
 void note_own_cutover();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

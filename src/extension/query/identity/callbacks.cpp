@@ -6,7 +6,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Datum evaluate(ExprState* state, ExprContext* context, bool* is_null) {
@@ -70,4 +70,4 @@ void around_each_row(PlanState* node, std::function<void()> before, RowAction af
   make_owned_by<RowWatch>(node->state->es_query_cxt, node, std::move(before), std::move(after));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "nodes/execnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 using Condition = std::function<bool(ExprContext*)>;
 
@@ -24,4 +24,4 @@ ExprState* as_check(EState* query, Condition condition);
 using RowAction = std::function<void(TupleTableSlot*)>;
 void around_each_row(PlanState* node, std::function<void()> before, RowAction after = {});
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

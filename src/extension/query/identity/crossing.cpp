@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/partcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 class Crossings {
@@ -202,4 +202,4 @@ void watch_crossings(ModifyTableState* write) {
   if (needs_watching(*write)) make_owned_by<Crossings>(write->ps.state->es_query_cxt, write);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,9 +11,9 @@ extern "C" {
 #include "nodes/execnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For an UPDATE, MERGE or ON CONFLICT DO UPDATE of a distributed table, before it runs.
 void watch_crossings(ModifyTableState* write);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/portal.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using PlaceKey = std::tuple<Oid, BlockNumber, OffsetNumber>;
@@ -229,4 +229,4 @@ void note_crossing(const RowPlace& from, const RowPlace& to, CommandId command) 
   journal().departures[from.shard].insert(command);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "nodes/execnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // One version of a row.
 struct RowPlace {
@@ -25,4 +25,4 @@ void note_cursor();
 bool has_had_cursor();
 void note_crossing(const RowPlace& from, const RowPlace& to, CommandId command);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

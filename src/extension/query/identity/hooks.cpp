@@ -13,7 +13,7 @@ extern "C" {
 #include "tcop/pquery.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 planner_hook_type next_planner = nullptr;
@@ -73,4 +73,4 @@ void install_identity_hooks() {
   next_start = std::exchange(ExecutorStart_hook, on_start);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

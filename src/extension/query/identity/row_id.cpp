@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/fmgrprotos.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr unsigned kPlacesPerBlock = MaxHeapTuplesPerPage + 1;
@@ -139,4 +139,4 @@ CLEAVE_FUNCTION(cleave_last_place) {
   return as_datum(place_at(numbering_in(call).block_of(as_place(call.datum(1))), kPlacesPerBlock));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The stored place, if the expression is the id of the relation's rows.
@@ -172,4 +172,4 @@ void add_row_id_paths(PlannerInfo* root, RelOptInfo* shard, const RangeTblEntry*
   paths.add_for_joins();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

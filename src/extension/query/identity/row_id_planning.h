@@ -9,7 +9,7 @@ extern "C" {
 #include "nodes/pathnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Replaces each mention of such a ctid. Returns null, or what the plan must also depend on because
 // a function was inlined for this.
@@ -24,4 +24,4 @@ Oid row_id_function();
 // A call of one of the functions in 22_row_ids.sql.
 Expr* row_id_call(const char* function, Expr* shard, Expr* argument);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Oid known_row_id = InvalidOid;
@@ -165,4 +165,4 @@ Expr* row_id_call(const char* function, Expr* shard, Expr* argument) {
               ->xpr;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool is_after_row(const Trigger& trigger, std::int16_t event) {
@@ -131,4 +131,4 @@ void UpdateTriggers::queue_check(Oid foreign_key) const {
   pg_call(ExecARInsertTriggers, query_, &shard, crossing_->stored_row, NIL, nullptr);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "nodes/execnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::span<Trigger> triggers_in(const TriggerDesc* all);
 
@@ -72,4 +72,4 @@ class UpdateTriggers {
   const Crossing* crossing_ = nullptr;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

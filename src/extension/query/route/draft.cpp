@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/ruleutils.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kMark = "cleave route";
@@ -254,4 +254,4 @@ bool only_passes_columns(const List* targets) {
                              [](const TargetEntry* target) { return IsA(target->expr, Var); });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

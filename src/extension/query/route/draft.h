@@ -4,7 +4,7 @@
 #include "extension/pg/tuple/codec.h"
 #include "extension/query/route/tables.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The workers' part of one query level, while it is being written. The level is unchanged until
 // install(), so a draft can be dropped at any point.
@@ -69,4 +69,4 @@ Sql table_reference(const Query* query, int position, Route& route);
 // Whether the targets only hand on columns, which cannot fail.
 bool only_passes_columns(const List* targets);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/partcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool reads_one_table(const Query* query) {
@@ -115,4 +115,4 @@ Query* KeyedQuery::on_shard(Oid shard) const {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "nodes/parsenodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct KeyedQuery {
   const Query* query;
@@ -27,4 +27,4 @@ struct KeyedQuery {
   Query* on_shard(Oid shard) const;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

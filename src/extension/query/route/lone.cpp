@@ -10,7 +10,7 @@ extern "C" {
 #include "tcop/pquery.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool sync_is_next() {
@@ -39,4 +39,4 @@ bool ends_its_transaction(const EState* query) {
   return portal->cplan == nullptr || pg_call(sync_is_next);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

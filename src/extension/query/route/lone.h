@@ -4,9 +4,9 @@
 
 struct EState;
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether the query is a client's own statement, and its transaction commits as soon as it ends.
 bool ends_its_transaction(const EState* query);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

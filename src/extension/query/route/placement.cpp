@@ -8,7 +8,7 @@ extern "C" {
 #include "common/hashfn.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::shared_ptr<const Placement> read_placement(Oid table) {
@@ -59,4 +59,4 @@ RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value) {
       0, pg_call(OidFunctionCall2Coll, function, collation, *value, HASH_PARTITION_SEED))};
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "core/shard/layout.h"
 #include "extension/catalog/lookup.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Where the shards of a table are.
 struct Placement {
@@ -23,4 +23,4 @@ std::shared_ptr<const Placement> local_placement(Oid table);
 // The hash by which a partitioned table routes the value.
 RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct RouteState {
@@ -65,4 +65,4 @@ const CustomScanMethods* remote_query_methods() {
   return &kMethods;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

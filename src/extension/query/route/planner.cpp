@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Cost kRoundTrip = 25;
@@ -215,4 +215,4 @@ void install_routing() {
   install_shard_plans();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Const* Route::pack() const {
   std::string bytes;
@@ -34,4 +34,4 @@ Route Route::unpack(const Node* packed) {
   return route;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "nodes/extensible.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void install_routing();
@@ -46,4 +46,4 @@ struct Route {
 // A plan's custom_private is the packed route, and its custom_exprs are the parameters.
 const CustomScanMethods* remote_query_methods();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/array.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 const CustomScan* plan_of(const CustomScanState* state) {
@@ -189,4 +189,4 @@ void RouteRun::explain(ExplainState* output) {
   show("Remote Query", text_for(shards.empty() ? 0 : shards.front()).text());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

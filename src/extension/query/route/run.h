@@ -6,7 +6,7 @@
 #include "extension/query/route/placement.h"
 #include "extension/query/route/route.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // One execution of a route.
 class RouteRun {
@@ -45,4 +45,4 @@ class RouteRun {
   std::deque<RemoteCursor> cursors_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

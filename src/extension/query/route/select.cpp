@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::int64_t kSmallResult = 1000;
@@ -195,4 +195,4 @@ void route_select(Query* query, Level level) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ExecutorStart_hook_type next_start = nullptr;
@@ -185,4 +185,4 @@ PlannedStmt* plan_by_key(const Query* query, const char* text, int options) {
   return plan;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "nodes/plannodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded, after all others that hook the executor's start.
 void install_shard_plans();
@@ -19,4 +19,4 @@ void install_shard_plans();
 // The stand-in, or null if the statement is no KeyedQuery.
 PlannedStmt* plan_by_key(const Query* query, const char* text, int options);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/query/route/route.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Where a SELECT stands in its statement.
 struct Level {
@@ -21,4 +21,4 @@ void route_select(Query* query, Level level);
 // If it returns true, the statement has become a SELECT of what it returns.
 bool route_write(Query* query);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

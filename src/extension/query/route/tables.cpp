@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/partcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::optional<Tables> Tables::of(Query* query) {
   Tables tables(query);
@@ -152,4 +152,4 @@ const Var* as_column(Node* expression) {
   return is_column ? castNode(Var, expression) : nullptr;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "extension/query/route/placement.h"
 #include "extension/query/route/route.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A distributed table's column, and how its values are hashed.
 struct KeyColumn {
@@ -58,4 +58,4 @@ std::vector<Node*> conjuncts_of(Node* condition);
 // Null unless the expression is a column of the current query level.
 const Var* as_column(Node* expression);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 }
 
 // Apart from rewrite(), these functions call the server directly.
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Node* call(Oid function, Node* first, Node* second = nullptr) {
@@ -121,4 +121,4 @@ Node* Targets::average(const Aggref* aggregate, Oid sum, Oid sum_of_sums) {
                              : call(F_NUMERIC_DIV, total, count);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/query/route/draft.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Rewrites what a query level computes in terms of the columns that workers return.
 class Targets {
@@ -33,4 +33,4 @@ class Targets {
   bool failed_ = false;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

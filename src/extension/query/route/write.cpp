@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/partcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 class Write {
@@ -139,4 +139,4 @@ bool route_write(Query* query) {
          Write(query, table.get(), *std::move(tables)).route();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

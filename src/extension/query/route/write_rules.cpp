@@ -18,7 +18,7 @@ extern "C" {
 }
 
 // Apart from worker_can_write(), these functions call the server directly.
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool sets(const List* assignments, AttrNumber column) {
@@ -122,4 +122,4 @@ bool worker_can_write(const Query* query, Relation table, const Tables& tables) 
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

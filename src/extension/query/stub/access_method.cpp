@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using remote::Version;
@@ -209,4 +209,4 @@ CLEAVE_FUNCTION(cleave_stub_handler) {
   return PointerGetDatum(&routine);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kBatchBytes = std::size_t{64} << 10U;
@@ -138,4 +138,4 @@ bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command
   return true;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

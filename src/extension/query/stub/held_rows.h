@@ -5,7 +5,7 @@
 
 #include "extension/query/stub/remote_heap.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void install_row_holding();
@@ -16,4 +16,4 @@ void holding_rows(Oid table, CommandId command, const std::function<void()>& ins
 // False if the row must be inserted at once.
 bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

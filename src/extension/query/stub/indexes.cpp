@@ -9,7 +9,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The worker made the entry when it wrote the row. Returns whether the key is surely unique.
@@ -134,4 +134,4 @@ void redirect_indexes(Relation stub) {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using remote::get;
@@ -202,4 +202,4 @@ void RemoteHeap::read_placement(ByteReader& in, TupleTableSlot* row) const {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "access/tableam.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The heap and indexes behind a stub. Each call is one round trip;
 // extension/cluster/serve/shard_access.h is the other end.
@@ -63,4 +63,4 @@ class RemoteHeap {
   Arena row_arena_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "nodes/extensible.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded.
 void install_remote_scan();
@@ -19,4 +19,4 @@ void install_remote_scan();
 // whether its filter can fail. Its custom_exprs are the query's parameters.
 const CustomScanMethods* remote_scan_methods();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -21,7 +21,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Cost kRoundTrip = 25;
@@ -193,4 +193,4 @@ void install_remote_scan() {
   pg_call(RegisterCustomScanMethods, remote_scan_methods());
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

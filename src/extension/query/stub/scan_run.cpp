@@ -10,7 +10,7 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::vector<AttrNumber> columns_of(const CustomScan* plan) {
@@ -150,4 +150,4 @@ const CustomScanMethods* remote_scan_methods() {
   return &kMethods;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@ extern "C" {
 #include "access/xact.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct StubSlot {
@@ -75,4 +75,4 @@ void mark_as_written(TupleTableSlot* slot, Oid stub, ItemPointerData place, Tran
   extended(slot).is_own = false;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "executor/tuptable.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A virtual slot that also knows the row's xmin, which foreign keys and ON CONFLICT ask for.
 const TupleTableSlotOps* stub_slot_operations();
@@ -19,4 +19,4 @@ void store_row(TupleTableSlot* slot, const RowValues& values, Oid stub,
 // For a row that the current transaction has just written there.
 void mark_as_written(TupleTableSlot* slot, Oid stub, ItemPointerData place, TransactionId creator);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

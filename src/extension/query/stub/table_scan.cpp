@@ -17,7 +17,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr double kSampleBlocks = 1000;
@@ -190,4 +190,4 @@ bool StubRows::next(RemoteCursor& cursor, TupleTableSlot* slot) {
   return true;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

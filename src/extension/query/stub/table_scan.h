@@ -9,7 +9,7 @@ extern "C" {
 #include "access/tableam.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void add_scan_functions(TableAmRoutine& routine);
 
@@ -33,4 +33,4 @@ class StubRows {
   Arena arena_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 #include "extension/reshard/control/job_wait.h"
 #include "extension/reshard/control/settings.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using job::State;
@@ -23,7 +23,7 @@ Status status_of(JobId job) { return job::Record(catalog_session(), job).read();
 
 bool is_decided(const Status& status) { return status.state >= State::cleaning_up; }
 
-void ask(JobId job, move::Requests requests, const job::PinnedSettings& settings = {}) {
+void ask(JobId job, driver::Requests requests, const job::PinnedSettings& settings = {}) {
   if (!job::has_ended(status_of(job).state)) ask_of_job(key_of(job), requests, settings);
 }
 
@@ -46,7 +46,7 @@ Status set_paused(JobId job, bool paused, const job::PinnedSettings& settings) {
 
 State wait_for_job(JobId job) {
   return state_or_error(job, JobWait(job).until([&](const Status& status) {
-    const move::Requests requests = requests_of(key_of(job));
+    const driver::Requests requests = requests_of(key_of(job));
     return status.state == State::ready && !status.may_cut_over && !requests.cutover &&
            !requests.cancel;
   }));
@@ -117,4 +117,4 @@ Rows verify_job(JobId job) {
           job));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

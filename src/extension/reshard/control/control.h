@@ -5,7 +5,7 @@
 #include "core/base/session.h"
 #include "core/job/state.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Returns when the job has ended, or is ready for a manual cutover. Throws a failed job's error.
 job::State wait_for_job(JobId job);
@@ -25,4 +25,4 @@ job::State resume_job(JobId job);
 // The rows of cleave.verify(). For a job that is past its cutover, those of its last verification.
 Rows verify_job(JobId job);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

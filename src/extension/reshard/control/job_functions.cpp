@@ -7,7 +7,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 JobId controlled_job(const Call& call) {
@@ -30,4 +30,4 @@ CLEAVE_FUNCTION(cleave_pause) { return control(call, pause_job); }
 CLEAVE_FUNCTION(cleave_resume) { return control(call, resume_job); }
 CLEAVE_FUNCTION(cleave_verify) { return return_rows(call, verify_job(controlled_job(call))); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

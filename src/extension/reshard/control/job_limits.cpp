@@ -3,7 +3,7 @@
 #include "extension/catalog/scan.h"
 #include "extension/pg/spi.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::string limits_of_caller() {
   return catalog_session().value<std::string>(sql(R"(
@@ -27,4 +27,4 @@ pq::Address within_limits(JobId job, pq::Address address) {
   return address;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

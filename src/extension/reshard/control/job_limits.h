@@ -5,7 +5,7 @@
 #include "core/base/ids.h"
 #include "core/pq/connection.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // As a connection's options. They are numbers, so nothing in them needs quoting.
 std::string limits_of_caller();
@@ -13,4 +13,4 @@ void store_limits(JobId job, const std::string& limits);
 // Needs a transaction.
 pq::Address within_limits(JobId job, pq::Address address);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

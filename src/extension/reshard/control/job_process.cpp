@@ -16,7 +16,7 @@ extern "C" {
 #include "pgstat.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Not an Error, which the driver would try to recover from.
@@ -38,7 +38,7 @@ class HomeSession final : public Session {
   }
 };
 
-class WorkerHost final : public move::Host {
+class WorkerHost final : public driver::Host {
  public:
   explicit WorkerHost(JobId job) : key_(key_of(job)), login_(job) {}
 
@@ -57,12 +57,12 @@ class WorkerHost final : public move::Host {
     return address;
   }
   void drop_login() override { login_.drop_role(); }
-  move::Settings settings(const job::PinnedSettings& pinned) override {
+  driver::Settings settings(const job::PinnedSettings& pinned) override {
     return job_settings(pinned);
   }
-  job::PinnedSettings take_new_settings() override { return server::take_new_settings(key_); }
-  void reach(job::FaultPoint point) override { server::reach(point); }
-  move::Requests requests() override {
+  job::PinnedSettings take_new_settings() override { return extension::take_new_settings(key_); }
+  void reach(job::FaultPoint point) override { extension::reach(point); }
+  driver::Requests requests() override {
     // A busy driver may not wait for a long time.
     check_for_interrupts();
     return requests_of(key_);
@@ -84,7 +84,7 @@ void run_job(JobId job) {
   WorkerHost host(job);
   try {
     if (!host.home().query(sql("SELECT FROM cleave_internal.job WHERE job_id = {}", job)).empty()) {
-      move::drive(host, job);
+      driver::drive(host, job);
     }
   } catch (const JobIsGone&) {
     host.log("ends, because the extension was dropped");
@@ -92,20 +92,20 @@ void run_job(JobId job) {
   forget_job(key_of(job));
 }
 
-bool start_job_worker(JobKey key) {
+bool start_job_process(JobKey key) {
   BackgroundWorkerHandle* handle =
-      start_worker(describe_worker("cleave_resume_job", "cleave job", key));
+      start_process(describe_process("cleave_resume_job", "cleave job", key));
   if (handle != nullptr) pfree(handle);
   return handle != nullptr;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void cleave_resume_job(Datum /*unused*/) {
-  using namespace cleave::server;
+  using namespace cleave::extension;
   pg_entry([] {
-    const auto key = worker_argument<JobKey>();
-    connect_worker(key.database);
+    const auto key = process_argument<JobKey>();
+    connect_process(key.database);
     if (claim_job(key)) run_job(key.job);
   });
 }

@@ -2,12 +2,12 @@
 
 #include "extension/pg/process/registry.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Drives a job that this process has claimed to its end.
 void run_job(JobId job);
 
 // Starts a worker for a job that has none. False when no worker slot is free.
-bool start_job_worker(JobKey key);
+bool start_job_process(JobKey key);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -7,7 +7,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using job::State;
@@ -84,4 +84,4 @@ const Status& JobWait::read() {
   return last_.emplace(std::move(status));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

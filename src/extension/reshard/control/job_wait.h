@@ -4,7 +4,7 @@
 
 #include "core/job/record.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A user's session waiting on a job, and telling of its progress in notices.
 class JobWait {
@@ -26,4 +26,4 @@ class JobWait {
   Deadline blocked_since_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

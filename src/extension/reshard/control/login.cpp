@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/varlena.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr SqlState kLoginRefused{"28000"};
@@ -139,4 +139,4 @@ void SelfLogin::drop_role() {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

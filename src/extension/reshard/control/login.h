@@ -3,7 +3,7 @@
 #include "core/pq/connection.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // How a job's worker connects to its own server, with no password that a user must set up.
 // It tries the server's first superuser, which peer and trust authentication let in. Failing that
@@ -25,4 +25,4 @@ class SelfLogin {
   std::string last_failure_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

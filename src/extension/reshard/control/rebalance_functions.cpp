@@ -12,7 +12,7 @@ extern "C" {
 #include "funcapi.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A shard without rows still has a page for each index.
@@ -118,4 +118,4 @@ CLEAVE_FUNCTION(cleave_drain_node) {
   return run_reshape(call, request);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

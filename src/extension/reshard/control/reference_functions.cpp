@@ -5,7 +5,7 @@
 #include "extension/reshard/control/reshape_functions.h"
 #include "extension/reshard/plan/reference_table.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Datum run_reference_change(const Call& call, const Request& request) {
   require_coordinator("a reshape");
@@ -31,4 +31,4 @@ CLEAVE_FUNCTION(cleave_restore_reference_tables) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -22,7 +22,7 @@ extern "C" {
 #include "utils/fmgrprotos.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // When a function does its work in the caller's transaction, under a lock, rather than as a job.
@@ -175,4 +175,4 @@ CLEAVE_FUNCTION(cleave_merge_shards) {
   return run(call, request, InBlock::never);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

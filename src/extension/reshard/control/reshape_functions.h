@@ -3,7 +3,7 @@
 #include "extension/pg/function.h"
 #include "extension/reshard/record/request.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A request by the current role. A job for many tables names none.
 Request request_for(JobKind kind, Oid table = InvalidOid);
@@ -12,4 +12,4 @@ Request request_for(JobKind kind, Oid table = InvalidOid);
 // `cutover`. Throws inside a transaction block.
 Datum run_reshape(const Call& call, Request request);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

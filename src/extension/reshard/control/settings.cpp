@@ -9,7 +9,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 int shard_count = 32;
@@ -76,7 +76,7 @@ job::PinnedSettings session_settings() {
           pin("cleave.verify_before_cutover", verify_before_cutover)};
 }
 
-move::Settings job_settings(const job::PinnedSettings& pinned) {
+driver::Settings job_settings(const job::PinnedSettings& pinned) {
   const std::uint64_t rate_kb = pinned.max_copy_rate_kb.value_or(max_copy_rate_kb);
   return {pinned.max_workers.value_or(max_workers),
           rate_kb != 0 ? std::optional{rate_kb * 1024} : std::nullopt,
@@ -88,4 +88,4 @@ move::Settings job_settings(const job::PinnedSettings& pinned) {
           static_cast<std::uint64_t>(min_free_space_mb) << 20U};
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "core/job/record.h"
 #include "driver/host.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void define_settings();
 
@@ -11,6 +11,6 @@ int default_shard_count();
 bool slots_are_required();
 // Those of the job settings that this session, or its role, has set for itself.
 job::PinnedSettings session_settings();
-move::Settings job_settings(const job::PinnedSettings& pinned);
+driver::Settings job_settings(const job::PinnedSettings& pinned);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The start of a shared segment. The packed request follows it.
@@ -80,8 +80,8 @@ JobId record_job(const Request& request, const std::string& limits) {
 }
 
 void take_request() {
-  const auto summons = worker_argument<Summons>();
-  connect_worker(summons.database);
+  const auto summons = process_argument<Summons>();
+  connect_process(summons.database);
   dsm_segment* segment = pg_call(dsm_attach, summons.mailbox);
   if (segment == nullptr) return;  // The caller has gone.
   auto* mailbox = static_cast<Mailbox*>(dsm_segment_address(segment));
@@ -130,7 +130,7 @@ JobId submit(const Request& request) {
   mailbox->request_size = packed.copy(mailbox->request(), packed.size());
 
   BackgroundWorkerHandle* worker =
-      start_worker(describe_worker("cleave_take_request", "cleave job",
+      start_process(describe_process("cleave_take_request", "cleave job",
                                    Summons{DatabaseId{MyDatabaseId}, dsm_segment_handle(segment)}));
   if (worker == nullptr) {
     throw request.refusal(sqlstate::kLimitExceeded)
@@ -149,8 +149,8 @@ JobId submit(const Request& request) {
   return job;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void cleave_take_request(Datum /*unused*/) {
-  cleave::server::pg_entry(cleave::server::take_request);
+  cleave::extension::pg_entry(cleave::extension::take_request);
 }

@@ -10,7 +10,7 @@ extern "C" {
 #include "tcop/utility.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ProcessUtility_hook_type next_hook = nullptr;
@@ -46,4 +46,4 @@ Block current_block() {
   return began ? Block::open : Block::implicit;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

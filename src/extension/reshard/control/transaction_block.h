@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // What else the current transaction holds besides the running statement.
 enum class Block : std::uint8_t {
@@ -18,4 +18,4 @@ void watch_transaction_blocks();
 
 Block current_block();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // What decides a value's hash.
@@ -231,4 +231,4 @@ bool has_partners(Oid table) {
   return roots_in(find_distributed_table(table).value().colocation).size() > 1;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 #include "extension/reshard/record/plan.h"
 #include "extension/reshard/record/request.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct PlacedSlice {
   Slice slice;
@@ -42,4 +42,4 @@ std::vector<Oid> claim_group(const Request& request, ColocationId group);
 // Whether the group has other tables than this one and its partitions.
 bool has_partners(Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "catalog/pg_inherits.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Shards that are in the goal already stay as they are.
@@ -57,4 +57,4 @@ void plan_tree(const Request& request, Oid table, const Goal& goal, Plan& plan) 
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

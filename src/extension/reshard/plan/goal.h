@@ -3,7 +3,7 @@
 #include "extension/reshard/plan/colocation.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // What a table and all its partitions become.
 struct Goal {
@@ -15,4 +15,4 @@ struct Goal {
 // Adds to the plan the sources and targets that take the table and its partitions to the goal.
 void plan_tree(const Request& request, Oid table, const Goal& goal, Plan& plan);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

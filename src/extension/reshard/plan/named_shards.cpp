@@ -6,7 +6,7 @@
 #include "extension/pg/names.h"
 #include "extension/pg/spi.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 Oid table_of_shard(ShardId shard) {
   for (const Oid table : catalog_session().values<Oid>(
@@ -64,4 +64,4 @@ Layout move_shards(Oid table, const std::map<ShardId, NodeId>& destinations) {
   return layout;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

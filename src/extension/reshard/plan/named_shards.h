@@ -4,7 +4,7 @@
 
 #include "extension/reshard/plan/colocation.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Throws when there is no such shard.
 Oid table_of_shard(ShardId shard);
@@ -14,4 +14,4 @@ Layout replace_shards(const Request& request);
 // The table's layout once these shards, of any tables of its group, are on these nodes.
 Layout move_shards(Oid table, const std::map<ShardId, NodeId>& destinations);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/acl.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Refuse = std::function<Error(SqlState)>;
@@ -142,4 +142,4 @@ void require_still_suitable(const Plan& plan) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 #include "extension/reshard/record/plan.h"
 #include "extension/reshard/record/request.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void require_owner(const Request& request, Oid table);
 // That no job is working on the table.
@@ -23,4 +23,4 @@ void require_lock_room(const Request& request, const Plan& plan, bool in_one_tra
 // For a job that is under way: throws if DDL has since made a table unsuitable.
 void require_still_suitable(const Plan& plan);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,37 +9,19 @@
 #include "extension/pg/spi.h"
 
 extern "C" {
-#include "catalog/partition.h"
-#include "catalog/pg_publication.h"
+#include "pgstat.h"
 #include "commands/dbcommands.h"
 #include "postmaster/postmaster.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 bool overlap(Slice one, Slice other) {
   const std::uint32_t common = std::gcd(one.modulus, other.modulus);
   return one.remainder % common == other.remainder % common;
-}
-
-std::set<Oid> publications_of(Oid table) {
-  std::vector<Oid> tree{table};
-  if (describe(table).relispartition) {
-    std::ranges::copy(oids_of(pg_call(get_partition_ancestors, table)), std::back_inserter(tree));
-  }
-  std::set<Oid> found;
-  const auto add = [&](const List* publications) {
-    std::ranges::copy(oids_of(publications), std::inserter(found, found.end()));
-  };
-  add(pg_call(GetAllTablesPublications));
-  for (const Oid member : tree) {
-    add(pg_call(GetRelationPublications, member));
-    add(pg_call(GetSchemaPublications, pg_call(get_rel_namespace, member)));
-  }
-  return found;
 }
 
 // Names and plugins.
@@ -121,6 +103,14 @@ std::string remedy(const Row& slot, NodeId to, const std::set<Oid>& publications
       own_slot);
 }
 
+// As when a migration creates a table and distributes it.
+bool has_no_past(const PlannedTable& table) {
+  const OpenRelation relation(table.table, NoLock);
+  return table.is_plain() && relation->rd_createSubid != InvalidSubTransactionId &&
+         pgstat_track_counts &&
+         (relation->pgstat_info == nullptr || relation->pgstat_info->trans == nullptr);
+}
+
 }  // namespace
 
 std::set<Passage> passages_of(const PlannedTable& table) {
@@ -140,7 +130,12 @@ std::set<Passage> passages_of(const PlannedTable& table) {
   return passages;
 }
 
-bool is_published(Oid table) { return !publications_of(table).empty(); }
+void order_streams_across(JobId job, const Plan& plan) {
+  for (const PlannedTable& table : plan) {
+    if (has_no_past(table)) continue;
+    for (const Passage passage : passages_of(table)) order_streams_along(passage, table.table, job);
+  }
+}
 
 void require_readers_follow(const Request& request, const PlannedTable& table) {
   const std::set<Oid> publications = publications_of(table.table);
@@ -172,4 +167,4 @@ void require_readers_follow(const Request& request, const PlannedTable& table) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

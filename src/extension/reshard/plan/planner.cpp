@@ -11,7 +11,7 @@
 #include "extension/reshard/plan/obstacles.h"
 #include "extension/reshard/record/claims.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Plan plan_into(const Request& request, const std::string& column, const Group& group) {
@@ -181,4 +181,4 @@ Plan plan_for_new_partition(const Request& request, Oid parent) {
   return plan_into(request, *request.column, join_group_of(request, parent));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

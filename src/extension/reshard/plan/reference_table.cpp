@@ -21,7 +21,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void create_copy(NodeId node, Oid table) {
@@ -136,4 +136,4 @@ void drop_reference_copies(NodeId node) {
       "SELECT cleave_internal.drop_copies(VARIADIC ARRAY(TABLE cleave_internal.reference_table))"));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

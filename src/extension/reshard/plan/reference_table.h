@@ -5,7 +5,7 @@
 
 #include "extension/reshard/record/request.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Each returns a job that has ended. Writers of the table wait until the transaction ends.
 JobId make_reference_table(const Request& request);
@@ -22,4 +22,4 @@ std::vector<Oid> lock_reference_tables();
 void give_reference_tables(NodeId node, const std::vector<Oid>& tables);
 void drop_reference_copies(NodeId node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/array.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::vector<std::string> options_of(Oid relation) {
@@ -57,4 +57,4 @@ std::optional<Datum> options_datum(const std::vector<std::string>& options) {
       pg_call(construct_array, texts.data(), std::ssize(texts), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Fills in the key, the definition and the storage settings, as they are now.
 void read_table_facts(PlannedTable& table);
@@ -13,4 +13,4 @@ std::string definition_of(Oid table);
 // Options in the form of pg_class.reloptions; empty for NULL.
 std::optional<Datum> options_datum(const std::vector<std::string>& options);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The server locks extensions with a sub-id of zero only.
@@ -31,4 +31,4 @@ void claim_to_swap(JobId job) { take(Claim::job, job.value(), ExclusiveLock); }
 
 void claim_retired_shards() { take(Claim::retired, InvalidOid, ExclusiveLock); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

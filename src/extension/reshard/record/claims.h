@@ -6,7 +6,7 @@
 #include "core/base/ids.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void claim_table(Oid table);
 // Many tables can join a group at once, but not while its layout is planned anew.
@@ -21,4 +21,4 @@ void claim_to_swap(JobId job);
 // One job at a time drops them.
 void claim_retired_shards();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

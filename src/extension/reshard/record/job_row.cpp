@@ -2,7 +2,7 @@
 
 #include "extension/pg/spi.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 JobId insert_job(const Request& request) {
   return catalog_session().value<JobId>(
@@ -26,4 +26,4 @@ void require_job_rights(JobId job) {
       .with_hint("Connect as the role that submitted it, or as the owner of its table.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/reshard/record/request.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Records a queued job.
 JobId insert_job(const Request& request);
@@ -10,4 +10,4 @@ JobId insert_job(const Request& request);
 // Throws unless the current role submitted the job or owns its table.
 void require_job_rights(JobId job);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "catalog/partition.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::vector<std::string> texts_in(const std::optional<Datum>& array) {
@@ -174,4 +174,4 @@ const PlannedTable* table_with(const Plan& plan, Oid relation) {
   return nullptr;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

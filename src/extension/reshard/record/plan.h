@@ -7,7 +7,7 @@
 #include "core/shard/slice.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct Distribution {
   std::string column;
@@ -84,4 +84,4 @@ void forget_plan(JobId job);
 // The plan's table that has the relation among its sources or targets.
 const PlannedTable* table_with(const Plan& plan, Oid relation);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

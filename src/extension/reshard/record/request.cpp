@@ -5,7 +5,7 @@
 #include "core/base/bytes.h"
 #include "extension/pg/names.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::string_view name_of(JobKind kind) {
   constexpr std::array<std::string_view, 8> kNames{"distribute", "alter", "undistribute", "split",
@@ -58,4 +58,4 @@ Error Request::refusal(SqlState state) const {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 #include "core/job/record.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 enum class JobKind : std::uint8_t {
   distribute,
@@ -60,4 +60,4 @@ struct Request : RequestOptions {
   Error refusal(SqlState state) const;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::string name_in_shard(const std::string& name, ShardId shard) {
   constexpr std::size_t kLongest = NAMEDATALEN - 1;
@@ -65,4 +65,4 @@ bool ShardIds::is_free(ShardId id) const {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

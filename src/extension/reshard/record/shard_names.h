@@ -3,7 +3,7 @@
 #include "core/base/ids.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // What a shard calls its copy of a table, index or constraint: "orders_pkey" becomes
 // "orders_pkey_100001". Different names stay different when they are shortened to fit.
@@ -30,4 +30,4 @@ class ShardIds {
   std::vector<ShardId> drawn_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Each open target holds locks and buffer pins. Changes come sorted by target, so few are needed.
@@ -168,4 +168,4 @@ std::string read_target_row(const Plan& plan, const change::Place& key) {
   return Applier(plan, Encoding::portable).read(key);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 #include "extension/pg/tuple/values.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Applies a merged batch, in NetChangeWriter's encoding, to the plan's targets on this node.
 // A batch of images names them by OID, and a portable one by portable_id().
@@ -19,4 +19,4 @@ inline RelationId portable_id(const Target& target) {
 // The whole row that has this key, both portable.
 std::string read_target_row(const Plan& plan, const change::Place& key);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -9,7 +9,7 @@ extern "C" {
 #include "executor/tuptable.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 RemoteQuery select_blocks(Relation stub, BlockRange blocks,
@@ -62,4 +62,4 @@ HeapTuple BlockScan::next() {
   return ExecCopySlotHeapTuple(remote_->slot);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

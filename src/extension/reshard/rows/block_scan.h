@@ -2,7 +2,7 @@
 
 #include "extension/query/stub/table_scan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct BlockRange {
   BlockNumber first;
@@ -34,4 +34,4 @@ class BlockScan {
   std::optional<Remote> remote_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

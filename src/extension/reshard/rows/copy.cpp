@@ -14,7 +14,7 @@ extern "C" {
 #include "executor/tuptable.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{16} << 20U;
@@ -176,4 +176,4 @@ std::int64_t copy_blocks(const PlannedTable& table, Relation source, BlockRange 
   return copied;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "extension/reshard/record/plan.h"
 #include "extension/reshard/rows/block_scan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Copies the rows that the snapshot sees in some blocks of a source to the table's targets, which
 // have no indexes yet. On one server rows go from heap to heap as they are stored; between
@@ -11,4 +11,4 @@ namespace cleave::server {
 std::int64_t copy_blocks(const PlannedTable& table, Relation source, BlockRange blocks,
                          Snapshot snapshot);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

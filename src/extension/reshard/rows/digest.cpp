@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr int kLongestValue = 200;
@@ -147,4 +147,4 @@ job::Digest digest_blocks(const PlannedTable& table, Relation relation, BlockRan
   return digest;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // If this fails, the backend's error recovery lets go of the slot.
@@ -82,4 +82,4 @@ std::string export_kept_snapshot(const std::string& slot, const std::string& sna
 
 void release_kept_snapshot(const std::string& slot) { set_slot_xmin(slot, InvalidTransactionId); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

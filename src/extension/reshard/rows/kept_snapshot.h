@@ -5,7 +5,7 @@
 
 #include <string>
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Throws if the server is set to disregard old snapshots.
 void require_lasting_snapshots();
@@ -16,4 +16,4 @@ std::string keep_snapshot(const std::string& slot);
 std::string export_kept_snapshot(const std::string& slot, const std::string& snapshot);
 void release_kept_snapshot(const std::string& slot);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -11,7 +11,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 LongKeys::LongKeys(Relation table) : columns_(table->rd_att) {
   const auto is_uncompressed = [](const FormData_pg_attribute& column) {
@@ -39,4 +39,4 @@ void LongKeys::compress(RowValues& row) const {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

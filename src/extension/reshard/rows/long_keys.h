@@ -3,7 +3,7 @@
 #include "extension/pg/scope.h"
 #include "extension/pg/tuple/values.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A value too long for a B-tree fitted the source's because it was compressed, before its column
 // was told not to compress. It arrives uncompressed, and this compresses it again.
@@ -19,4 +19,4 @@ class LongKeys {
   std::set<int> candidates_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

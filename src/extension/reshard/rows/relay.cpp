@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/builtins.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using change::NetChange;
@@ -158,4 +158,4 @@ class Relay {
 
 void relay_batch(JobId job, NodeId from, std::string_view batch) { Relay(job, from).relay(batch); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::vector<Slice> slices_of(const PlannedTable& table) {
@@ -81,4 +81,4 @@ std::size_t Router::route(std::optional<Datum> key) const {
   return *target;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

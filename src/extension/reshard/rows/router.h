@@ -4,7 +4,7 @@
 #include "extension/pg/scope.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Hashes a column's values as hash partitioning does.
 class KeyHasher {
@@ -38,4 +38,4 @@ class Router {
   std::optional<std::size_t> only_ = 0;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

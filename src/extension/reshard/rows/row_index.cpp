@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Empty unless the index is unique at every moment, over all rows, on columns that are NOT NULL.
@@ -135,4 +135,4 @@ CLEAVE_FUNCTION(cleave_fingerprint) {
   return Int64GetDatum(fingerprint(tuple));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "utils/relcache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The columns of the unique key that the table's changes are best followed by; none if it has none.
 std::vector<std::string> choose_key(Oid table);
@@ -27,4 +27,4 @@ void drop_fingerprint_index(const Target& target);
 std::string encode_row(const RowValues& row, TupleDesc columns, Encoding encoding);
 std::int64_t fingerprint(std::string_view tuple);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Through its text, so that 42, '42' and 42::bigint all mean the same key.
@@ -56,4 +56,4 @@ CLEAVE_FUNCTION(cleave_shard_of_value) {
               relation_name(table->rd_id));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -24,7 +24,7 @@ extern "C" {
 #include "replication/origin.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A process decodes one slot at a time, and the context's private pointer is pgoutput's.
@@ -168,8 +168,8 @@ void fill_callbacks(OutputPluginCallbacks& callbacks) {
 }
 
 }  // namespace
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks* callbacks) {
-  cleave::server::pg_entry([&] { cleave::server::fill_callbacks(*callbacks); });
+  cleave::extension::pg_entry([&] { cleave::extension::fill_callbacks(*callbacks); });
 }

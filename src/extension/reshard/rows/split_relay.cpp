@@ -11,7 +11,7 @@
 #include "extension/pg/version.h"
 #include "extension/reshard/rows/split_route.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 class SourceWriter {
@@ -173,4 +173,4 @@ void become_relay(LogicalDecodingContext* context, OutputPluginOptions* options,
   context->callbacks = own;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "utils/builtins.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 TupleDesc copy_into(const Arena& arena, TupleDesc columns) {
@@ -157,4 +157,4 @@ void SplitRoute::send(const ReorderBufferChange& original, ReorderBufferChangeTy
   emit(target(position), &change);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

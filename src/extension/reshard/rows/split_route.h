@@ -5,7 +5,7 @@
 #include "extension/pg/version.h"
 #include "extension/reshard/rows/router.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The WAL has only a pointer to a large value that an update left alone.
 bool is_unchanged(std::optional<Datum> value, const FormData_pg_attribute* column);
@@ -61,4 +61,4 @@ class SplitRoute {
   RowValues written_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 TargetWriter::TargetWriter(Oid target, Oid lookup, bool by_key, Encoding encoding,
                            Snapshot snapshot)
@@ -178,4 +178,4 @@ void TargetWriter::add_index_entries(IndexNeeds needs, bool check_key) {
   ResetExprContext(context);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "nodes/execnodes.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Writes rows to a target and its indexes, past triggers, constraints and generated columns: the
 // source has applied those. Tuples hold values in the order of the columns that are not dropped.
@@ -67,4 +67,4 @@ class TargetWriter {
   LongKeys long_keys_;
 };
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

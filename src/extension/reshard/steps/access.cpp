@@ -20,7 +20,7 @@ extern "C" {
 }
 
 // The functions in this namespace call the server directly, and run under one pg_call.
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Owners {
@@ -130,4 +130,4 @@ void mirror_access(Oid table, Oid shard) {
   });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Datum bound_of(Slice slice) {
@@ -98,4 +98,4 @@ void drop_shard(Oid shard) {
   drop_object(address_of(RelationRelationId, shard));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The caller holds the table exclusively, and vouches for the targets' rows.
 void attach_targets(const PlannedTable& table);
@@ -13,4 +13,4 @@ void attach_targets(const PlannedTable& table);
 // Drops a shard, with the parts of other tables' foreign keys that point at it.
 void drop_shard(Oid shard);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

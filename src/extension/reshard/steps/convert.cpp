@@ -31,7 +31,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // The files go at commit, after the locks are released.
@@ -232,4 +232,4 @@ void take_over_storage(const PlannedTable& table) {
   for (const FileLocator& files : kept) pg_call(RelationPreserveStorage, files, /*atCommit=*/true);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Discards a plain table's storage, and leaves a partitioned table with no key and no partitions.
 void give_up_storage(const PlannedTable& table);
@@ -17,4 +17,4 @@ void set_partition_key(Oid table, const std::optional<std::string>& column);
 // Makes a partitioned table with no key a plain one with the storage of its target, which goes.
 void take_over_storage(const PlannedTable& table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

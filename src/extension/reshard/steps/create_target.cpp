@@ -19,7 +19,7 @@ extern "C" {
 #include "utils/array.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // Dropped columns keep their places and sizes. The storage of a plain table needs that. For a shard
@@ -151,4 +151,4 @@ Oid create_target(const PlannedTable& table, const Target& target) {
   return id;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

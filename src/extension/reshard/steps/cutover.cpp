@@ -1,7 +1,7 @@
 #include "extension/reshard/steps/cutover.h"
 
 #include "core/job/record.h"
-#include "extension/capture/hold/order.h"
+#include "extension/reshard/plan/passages.h"
 #include "extension/cluster/mirror/stand_ins.h"
 #include "extension/pg/invalidation.h"
 #include "extension/pg/locks/all_or_none.h"
@@ -21,7 +21,7 @@ extern "C" {
 #include "utils/resowner.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kWaitForFurtherLocks{10};
@@ -146,4 +146,4 @@ void put_targets_in_place(JobId job, const Plan& plan) {
 
 Duration last_pause() { return pause_length; }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

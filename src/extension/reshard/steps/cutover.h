@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Does the checks beforehand. They are repeated under the locks only if a table changed since.
 void rehearse_cutover(JobId job);
@@ -22,4 +22,4 @@ void put_targets_in_place(JobId job, const Plan& plan);
 // From the first lock request to the commit, for this backend's last cutover.
 Duration last_pause();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

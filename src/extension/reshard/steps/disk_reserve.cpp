@@ -14,7 +14,7 @@ extern "C" {
 #include "common/relpath.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr off_t kRoomForCatalog = off_t{4} << 20U;
@@ -58,4 +58,4 @@ CLEAVE_FUNCTION(cleave_set_space_aside) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -8,7 +8,7 @@ extern "C" {
 #include "common/relpath.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // A backend runs in the data directory.
 std::uint64_t free_space_for(const Plan& plan) {
@@ -29,4 +29,4 @@ std::uint64_t free_space_for(const Plan& plan) {
   return least;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,9 +2,9 @@
 
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The bytes left on the fullest of this node's disks that the job adds to.
 std::uint64_t free_space_for(const Plan& plan);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -35,7 +35,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 JobId job_of(const Call& call) { return JobId{call.int8(0)}; }
@@ -231,4 +231,4 @@ CLEAVE_FUNCTION(cleave_drop_retired) {
 
 CLEAVE_FUNCTION(cleave_discard_scratch) { return BoolGetDatum(discard_scratch(job_of(call))); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

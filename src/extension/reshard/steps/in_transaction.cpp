@@ -27,7 +27,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 std::int64_t fill_targets(const PlannedTable& table) {
@@ -95,4 +95,4 @@ void distribute_new_partition(Oid partition) {
   carry_out(request, plan_for_new_partition(request, parent));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

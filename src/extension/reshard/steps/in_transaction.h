@@ -2,10 +2,10 @@
 
 #include "extension/reshard/record/request.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Reshapes within the caller's transaction, under an exclusive lock that lasts until its end.
 // This is for migrations, whose tables a background worker could not see. Returns a finished job.
 JobId reshape_in_transaction(const Request& request);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

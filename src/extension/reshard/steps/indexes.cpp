@@ -18,7 +18,7 @@ extern "C" {
 #include "storage/lmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Blueprint {
@@ -100,4 +100,4 @@ void build_lookup_index(const PlannedTable& table, const Target& target) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::vector<Oid> indexes_of(Oid table);
 
@@ -11,4 +11,4 @@ void build_indexes(const PlannedTable& table, const Target& target);
 // For a table with no key, in a job that involves workers.
 void build_lookup_index(const PlannedTable& table, const Target& target);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -6,7 +6,7 @@
 #include "extension/reshard/record/claims.h"
 #include "extension/reshard/steps/scratch.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void retire_shard(Oid table, Oid shard) {
   run_ddl(sql("ALTER TABLE {} DETACH PARTITION {}", qualified_name(table), qualified_name(shard)));
@@ -32,4 +32,4 @@ void drop_retired_shards(JobId job) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

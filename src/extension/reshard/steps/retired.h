@@ -6,11 +6,11 @@
 #include "core/base/ids.h"
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void retire_shard(Oid table, Oid shard);
 
 // Drops the shards that were set aside, once the job's cutover has committed here.
 void drop_retired_shards(JobId job);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr std::size_t kTargetsPerTransaction = 32;
@@ -203,4 +203,4 @@ void release_targets(JobId job, const Plan& plan) {
   drop_publication(job);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

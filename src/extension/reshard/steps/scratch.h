@@ -6,7 +6,7 @@
 #include "extension/pg/system_row.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void join_extension(ObjectAddress object);
 void leave_extension(ObjectAddress object);
@@ -25,4 +25,4 @@ bool discard_scratch(JobId job);
 // Makes the targets ordinary tables, and drops the publication.
 void release_targets(JobId job, const Plan& plan);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 AttrNumber same_column(Oid from, AttrNumber column, Oid to) {
@@ -125,4 +125,4 @@ void file_statistics_as(bool partitioned, Oid table) {
   next_command();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/pg/guard.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Both match columns by name, and work on tables and on indexes.
 // ALTER COLUMN's SET STATISTICS and SET (...).
@@ -19,4 +19,4 @@ void record_size(Oid table);
 // Files a table's statistics as those of its partitions together, or as its own.
 void file_statistics_as(bool partitioned, Oid table);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

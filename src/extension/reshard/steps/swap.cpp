@@ -20,7 +20,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void add_foreign_key_locks(const PlannedTable& table, std::vector<NeededLock>& locks) {
@@ -178,4 +178,4 @@ void swap_tables(const Plan& plan) {
   note_own_cutover();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

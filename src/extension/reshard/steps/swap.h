@@ -3,7 +3,7 @@
 #include "extension/pg/locks/all_or_none.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The locks on what applications use that swap_tables() takes, tables before their parts.
 std::vector<NeededLock> locks_for_swap(const Plan& plan);
@@ -12,4 +12,4 @@ std::vector<NeededLock> locks_for_swap(const Plan& plan);
 // It changes only the catalog, so its time does not depend on the number of rows.
 void swap_tables(const Plan& plan);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -16,7 +16,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 enum class End : std::uint8_t { referencing, referenced };
@@ -144,4 +144,4 @@ class Cloner {
 
 void clone_row_triggers(Oid table, const Target& shard) { Cloner(table, shard).clone_all(); }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -13,7 +13,7 @@ extern "C" {
 #include "catalog/pg_authid.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Plan share_of(const Plan& plan, NodeId node) {
@@ -83,4 +83,4 @@ void drop_empty_shells(const Plan& plan) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

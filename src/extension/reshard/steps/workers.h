@@ -6,7 +6,7 @@
 #include "extension/cluster/request/command.h"
 #include "extension/reshard/record/plan.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Gives the workers the tables' shells and their shares of the plan.
 void share_plan(JobId job, const Plan& plan);
@@ -26,4 +26,4 @@ class OnWorkers {
 // On a worker: drops the shells that have no shards left.
 void drop_empty_shells(const Plan& plan);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -12,7 +12,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kWaitForGate{100};
@@ -138,4 +138,4 @@ void release_cluster_snapshot() {
   if (!written_list.empty()) std::filesystem::remove(std::exchange(written_list, {}), ignored);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

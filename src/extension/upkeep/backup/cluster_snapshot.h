@@ -5,7 +5,7 @@
 
 #include <string>
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // For a REPEATABLE READ transaction that has read nothing yet. Its own snapshot moves on to the
 // same moment. Commits wait meanwhile, for a fraction of a second at a time. Throws if a node is
@@ -19,4 +19,4 @@ bool import_cluster_snapshot(const std::string& name);
 // Call when the transaction ends.
 void release_cluster_snapshot();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

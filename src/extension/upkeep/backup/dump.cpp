@@ -24,7 +24,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 enum class DumpStage : std::uint8_t { none, set_up, begun, reading };
@@ -125,4 +125,4 @@ void watch_for_dumps() {
   pg_call(RegisterXactCallback, on_dump_transaction, nullptr);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -1,9 +1,9 @@
 #pragma once
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Call while the library is preloaded. A session of pg_dump then includes the insert queue, and
 // reads all nodes as of one moment.
 void watch_for_dumps();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "executor/executor.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 ExecutorStart_hook_type next_start_in_upgrade = nullptr;
@@ -97,4 +97,4 @@ void watch_for_end_of_upgrade() {
   next_start_in_upgrade = std::exchange(ExecutorStart_hook, on_start_in_upgrade);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -2,7 +2,7 @@
 
 // pg_upgrade copies the rows of cleave's catalog, but not all that they stand for.
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Puts that right, once for each upgrade. Needs a transaction.
 void finish_upgrade();
@@ -11,4 +11,4 @@ void finish_upgrade();
 // every database with the rows in place, so the application never sees one that is unfinished.
 void watch_for_end_of_upgrade();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

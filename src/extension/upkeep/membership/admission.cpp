@@ -4,7 +4,7 @@
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 Error refusal(const ClusterNode& node, SqlState state = sqlstate::kWrongState) {
@@ -244,4 +244,4 @@ void require_same_node(const ClusterNode& node) {
       .with_hint("Give the address of the same server, or of its promoted standby.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Checks the server at the node's address. Only then creates the database and the extension there,
 // where they are missing. These two stay if the current transaction aborts.
@@ -16,4 +16,4 @@ void require_unattached(const ClusterNode& node, Session& database);
 // Throws unless the server at the node's address is that very node, and is fit to go on.
 void require_same_node(const ClusterNode& node);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

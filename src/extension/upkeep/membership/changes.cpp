@@ -15,7 +15,7 @@
 #include "extension/upkeep/membership/errands.h"
 #include "extension/upkeep/membership/maintenance.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 void begin_change(const char* action) {
@@ -203,4 +203,4 @@ void update_node(NodeId id, const std::string& host, int port, MissingShards mis
   redirect_errands(before, node);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/upkeep/membership/successor.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // The id is ignored. Returns the id that the node has, or had already.
 NodeId add_node(ClusterNode node);
@@ -12,4 +12,4 @@ void remove_node(NodeId id);
 void set_node_weight(NodeId id, float weight);
 void update_node(NodeId id, const std::string& host, int port, MissingShards missing);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

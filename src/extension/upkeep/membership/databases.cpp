@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/snapmgr.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr SqlState kDuplicateDatabase{"42P04"};
@@ -314,4 +314,4 @@ void run_rename_database(Statement& statement) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

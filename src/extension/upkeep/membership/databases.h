@@ -6,7 +6,7 @@
 #include "extension/pg/statement.h"
 #include "extension/upkeep/membership/worker_database.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 std::string template_of(const CreatedbStmt* command);
 
@@ -21,4 +21,4 @@ void run_rename_database(Statement& statement);
 // pg_restore --clean may drop the extension while it has workers, once they hold no table of its.
 void on_extension_dropped();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

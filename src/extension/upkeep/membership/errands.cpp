@@ -16,7 +16,7 @@ extern "C" {
 #include "storage/lock.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Task = Errand::Task;
@@ -186,7 +186,7 @@ Duration delay_for(const std::vector<Errand>& errands) {
 
 void run_errands() {
   if (!claim_job(kErrands)) return;
-  connect_worker(std::nullopt);
+  connect_process(std::nullopt);
   std::vector<Errand> errands;
   in_transaction([&] { errands = decided_errands(); });
   std::set<std::pair<std::string, int>> held_up;
@@ -280,7 +280,7 @@ void redirect_errands(const ClusterNode& before, const ClusterNode& now) {
 
 void run_errand(const Errand& errand) {
   const bool is_final = errand.task == Task::commit || errand.task == Task::drop_database;
-  if (is_final && (commit_awaits_standbys() || is_background_worker())) await_standbys();
+  if (is_final && (commit_awaits_standbys() || is_background_process())) await_standbys();
   const LOCKTAG lock = lock_of(errand, Claim::turn);
   pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
   perform(errand);
@@ -301,12 +301,12 @@ void resume_errands() {
 
 void start_errands() {
   BackgroundWorkerHandle* handle =
-      start_worker(describe_worker("cleave_run_errands", "cleave errands"));
+      start_process(describe_process("cleave_run_errands", "cleave errands"));
   handle != nullptr ? pfree(handle) : note_starved(kErrands);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void cleave_run_errands(Datum /*unused*/) {
-  cleave::server::pg_entry(cleave::server::run_errands);
+  cleave::extension::pg_entry(cleave::extension::run_errands);
 }

@@ -6,7 +6,7 @@
 #include "extension/pg/process/registry.h"
 #include "extension/upkeep/membership/worker_database.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct Errand {
   // In the order in which they are run.
@@ -58,4 +58,4 @@ inline constexpr JobKey kErrands{DatabaseId{}, kMaintenance};
 void resume_errands();
 void start_errands();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

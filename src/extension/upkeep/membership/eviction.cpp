@@ -11,7 +11,7 @@ extern "C" {
 #include "storage/procarray.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // For sessions whose clients have just left.
@@ -60,4 +60,4 @@ bool evict_own_processes(DatabaseId database, bool forced) {
   return leave_within(kWaitForOwn, own);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

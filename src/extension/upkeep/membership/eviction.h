@@ -5,7 +5,7 @@
 
 #include "core/base/ids.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Whether such a statement has locked the database. Needs a transaction.
 bool is_wanted(DatabaseId database);
@@ -14,4 +14,4 @@ bool is_wanted(DatabaseId database);
 // only if no other session stays there, and returns whether it did.
 bool evict_own_processes(DatabaseId database, bool forced);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -3,7 +3,7 @@
 #include "extension/pg/function.h"
 #include "extension/upkeep/membership/changes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 CLEAVE_FUNCTION(cleave_add_node) {
   return Int32GetDatum(
@@ -26,4 +26,4 @@ CLEAVE_FUNCTION(cleave_update_node) {
   return kVoid;
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@
 #include "extension/pg/process/registry.h"
 #include "extension/upkeep/membership/eviction.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kRound{500};
@@ -52,9 +52,9 @@ void tend_holds(Probes& probes, Deadline end) {
 }
 
 void maintain() {
-  const auto database = worker_argument<DatabaseId>();
+  const auto database = process_argument<DatabaseId>();
   if (!claim_job({database, kMaintenance})) return;
-  connect_worker(database);
+  connect_process(database);
   Probes probes;
   while (begin_round(probes)) {
     const Deadline end = after(kRound);
@@ -71,15 +71,15 @@ void ask_for_maintenance() { ask_of_job(key_of(kMaintenance), {}); }
 
 void start_maintenance(DatabaseId database) {
   BackgroundWorkerHandle* handle =
-      start_worker(describe_worker("cleave_maintain", "cleave maintenance", database));
+      start_process(describe_process("cleave_maintain", "cleave maintenance", database));
   if (handle != nullptr) return pfree(handle);
   report(WARNING, "cleave's maintenance waits for a background worker",
          "Until it runs, interrupted commits stay open and deadlocks across nodes are not found.",
          "Raise max_worker_processes.");
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
 
 extern "C" PGDLLEXPORT void cleave_maintain(Datum /*unused*/) {
-  cleave::server::pg_entry(cleave::server::maintain);
+  cleave::extension::pg_entry(cleave::extension::maintain);
 }

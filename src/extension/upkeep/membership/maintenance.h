@@ -5,7 +5,7 @@
 
 #include "core/base/ids.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // Has the launcher keep it running in this database, for as long as there are workers. A
 // transaction that adds the first one must have locked the list of nodes.
@@ -14,4 +14,4 @@ void ask_for_maintenance();
 // For the launcher.
 void start_maintenance(DatabaseId database);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -15,7 +15,7 @@ extern "C" {
 #include "utils/syscache.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using Aspect = RoleChange::Aspect;
@@ -253,4 +253,4 @@ void drop_roles_set_aside(const ClusterNode& server, Session& lobby) {
   }
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 // One thing about a role that may differ on a worker.
 struct RoleChange {
@@ -60,4 +60,4 @@ Sql role_renaming(const std::string& from, const std::string& to);
 Sql roles_set_aside_query();
 void drop_roles_set_aside(const ClusterNode& server, Session& lobby);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

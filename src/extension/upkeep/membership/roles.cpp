@@ -18,7 +18,7 @@ extern "C" {
 #include "utils/acl.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 // A server that has workers, and the way to it.
@@ -178,4 +178,4 @@ void run_role_statement(Statement& statement) {
       });
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/pg/statement.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 void run_rename_role(Statement& statement);
 // For any other statement that can change a role or a membership.
@@ -14,4 +14,4 @@ void run_role_statement(Statement& statement);
 // this before the current database is listed for the first time.
 void claim_roles_on_workers();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -14,7 +14,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 using SharedHandler = void (*)(Statement&);
@@ -95,4 +95,4 @@ void install_shared_object_hooks() {
   extend_transactions_to_servers();
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -10,7 +10,7 @@ extern "C" {
 #include "access/xlog.h"
 }
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 struct Queued {
@@ -135,4 +135,4 @@ void extend_transactions_to_servers() {
   pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

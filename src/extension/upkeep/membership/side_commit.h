@@ -5,7 +5,7 @@
 
 #include "extension/upkeep/membership/worker_database.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct SideStatement {
   WorkerDatabase worker;
@@ -23,4 +23,4 @@ bool has_statements_for(const std::string& server);
 // Call while the library is preloaded.
 void extend_transactions_to_servers();
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -5,7 +5,7 @@
 #include "extension/pg/spi.h"
 #include "extension/upkeep/membership/admission.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr const char* kApplication = "cleave admission";
@@ -124,4 +124,4 @@ void require_successor(const ClusterNode& before, const ClusterNode& now, Missin
   name_lost_slots(now, server);
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

@@ -4,7 +4,7 @@
 
 #include "extension/cluster/node/nodes.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 enum class MissingShards : std::uint8_t { refuse, warn };
 
@@ -12,4 +12,4 @@ enum class MissingShards : std::uint8_t { refuse, warn };
 // Commits there what the coordinator has decided, also if it then throws.
 void require_successor(const ClusterNode& before, const ClusterNode& now, MissingShards missing);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

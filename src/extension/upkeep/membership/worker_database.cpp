@@ -4,7 +4,7 @@
 #include "core/pq/timeouts.h"
 #include "extension/pg/process/background.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 namespace {
 
 constexpr Milliseconds kPause{10};
@@ -212,4 +212,4 @@ void drop_worker_database(const WorkerDatabase& worker) {
   if (worker.name == "postgres") lobby.execute(sql("CREATE DATABASE postgres TEMPLATE template0"));
 }
 
-}  // namespace cleave::server
+}  // namespace cleave::extension

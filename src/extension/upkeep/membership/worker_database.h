@@ -5,7 +5,7 @@
 
 #include "extension/cluster/node/address.h"
 
-namespace cleave::server {
+namespace cleave::extension {
 
 struct WorkerDatabase {
   ClusterNode node;
@@ -38,4 +38,4 @@ Oid vacate(const WorkerDatabase& worker);
 // With its sessions, slots and prepared transactions. Does nothing if it is gone already.
 void drop_worker_database(const WorkerDatabase& worker);
 
-}  // namespace cleave::server
+}  // namespace cleave::extension
