@@ -2,34 +2,20 @@
 
 #include "extension/capture/decode/decoder_path.h"
 #include "extension/capture/decode/origin_policy.h"
-#include "extension/capture/hold/order.h"
-#include "extension/capture/publication/hooks.h"
 #include "extension/capture/publication/initial_copy.h"
-#include "extension/catalog/stub_scopes.h"
 #include "extension/catalog/versions.h"
-#include "extension/cluster/node/node_wait.h"
-#include "extension/cluster/random/draw.h"
-#include "extension/cluster/reference/changes.h"
-#include "extension/cluster/transaction/transaction.h"
-#include "extension/ddl/table/hooks.h"
-#include "extension/ddl/table/reference.h"
-#include "extension/ddl/table/version_guard.h"
-#include "extension/pg/guard.h"
-#include "extension/pg/process/fault_points.h"
-#include "extension/pg/process/registry.h"
-#include "extension/query/horizon/guard.h"
-#include "extension/query/identity/hooks.h"
+#include "extension/cluster/node/nodes.h"
+#include "extension/hooks/hooks.h"
+#include "extension/pg/shared.h"
 #include "extension/query/route/route.h"
+#include "extension/query/stub/scan.h"
 #include "extension/queue/enqueue.h"
 #include "extension/reshard/control/settings.h"
-#include "extension/reshard/control/transaction_block.h"
 #include "extension/upkeep/backup/dump.h"
-#include "extension/upkeep/backup/upgrade.h"
 #include "extension/upkeep/launcher.h"
-#include "extension/upkeep/membership/shared_objects.h"
-#include "extension/upkeep/search_hook.h"
 
 extern "C" {
+#include "storage/ipc.h"
 #include "utils/guc.h"
 
 PG_MODULE_MAGIC;
@@ -37,6 +23,20 @@ PG_MODULE_MAGIC;
 
 namespace cleave::extension {
 namespace {
+
+shmem_request_hook_type other_memory_request = nullptr;
+shmem_startup_hook_type other_memory_startup = nullptr;
+
+void install_memory_hooks() {
+  other_memory_request = std::exchange(shmem_request_hook, [] {
+    if (other_memory_request != nullptr) other_memory_request();
+    SharedArea::request_all();
+  });
+  other_memory_startup = std::exchange(shmem_startup_hook, [] {
+    if (other_memory_startup != nullptr) other_memory_startup();
+    SharedArea::lay_out_all();
+  });
+}
 
 void load() {
   if (!process_shared_preload_libraries_in_progress) {
@@ -47,33 +47,21 @@ void load() {
   }
   define_origin_setting();
   define_initial_copy_setting();
-  put_decoders_on_library_path();
-  install_publication_hooks();
-  install_ddl_hooks();
   define_settings();
-  reserve_job_registry();
-  reserve_fault_points();
-  if (!IsBinaryUpgrade) register_launcher();
-  watch_transaction_blocks();
-  guard_old_snapshots();
   define_node_settings();
-  reserve_node_waits();
-  extend_transactions_to_nodes();
-  watch_truncations();
-  install_insert_queue();
-  install_stub_hooks();
-  watch_reference_changes();
-  install_reference_hook();
-  install_routing();
-  install_identity_hooks();
-  install_random_draws();
+  define_queue_settings();
   define_version_settings();
-  install_version_guard();
-  install_search_hook();
-  install_shared_object_hooks();
-  watch_for_dumps();
-  if (IsBinaryUpgrade) watch_for_end_of_upgrade();
+  define_dump_setting();
+  register_routing();
+  register_remote_scan();
   pg_call(MarkGUCPrefixReserved, "cleave");
+  put_decoders_on_library_path();
+
+  install_memory_hooks();
+  install_statement_hooks();
+  install_query_hooks();
+  install_transaction_hooks();
+  if (!IsBinaryUpgrade) register_launcher();
 }
 
 }  // namespace

@@ -1,8 +1,5 @@
 #include "extension/catalog/stub_scopes.h"
 
-#include "extension/query/stub/held_rows.h"
-#include "extension/query/stub/scan.h"
-
 namespace cleave::extension {
 namespace {
 
@@ -10,11 +7,6 @@ int empty_scopes = 0;
 int left_out_scopes = 0;
 
 }  // namespace
-
-void install_stub_hooks() {
-  install_row_holding();
-  install_remote_scan();
-}
 
 StubsLookEmpty::StubsLookEmpty() { ++empty_scopes; }
 StubsLookEmpty::~StubsLookEmpty() { --empty_scopes; }

@@ -7,9 +7,6 @@
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void install_stub_hooks();
-
 // In this scope the server's own scans of stubs find no rows, so a rewrite or the validation of a
 // check costs nothing here. Queries, such as the one that validates a foreign key, still see them.
 class StubsLookEmpty {

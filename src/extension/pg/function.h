@@ -5,15 +5,15 @@
 // Defines a function that SQL can call. The body is C++: it may throw, and it sees `call`.
 //
 //   CLEAVE_FUNCTION(cleave_cancel) { cancel(JobId{call.int8(0)}); return kVoid; }
-#define CLEAVE_FUNCTION(name)                                         \
+#define CLEAVE_FUNCTION(name)                                            \
   static Datum name##_body(const ::cleave::extension::Call& call);       \
-  extern "C" {                                                        \
-  PG_FUNCTION_INFO_V1(name);                                          \
-  PGDLLEXPORT Datum name(PG_FUNCTION_ARGS) {                          \
+  extern "C" {                                                           \
+  PG_FUNCTION_INFO_V1(name);                                             \
+  PGDLLEXPORT Datum name(PG_FUNCTION_ARGS) {                             \
     return ::cleave::extension::pg_entry(                                \
         [&] { return name##_body(::cleave::extension::Call{fcinfo}); }); \
-  }                                                                   \
-  }                                                                   \
+  }                                                                      \
+  }                                                                      \
   static Datum name##_body([[maybe_unused]] const ::cleave::extension::Call& call)
 
 namespace cleave::extension {

@@ -18,28 +18,11 @@ namespace cleave::extension {
 namespace {
 
 bool inlining_stopped = false;
-needs_fmgr_hook_type next_call_watcher = nullptr;
-
-// A function whose calls someone wants to see is never inlined.
-bool watches_calls(Oid function) {
-  if (next_call_watcher != nullptr && next_call_watcher(function)) return true;
-  if (!inlining_stopped || function < FirstNormalObjectId) return false;
-  HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-  if (row == nullptr) return false;
-  const bool is_sql = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang == SQLlanguageId;
-  ReleaseSysCache(row);
-  return is_sql;
-}
 
 }  // namespace
 
 void allow_inlining(bool allowed) {
   if (std::exchange(inlining_stopped, !allowed) == !allowed) return;
-  // Only now, so that other sessions' calls cost nothing more.
-  static bool watching = false;
-  if (!std::exchange(watching, true)) {
-    next_call_watcher = std::exchange(needs_fmgr_hook, watches_calls);
-  }
   if (IsTransactionState()) pg_call(InvalidateSystemCaches);
 }
 
@@ -56,5 +39,15 @@ void without_inlining(const std::function<void()>& work) {
 }
 
 bool has_stopped_inlining() { return inlining_stopped; }
+
+// A function whose calls someone wants to see is never inlined.
+bool is_kept_from_inlining(Oid function) {
+  if (!inlining_stopped || function < FirstNormalObjectId) return false;
+  HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (row == nullptr) return false;
+  const bool is_sql = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang == SQLlanguageId;
+  ReleaseSysCache(row);
+  return is_sql;
+}
 
 }  // namespace cleave::extension

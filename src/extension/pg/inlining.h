@@ -6,6 +6,8 @@
 
 #include <functional>
 
+#include "extension/pg/guard.h"
+
 namespace cleave::extension {
 
 // A change forgets what has been inlined so far. Built-in functions are always inlined.
@@ -14,5 +16,8 @@ bool has_stopped_inlining();
 
 // For work that is done as other roles in a user's session.
 void without_inlining(const std::function<void()>& work);
+
+// A step of the hook that asks whose calls someone wants to see.
+bool is_kept_from_inlining(Oid function);
 
 }  // namespace cleave::extension

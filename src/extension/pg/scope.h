@@ -38,6 +38,24 @@ class OpenRelation {
   LOCKMODE to_release_ = NoLock;
 };
 
+// Gives a variable a value for a scope, and afterwards the one that it had, or another.
+template <class T>
+class Assigned {
+ public:
+  Assigned(T& variable, std::type_identity_t<T> value) : Assigned(variable, value, variable) {}
+  Assigned(T& variable, std::type_identity_t<T> value, std::type_identity_t<T> afterwards)
+      : variable_(&variable), afterwards_(afterwards) {
+    variable = value;
+  }
+  Assigned(const Assigned&) = delete;
+  Assigned& operator=(const Assigned&) = delete;
+  ~Assigned() { *variable_ = afterwards_; }
+
+ private:
+  T* variable_;
+  T afterwards_;
+};
+
 // A memory context that is deleted with this object.
 class Arena {
  public:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "extension/pg/scope.h"
+#include "extension/pg/steps.h"
 
 extern "C" {
 #include "commands/defrem.h"
@@ -12,7 +13,9 @@ namespace cleave::extension {
 
 // A utility statement on its way to the server.
 struct Statement {
-  ProcessUtility_hook_type next;
+  using Step = void (*)(Statement&);
+
+  std::span<const Step> later_steps;
   PlannedStmt* planned;
   const char* text;
   bool read_only_tree;
@@ -34,11 +37,19 @@ struct Statement {
     return tree<Command>();
   }
 
+  // Null unless it is a COPY FROM.
+  const RangeVar* loaded_table() const {
+    return IsA(tree<Node>(), CopyStmt) && tree<CopyStmt>()->is_from ? tree<CopyStmt>()->relation
+                                                                    : nullptr;
+  }
+
+  bool is_subcommand() const { return context == PROCESS_UTILITY_SUBCOMMAND; }
   bool is_top_level() const { return context == PROCESS_UTILITY_TOPLEVEL; }
 
   void run() const {
-    pg_call(next, planned, text, read_only_tree, context, parameters, environment, destination,
-            completion);
+    Statement onward = *this;
+    onward.later_steps = later_steps.subspan(1);
+    later_steps.front()(onward);
   }
 };
 
@@ -50,20 +61,5 @@ inline bool is_on(const List* options, std::string_view name) {
   }
   return on;
 }
-
-// Each of these runs the statement, with what a distributed table needs before and after it.
-void run_alter_table(Statement& statement);
-void run_cluster(Statement& statement);
-void run_copy(Statement& statement);
-void run_create_index(Statement& statement);
-void run_create_table(Statement& statement);
-void run_drop(Statement& statement);
-void run_drop_index_concurrently(Statement& statement);
-void run_grant(Statement& statement);
-void run_reindex(Statement& statement);
-void run_rename(Statement& statement);
-void run_set_schema(Statement& statement);
-void run_truncate(Statement& statement);
-void run_vacuum(Statement& statement);
 
 }  // namespace cleave::extension

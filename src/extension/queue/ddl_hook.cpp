@@ -27,7 +27,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ProcessUtility_hook_type after_queue_utility = nullptr;
 int delivering_statements = 0;
 
 class Delivering {
@@ -168,27 +167,14 @@ void run_with_queue(const Statement& statement) {
   run_after_delivery(statement, tables);
 }
 
-void on_queue_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                      ProcessUtilityContext context, ParamListInfo parameters,
-                      QueryEnvironment* environment, DestReceiver* destination,
-                      QueryCompletion* completion) {
-  if (!may_concern_queue(planned->utilityStmt) || context == PROCESS_UTILITY_SUBCOMMAND ||
-      XactReadOnly || IsInParallelMode() || IsBinaryUpgrade || is_cleaves_own_work()) {
-    return after_queue_utility(planned, text, read_only_tree, context, parameters, environment,
-                               destination, completion);
-  }
-  pg_entry([&] {
-    run_with_queue({after_queue_utility, planned, text, read_only_tree, context, parameters,
-                    environment, destination, completion});
-  });
-}
-
 }  // namespace
 
-void deliver_before_ddl() {
-  after_queue_utility =
-      ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = on_queue_utility;
+void deliver_before_ddl(Statement& statement) {
+  if (!may_concern_queue(statement.tree<Node>()) || statement.is_subcommand() || XactReadOnly ||
+      IsInParallelMode() || IsBinaryUpgrade || is_cleaves_own_work()) {
+    return statement.run();
+  }
+  run_with_queue(statement);
 }
 
 bool is_inside_delivering_ddl() { return delivering_statements > 0; }

@@ -2,6 +2,7 @@
 
 #include "extension/catalog/lookup.h"
 #include "extension/cluster/random/key.h"
+#include "extension/pg/transaction.h"
 #include "extension/queue/append.h"
 #include "extension/queue/checks.h"
 #include "extension/queue/ddl_hook.h"
@@ -23,38 +24,23 @@ constexpr std::size_t kMostBytesHeld = std::size_t{1} << 20U;
 
 bool async_insert = false;
 bool fsync_after_insert = true;
-std::set<NodeId> senders_to_wake;
-// What this transaction has queued, which no wait could shrink.
-std::map<Oid, std::int64_t> own_bytes;
+
+struct Enqueued {
+  std::set<NodeId> senders_to_wake;
+  // By table. No wait could shrink these.
+  std::map<Oid, std::int64_t> bytes;
+};
+
+Enqueued& enqueued() { return Transaction::part<Enqueued>(); }
 
 // Cached plans have chosen between the queue and the direct way.
 void on_switch(bool value, void* /*extra*/) {
   if (value != async_insert) ResetPlanCache();
 }
 
-void on_transaction(XactEvent event, void* /*unused*/) {
-  if (senders_to_wake.empty()) return;
-  pg_entry([&] {
-    if (event == XACT_EVENT_PRE_PREPARE) {
-      throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has queued inserts")
-          .with_hint("Use COMMIT, or SET cleave.async_insert = off.");
-    }
-    if (event == XACT_EVENT_PRE_COMMIT && !fsync_after_insert) {
-      pg_call(set_config_option, "synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
-              GUC_ACTION_LOCAL, true, 0, false);
-    }
-    if (event == XACT_EVENT_PRE_COMMIT && fsync_after_insert) ForceSyncCommit();
-    if (event == XACT_EVENT_COMMIT) std::ranges::for_each(senders_to_wake, wake_sender);
-    if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT) {
-      senders_to_wake.clear();
-      own_bytes.clear();
-    }
-  });
-}
-
 }  // namespace
 
-void install_insert_queue() {
+void define_queue_settings() {
   pg_call(DefineCustomBoolVariable, "cleave.async_insert",
           "Queues the rows that are inserted into remote shards.", nullptr, &async_insert,
           async_insert, PGC_USERSET, 0, nullptr, on_switch, nullptr);
@@ -62,8 +48,6 @@ void install_insert_queue() {
           "Makes a transaction with queued inserts wait for the disk.", nullptr,
           &fsync_after_insert, fsync_after_insert, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   define_back_pressure();
-  deliver_before_ddl();
-  pg_call(RegisterXactCallback, on_transaction, nullptr);
 }
 
 bool inserts_are_queued() { return async_insert; }
@@ -87,13 +71,15 @@ bool may_queue_for_shard(Relation stub) {
          !has_changeable_checks(stub);
 }
 
-void wake_sender_after_commit(NodeId node) { senders_to_wake.insert(node); }
+void wake_sender_after_commit(NodeId node) { enqueued().senders_to_wake.insert(node); }
 
-bool has_queued_in_this_transaction() { return !senders_to_wake.empty(); }
+bool has_queued_in_this_transaction() {
+  const auto* own = Transaction::find<Enqueued>();
+  return own != nullptr && !own->senders_to_wake.empty();
+}
 
 void Enqueuer::add(Relation stub, std::span<TupleTableSlot*> rows) {
-  if (!std::exchange(admitted_, true))
-    wait_for_room(table_, own_bytes.contains(table_) ? own_bytes[table_] : 0);
+  if (!std::exchange(admitted_, true)) wait_for_room(table_, enqueued().bytes[table_]);
   const Shard shard = find_shard(stub->rd_id).value();
   auto found = batches_.find({shard.node, shard.table});
   if (found == batches_.end()) {
@@ -121,11 +107,29 @@ void Enqueuer::store() {
     if (batch.rows == 0) continue;
     append_batch(place.first, batch);
     wake_sender_after_commit(place.first);
-    own_bytes[table_] += std::ssize(batch.body);
+    enqueued().bytes[table_] += std::ssize(batch.body);
     batch.body = std::string{};
     batch.rows = 0;
   }
   bytes_ = 0;
+}
+
+void choose_durability_of_queue() {
+  if (!has_queued_in_this_transaction()) return;
+  if (fsync_after_insert) return ForceSyncCommit();
+  pg_call(set_config_option, "synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+          GUC_ACTION_LOCAL, true, 0, false);
+}
+
+void wake_senders() {
+  if (has_queued_in_this_transaction())
+    std::ranges::for_each(enqueued().senders_to_wake, wake_sender);
+}
+
+void refuse_prepare_with_queue() {
+  if (!has_queued_in_this_transaction()) return;
+  throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has queued inserts")
+      .with_hint("Use COMMIT, or SET cleave.async_insert = off.");
 }
 
 }  // namespace cleave::extension

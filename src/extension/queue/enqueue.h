@@ -12,8 +12,12 @@ extern "C" {
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void install_insert_queue();
+void define_queue_settings();
+
+// The steps of a transaction's end.
+void choose_durability_of_queue();
+void wake_senders();
+void refuse_prepare_with_queue();
 
 // Whether cleave.async_insert is on.
 bool inserts_are_queued();

@@ -5,11 +5,10 @@
 
 #include "extension/pg/names.h"
 #include "extension/pg/process/background.h"
+#include "extension/pg/shared.h"
 #include "extension/queue/store.h"
 
 extern "C" {
-#include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "utils/guc.h"
 }
 
@@ -25,26 +24,12 @@ struct Counters {
   std::atomic<std::int64_t> delayed_microseconds;
 };
 
-Counters* counters = nullptr;
-shmem_request_hook_type next_request_hook = nullptr;
-shmem_startup_hook_type next_startup_hook = nullptr;
+const Shared<Counters> counters{"cleave inserts"};
 
 // The server has no integer setting beyond 2 GB.
 double bytes_to_delay = 0;
 double bytes_to_throw = 0;
 int max_delay_seconds = 60;
-
-void request_memory() {
-  if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(sizeof(Counters));
-}
-
-void lay_out_memory() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-  bool exists = false;
-  counters = static_cast<Counters*>(ShmemInitStruct("cleave inserts", sizeof(Counters), &exists));
-  if (!exists) new (counters) Counters{};
-}
 
 bool exceeds(std::int64_t pending, double limit) {
   return limit > 0 && static_cast<double>(pending) > limit;
@@ -75,8 +60,6 @@ void define_back_pressure() {
           "How long an insert waits for the queue to shrink before it fails.", nullptr,
           &max_delay_seconds, max_delay_seconds, 0, INT_MAX, PGC_SUSET, GUC_UNIT_S, nullptr,
           nullptr, nullptr);
-  next_request_hook = std::exchange(shmem_request_hook, request_memory);
-  next_startup_hook = std::exchange(shmem_startup_hook, lay_out_memory);
 }
 
 void wait_for_room(Oid table, std::int64_t own_bytes) {

@@ -6,6 +6,8 @@
 #include "extension/cluster/node/directory.h"
 #include "extension/pg/process/registry.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/statement.h"
+#include "extension/pg/transaction.h"
 #include "extension/upkeep/membership/databases.h"
 
 extern "C" {
@@ -17,9 +19,10 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ProcessUtility_hook_type utility_after_search = nullptr;
-std::set<DatabaseId> to_search;
-bool has_updated = false;
+struct Searches {
+  std::set<DatabaseId> databases;
+  bool has_updated = false;
+};
 
 bool updates_cleave(const Node* statement) {
   return IsA(statement, AlterExtensionStmt) &&
@@ -39,36 +42,6 @@ const char* database_to_search(const Node* statement) {
              : nullptr;
 }
 
-void note_database_to_search(PlannedStmt* planned, const char* text, bool read_only_tree,
-                             ProcessUtilityContext context, ParamListInfo parameters,
-                             QueryEnvironment* environment, DestReceiver* destination,
-                             QueryCompletion* completion) {
-  const auto run = [&] {
-    (utility_after_search != nullptr ? utility_after_search : standard_ProcessUtility)(
-        planned, text, read_only_tree, context, parameters, environment, destination, completion);
-  };
-  const Node* statement = planned->utilityStmt;
-  if (updates_cleave(statement)) {
-    return pg_entry([&] {
-      const InternalWrites internal;
-      // Before it too, so that an abort takes back what the script's statements have seen.
-      announce_extension_version();
-      pg_call(run);
-      announce_extension_version();
-      to_search.emplace(MyDatabaseId);
-      has_updated = true;
-    });
-  }
-  run();
-  if (!IsA(statement, CreatedbStmt) && !IsA(statement, AlterDatabaseStmt)) return;
-  pg_entry([&] {
-    const char* name = database_to_search(statement);
-    if (name == nullptr) return;
-    pg_call(CommandCounterIncrement);
-    to_search.emplace(pg_call(get_database_oid, name, /*missing_ok=*/false));
-  });
-}
-
 // The transaction has committed, so this must not fail.
 void ask_for_search(DatabaseId database) {
   try {
@@ -79,26 +52,39 @@ void ask_for_search(DatabaseId database) {
   }
 }
 
-void search_at_commit(XactEvent event, void* /*unused*/) {
-  if (to_search.empty()) return;
-  pg_entry([&] {
-    if (event == XACT_EVENT_PRE_PREPARE && has_updated) {
-      throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has updated cleave")
-          .with_hint("Use COMMIT.");
-    }
-    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
-      return;
-    if (event == XACT_EVENT_COMMIT) std::ranges::for_each(to_search, ask_for_search);
-    to_search.clear();
-    has_updated = false;
-  });
-}
-
 }  // namespace
 
-void install_search_hook() {
-  utility_after_search = std::exchange(ProcessUtility_hook, note_database_to_search);
-  pg_call(RegisterXactCallback, search_at_commit, nullptr);
+void note_database_to_search(Statement& statement) {
+  const Node* tree = statement.tree<Node>();
+  if (updates_cleave(tree)) {
+    const InternalWrites internal;
+    // Before it too, so that an abort takes back what the script's statements have seen.
+    announce_extension_version();
+    statement.run();
+    announce_extension_version();
+    Transaction::part<Searches>().databases.emplace(MyDatabaseId);
+    Transaction::part<Searches>().has_updated = true;
+    return;
+  }
+  const bool may_name = IsA(tree, CreatedbStmt) || IsA(tree, AlterDatabaseStmt);
+  statement.run();
+  const char* name = may_name ? database_to_search(tree) : nullptr;
+  if (name == nullptr) return;
+  pg_call(CommandCounterIncrement);
+  Transaction::part<Searches>().databases.emplace(
+      pg_call(get_database_oid, name, /*missing_ok=*/false));
+}
+
+void start_searches() {
+  if (const auto* due = Transaction::find<Searches>())
+    std::ranges::for_each(due->databases, ask_for_search);
+}
+
+void refuse_prepare_with_update() {
+  const auto* due = Transaction::find<Searches>();
+  if (due == nullptr || !due->has_updated) return;
+  throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has updated cleave")
+      .with_hint("Use COMMIT.");
 }
 
 }  // namespace cleave::extension

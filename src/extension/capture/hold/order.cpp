@@ -1,7 +1,7 @@
 #include "extension/capture/hold/order.h"
 
-#include "extension/cluster/request/command.h"
 #include "extension/catalog/lookup.h"
+#include "extension/cluster/request/command.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/spi.h"
@@ -11,8 +11,8 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_subscription.h"
-#include "utils/lsyscache.h"
 #include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 }
 
@@ -128,18 +128,7 @@ struct Pending {
     Wait& sum = waits[passage];
     sum = {sum.published || wait.published, sum.for_commit || wait.for_commit};
   }
-} pending;
-
-void on_transaction(XactEvent event, void* /*unused*/) {
-  if (event == XACT_EVENT_ABORT) pending = {};
-  if (event != XACT_EVENT_PRE_COMMIT || pending.waits.empty()) return;
-  pg_entry([] {
-    const Pending due = std::exchange(pending, {});
-    pg_call([] { PushActiveSnapshot(GetTransactionSnapshot()); });
-    place_holds(due.waits, due.job);
-    pg_call(PopActiveSnapshot);
-  });
-}
+};
 
 }  // namespace
 
@@ -162,17 +151,23 @@ std::set<Oid> publications_of(Oid table) {
 
 void order_streams_along(Passage passage, Oid table, JobId job) {
   // The transaction may have changed the rows here before it moved them.
-  pending.add(passage, {!publications_of(table).empty(), passage.from == kCoordinator});
-  pending.job = job;
+  Transaction::part<Pending>().add(passage,
+                                   {!publications_of(table).empty(), passage.from == kCoordinator});
+  Transaction::part<Pending>().job = job;
 }
 
 void order_streams_around_truncate(Oid table, NodeId worker) {
   const bool published = !publications_of(table).empty();
-  pending.add({worker, kCoordinator}, {published, /*for_commit=*/false});
-  pending.add({kCoordinator, worker}, {published, /*for_commit=*/true});
+  Transaction::part<Pending>().add({worker, kCoordinator}, {published, /*for_commit=*/false});
+  Transaction::part<Pending>().add({kCoordinator, worker}, {published, /*for_commit=*/true});
 }
 
-// The server runs the callback that was registered last first, so this comes before any PREPARE.
-void watch_truncations() { pg_call(RegisterXactCallback, on_transaction, nullptr); }
+void place_pending_holds() {
+  const auto* due = Transaction::find<Pending>();
+  if (due == nullptr) return;
+  pg_call([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+  place_holds(due->waits, due->job);
+  pg_call(PopActiveSnapshot);
+}
 
 }  // namespace cleave::extension

@@ -25,7 +25,7 @@ void order_streams_along(Passage passage, Oid table, JobId job);
 // workers' later ones wait for it.
 void order_streams_around_truncate(Oid table, NodeId worker);
 
-// Call while the library is preloaded, after extend_transactions_to_nodes().
-void watch_truncations();
+// A step before the commit.
+void place_pending_holds();
 
 }  // namespace cleave::extension

@@ -11,6 +11,7 @@
 #include "extension/pg/names.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/statement.h"
 #include "extension/pg/version.h"
 
 extern "C" {
@@ -36,8 +37,6 @@ namespace cleave::extension {
 namespace {
 
 constexpr const char* kViaRoot = "publish_via_partition_root";
-
-ProcessUtility_hook_type next_utility = nullptr;
 
 bool is_partitioned(Oid table) {
   return pg_call(get_rel_relkind, table) == RELKIND_PARTITIONED_TABLE;
@@ -193,36 +192,24 @@ bool lend_via_root(AlterPublicationStmt* command) {
 
 // The name of the publication whose option is to be turned off after the command, if any.
 template <class Command>
-const char* prepare(Node* tree) {
-  auto* command = reinterpret_cast<Command*>(tree);
-  return pg_entry(
-             [&] { return (IsBinaryUpgrade || extension_installed()) && lend_via_root(command); })
-             ? command->pubname
-             : nullptr;
-}
-
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
-  const bool creates = IsA(statement->utilityStmt, CreatePublicationStmt);
-  const char* lent_to = nullptr;
-  // A read-only transaction is left to the server, which refuses the command.
-  if ((creates || IsA(statement->utilityStmt, AlterPublicationStmt)) && !XactReadOnly) {
-    statement = static_cast<PlannedStmt*>(copyObjectImpl(statement));
-    lent_to = creates ? prepare<CreatePublicationStmt>(statement->utilityStmt)
-                      : prepare<AlterPublicationStmt>(statement->utilityStmt);
-  }
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
-      statement, text, read_only_tree, context, parameters, environment, destination, completion);
-  if (lent_to != nullptr) store_via_root(lent_to, false);
+const char* prepare(Statement& statement) {
+  auto* command = statement.edit<Command>();
+  return (IsBinaryUpgrade || extension_installed()) && lend_via_root(command) ? command->pubname
+                                                                              : nullptr;
 }
 
 }  // namespace
 
-void install_publication_commands() {
-  next_utility = ProcessUtility_hook;
-  ProcessUtility_hook = process_utility;
+void adapt_publication_command(Statement& statement) {
+  const bool creates = IsA(statement.tree<Node>(), CreatePublicationStmt);
+  const char* lent_to = nullptr;
+  // A read-only transaction is left to the server, which refuses the command.
+  if ((creates || IsA(statement.tree<Node>(), AlterPublicationStmt)) && !XactReadOnly) {
+    lent_to = creates ? prepare<CreatePublicationStmt>(statement)
+                      : prepare<AlterPublicationStmt>(statement);
+  }
+  statement.run();
+  if (lent_to != nullptr) pg_call(store_via_root, lent_to, false);
 }
 
 }  // namespace cleave::extension

@@ -1,20 +1,16 @@
 #pragma once
 
-// The hooks by which publications treat a distributed table as the plain table that it was.
+// The steps by which publications treat a distributed table as the plain table that it was.
+
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
 // pg_get_publication_tables() lists the table in place of its shards.
-void install_publication_listing();
+PlannedStmt* redirect_publication_listing(Planning planning);
 // CREATE and ALTER PUBLICATION take a row filter or a column list for it.
-void install_publication_commands();
+void adapt_publication_command(Statement& statement);
 // An UPDATE or DELETE that its publications could not describe is refused.
-void install_replica_identity_check();
-
-inline void install_publication_hooks() {
-  install_publication_listing();
-  install_publication_commands();
-  install_replica_identity_check();
-}
+void check_replica_identity(ModifyTableState* state);
 
 }  // namespace cleave::extension

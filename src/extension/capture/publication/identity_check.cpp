@@ -17,8 +17,6 @@ namespace {
 
 constexpr SqlState kInvalidColumnReference{"42P10"};
 
-ExecutorStart_hook_type next_start = nullptr;
-
 void check(Relation table, CmdType command) {
   if (command != CMD_UPDATE && command != CMD_DELETE) return;
   const bool updates = command == CMD_UPDATE;
@@ -66,7 +64,9 @@ Oid distributed_table_of(Relation target) {
   return table && table->holds_shards ? id : InvalidOid;
 }
 
-void check(const ModifyTableState* state) {
+}  // namespace
+
+void check_replica_identity(ModifyTableState* state) {
   const auto* plan = reinterpret_cast<const ModifyTable*>(state->ps.plan);
   if (plan->operation == CMD_INSERT && plan->onConflictAction != ONCONFLICT_UPDATE) return;
   // A prepared statement that was planned on one shard has the table second in its range table.
@@ -83,22 +83,6 @@ void check(const ModifyTableState* state) {
       check(OpenRelation(table, RowExclusiveLock).get(), plan);
     }
   });
-}
-
-void start(QueryDesc* query, int flags) {
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
-  if (IsA(query->planstate, ModifyTableState)) check(castNode(ModifyTableState, query->planstate));
-  // The statements in WITH clauses.
-  const List* others = query->estate->es_auxmodifytables;
-  for (int at = 0; at < list_length(others); ++at)
-    check(list_nth_node(ModifyTableState, others, at));
-}
-
-}  // namespace
-
-void install_replica_identity_check() {
-  next_start = ExecutorStart_hook;
-  ExecutorStart_hook = start;
 }
 
 }  // namespace cleave::extension

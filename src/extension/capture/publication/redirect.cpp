@@ -20,8 +20,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-planner_hook_type next_planner = nullptr;
-
 // InvalidOid where the extension is not installed.
 Oid find_own_function(const char* name, std::initializer_list<Oid> arguments) {
   if (!pg_entry(extension_installed)) return InvalidOid;
@@ -85,17 +83,11 @@ bool redirect_calls(Node* node, void* context) {
   return expression_tree_walker(node, walker, context);
 }
 
-PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  redirect_calls(reinterpret_cast<Node*>(query), nullptr);
-  return (next_planner != nullptr ? next_planner : standard_planner)(query, text, options,
-                                                                     parameters);
-}
-
 }  // namespace
 
-void install_publication_listing() {
-  next_planner = planner_hook;
-  planner_hook = plan;
+PlannedStmt* redirect_publication_listing(Planning planning) {
+  redirect_calls(reinterpret_cast<Node*>(planning.query), nullptr);
+  return planning.run();
 }
 
 }  // namespace cleave::extension

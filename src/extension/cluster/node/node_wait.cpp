@@ -4,13 +4,12 @@
 #include <utility>
 
 #include "extension/pg/process/background.h"
+#include "extension/pg/shared.h"
 #include "extension/pg/version.h"
 
 extern "C" {
-#include "storage/ipc.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
-#include "storage/shmem.h"
 #include "utils/wait_event.h"
 }
 
@@ -26,29 +25,9 @@ struct alignas(PG_CACHE_LINE_SIZE) WaitSlot {
 };
 static_assert(std::atomic<Deadline>::is_always_lock_free);
 
-std::span<WaitSlot> wait_slots;
-shmem_request_hook_type next_wait_request = nullptr;
-shmem_startup_hook_type next_wait_startup = nullptr;
-
-void request_wait_slots() {
-  if (next_wait_request != nullptr) next_wait_request();
-  RequestAddinShmemSpace(MaxBackends * sizeof(WaitSlot));
-}
-
-void lay_out_wait_slots() {
-  if (next_wait_startup != nullptr) next_wait_startup();
-  bool exists = false;
-  void* memory = ShmemInitStruct("cleave waits", MaxBackends * sizeof(WaitSlot), &exists);
-  wait_slots = {static_cast<WaitSlot*>(memory), static_cast<std::size_t>(MaxBackends)};
-  if (!exists) std::ranges::uninitialized_value_construct(wait_slots);
-}
+const Shared<WaitSlot> wait_slots{"cleave waits", []() -> std::size_t { return MaxBackends; }};
 
 }  // namespace
-
-void reserve_node_waits() {
-  next_wait_request = std::exchange(shmem_request_hook, request_wait_slots);
-  next_wait_startup = std::exchange(shmem_startup_hook, lay_out_wait_slots);
-}
 
 void AnswerEvents::wait(int socket) {
   if (!events_) {
@@ -69,11 +48,11 @@ void AnswerEvents::wait(int socket) {
 }
 
 NodeWait::~NodeWait() {
-  if (since_) wait_slots[number_of(MyProc)].pid = 0;
+  if (since_) wait_slots.all()[number_of(MyProc)].pid = 0;
 }
 
 void NodeWait::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
-  WaitSlot& slot = wait_slots[number_of(MyProc)];
+  WaitSlot& slot = wait_slots.all()[number_of(MyProc)];
   if (!since_) {
     slot.since = since_.emplace(Clock::now());
     slot.pid = MyProcPid;
@@ -92,7 +71,7 @@ void NodeWait::wait(std::span<const pq::Watch> sockets, Deadline deadline) {
 
 std::map<ProcessId, Deadline> node_waits() {
   std::map<ProcessId, Deadline> waits;
-  for (const WaitSlot& slot : wait_slots) {
+  for (const WaitSlot& slot : wait_slots.all()) {
     const int pid = slot.pid;
     const PGPROC* backend = pid != 0 ? BackendPidGetProc(pid) : nullptr;
     if (backend != nullptr && backend->databaseId == MyDatabaseId) {
@@ -105,7 +84,7 @@ std::map<ProcessId, Deadline> node_waits() {
 void break_wait(ProcessId backend, Deadline since) {
   PGPROC* process = BackendPidGetProc(backend.value());
   if (process == nullptr) return;
-  wait_slots[number_of(process)].broken = since;
+  wait_slots.all()[number_of(process)].broken = since;
   SetLatch(&process->procLatch);
 }
 

@@ -10,9 +10,6 @@ struct WaitEventSet;
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void reserve_node_waits();
-
 // Waits until one connection can be read, or the latch is set. The kernel's side of this is kept
 // between waits, because setting it up costs more than the wait. Replace it with the connection.
 class AnswerEvents {

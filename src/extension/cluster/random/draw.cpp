@@ -5,6 +5,7 @@
 #include "extension/cluster/random/key.h"
 #include "extension/pg/function.h"
 #include "extension/pg/names.h"
+#include "extension/pg/statement.h"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -143,59 +144,6 @@ void prepare(EState* query) {
   }
 }
 
-ExecutorStart_hook_type next_start = nullptr;
-ExecutorRun_hook_type next_run = nullptr;
-ExecutorFinish_hook_type next_finish = nullptr;
-ProcessUtility_hook_type next_utility = nullptr;
-
-template <class Step>
-void run_with(Draws& draws, const Step& step) {
-  pg_entry([&] {
-    const Running scope(draws);
-    pg_call(step);
-  });
-}
-
-template <class Step>
-void run_query(const QueryDesc* query, const Step& step) {
-  const auto found = draws_of_query.find(query->estate);
-  if (found == draws_of_query.end()) return step();
-  run_with(found->second, step);
-}
-
-void on_start(QueryDesc* query, int flags) {
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
-  if (query->estate->es_opened_result_relations != NIL) pg_entry([&] { prepare(query->estate); });
-}
-
-template <class... Arguments>
-void on_run(QueryDesc* query, Arguments... arguments) {
-  run_query(query,
-            [&] { (next_run != nullptr ? next_run : standard_ExecutorRun)(query, arguments...); });
-}
-
-void on_finish(QueryDesc* query) {
-  run_query(query,
-            [&] { (next_finish != nullptr ? next_finish : standard_ExecutorFinish)(query); });
-}
-
-void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  const auto step = [&] {
-    (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
-        planned, text, read_only_tree, context, parameters, environment, destination, completion);
-  };
-  Node* tree = planned->utilityStmt;
-  if (!IsA(tree, CopyStmt) || !castNode(CopyStmt, tree)->is_from) return step();
-  pg_entry([&] {
-    Draws draws(castNode(CopyStmt, tree)->relation);
-    const Running scope(draws);
-    pg_call(step);
-  });
-}
-
 }  // namespace
 
 CLEAVE_FUNCTION(cleave_drawn_key) {
@@ -211,11 +159,24 @@ RepeatDraw::RepeatDraw(Oid shard) : outer_(std::exchange(repeated_shard, shard))
 
 RepeatDraw::~RepeatDraw() { repeated_shard = outer_; }
 
-void install_random_draws() {
-  next_start = std::exchange(ExecutorStart_hook, on_start);
-  next_run = std::exchange(ExecutorRun_hook, ExecutorRun_hook_type{on_run});
-  next_finish = std::exchange(ExecutorFinish_hook, on_finish);
-  next_utility = std::exchange(ProcessUtility_hook, on_utility);
+void prepare_draws(QueryDesc* query, int /*flags*/) {
+  if (query->estate->es_opened_result_relations != NIL) pg_entry([&] { prepare(query->estate); });
+}
+
+void with_draws(const QueryDesc* query, Proceed proceed) {
+  const auto found = draws_of_query.find(query->estate);
+  if (found == draws_of_query.end()) return proceed();
+  pg_entry([&] {
+    const Running scope(found->second);
+    pg_call(proceed);
+  });
+}
+
+void draw_for_copy(Statement& statement) {
+  if (statement.loaded_table() == nullptr) return statement.run();
+  Draws draws(statement.loaded_table());
+  const Running scope(draws);
+  statement.run();
 }
 
 }  // namespace cleave::extension

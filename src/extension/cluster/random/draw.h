@@ -3,11 +3,13 @@
 // Each statement draws one shard of each randomly distributed table that it inserts into.
 
 #include "extension/pg/guard.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
-// Call while the library is preloaded, after the other hooks that run COPY.
-void install_random_draws();
+void prepare_draws(QueryDesc* query, int flags);
+void with_draws(const QueryDesc* query, Proceed proceed);
+void draw_for_copy(Statement& statement);
 
 // While this lives, an INSERT takes the given shard, if its table still has that one.
 class RepeatDraw {

@@ -57,9 +57,21 @@ struct RowBatch {
   std::string rows;
 };
 
-std::list<RowBatch> row_batches;
-std::set<Oid> changed_tables;
-bool plans_avoid_copies = false;
+struct ReferenceChanges {
+  ~ReferenceChanges() {
+    if (plans_avoid_copies) ResetPlanCache();
+  }
+
+  std::list<RowBatch> batches;
+  std::set<Oid> tables;
+  bool plans_avoid_copies = false;
+};
+
+ReferenceChanges& changes() { return Transaction::part<ReferenceChanges>(); }
+std::list<RowBatch>& row_batches() { return changes().batches; }
+bool has_batches() {
+  return Transaction::find<ReferenceChanges>() != nullptr && !row_batches().empty();
+}
 
 // Only this session's.
 void drop_plans_using(Oid table) {
@@ -117,7 +129,7 @@ void mark_sent(RowBatch& batch) {
 }
 
 void forget_sent_batches() {
-  std::erase_if(row_batches, [](const RowBatch& batch) { return batch.sent_at == batch.level; });
+  std::erase_if(row_batches(), [](const RowBatch& batch) { return batch.sent_at == batch.level; });
 }
 
 void send_batch(RowBatch& batch) {
@@ -136,15 +148,15 @@ void append_row(Relation table, const RowCodec& codec, HeapTuple row, std::strin
 void note_row(Relation table, HeapTuple row, RowFate fate) {
   const int level = GetCurrentTransactionNestLevel();
   const RowWriter writer = RowWriter::current();
-  auto batch = row_batches.rbegin();
-  while (batch != row_batches.rend() && batch->level == level &&
+  auto batch = row_batches().rbegin();
+  while (batch != row_batches().rend() && batch->level == level &&
          (batch->table != table->rd_id || batch->fate != fate || batch->writer != writer ||
           batch->rows.size() >= kRowBatchBytes)) {
     ++batch;
   }
-  if (batch == row_batches.rend() || batch->level != level) {
-    row_batches.push_back({table->rd_id, writer, fate, level, std::nullopt, {}});
-    batch = row_batches.rbegin();
+  if (batch == row_batches().rend() || batch->level != level) {
+    row_batches().push_back({table->rd_id, writer, fate, level, std::nullopt, {}});
+    batch = row_batches().rbegin();
     // So that the statement fails, rather than the commit, if a worker is down.
     for (const NodeId node : all_workers()) join(node, Access::write);
   }
@@ -154,61 +166,10 @@ void note_row(Relation table, HeapTuple row, RowFate fate) {
   forget_sent_batches();
 }
 
-// Joins small batches, so that many subtransactions do not make as many requests.
-void hand_to_parent(int level) {
-  std::list<RowBatch> inner;
-  while (!row_batches.empty() && row_batches.back().level == level) {
-    inner.splice(inner.begin(), row_batches, std::prev(row_batches.end()));
-  }
-  for (RowBatch& batch : row_batches) {
-    if (batch.sent_at == level) batch.sent_at = level - 1;
-  }
-  forget_sent_batches();
-  for (RowBatch& batch : inner) {
-    const auto sibling = std::ranges::find_if(row_batches, [&](const RowBatch& other) {
-      return other.level == level - 1 && other.table == batch.table && other.fate == batch.fate &&
-             other.writer == batch.writer && other.rows.size() < kRowBatchBytes;
-    });
-    --batch.level;
-    if (sibling == row_batches.end()) {
-      row_batches.push_back(std::move(batch));
-    } else {
-      sibling->rows += batch.rows;
-    }
-  }
-}
-
-void follow_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
-                           void* /*unused*/) {
-  const int level = GetCurrentTransactionNestLevel();
-  if (event == SUBXACT_EVENT_PRE_COMMIT_SUB || row_batches.empty()) return;
-  if (event == SUBXACT_EVENT_COMMIT_SUB) pg_entry([&] { hand_to_parent(level); });
-  if (event != SUBXACT_EVENT_ABORT_SUB) return;
-  std::erase_if(row_batches, [&](const RowBatch& batch) { return batch.level >= level; });
-  for (RowBatch& batch : row_batches) {
-    if (batch.sent_at == level) batch.sent_at.reset();
-  }
-}
-
-void follow_transaction(XactEvent event, void* /*unused*/) {
-  if (event == XACT_EVENT_PRE_COMMIT) pg_entry(send_reference_changes);
-  if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
-    return;
-  row_batches.clear();
-  changed_tables.clear();
-  if (std::exchange(plans_avoid_copies, false)) ResetPlanCache();
-}
-
 }  // namespace
 
-// The callback that is registered last is called first, so rows go out before workers prepare.
-void watch_reference_changes() {
-  pg_call(RegisterXactCallback, follow_transaction, nullptr);
-  pg_call(RegisterSubXactCallback, follow_subtransaction, nullptr);
-}
-
 void note_reference_change(Relation table, HeapTuple lost, HeapTuple gained) {
-  if (changed_tables.insert(table->rd_id).second) drop_plans_using(table->rd_id);
+  if (changes().tables.insert(table->rd_id).second) drop_plans_using(table->rd_id);
   if (lost != nullptr) {
     const bool is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(lost->t_data));
     note_row(table, lost, is_own ? RowFate::gained_and_lost : RowFate::lost);
@@ -217,8 +178,9 @@ void note_reference_change(Relation table, HeapTuple lost, HeapTuple gained) {
 }
 
 void send_reference_changes() {
+  if (!has_batches()) return;
   for (const RowFate fate : {RowFate::gained, RowFate::lost, RowFate::gained_and_lost}) {
-    for (RowBatch& batch : row_batches) {
+    for (RowBatch& batch : row_batches()) {
       if (batch.fate == fate && !batch.sent_at && is_reference_table(batch.table) &&
           !AfterTriggerPendingOnRel(batch.table)) {
         send_batch(batch);
@@ -229,8 +191,8 @@ void send_reference_changes() {
 }
 
 bool may_read_copies(Oid table) {
-  const bool may = !changed_tables.contains(table) && !is_newer_than_snapshot(table);
-  plans_avoid_copies |= !may;
+  const bool may = !changes().tables.contains(table) && !is_newer_than_snapshot(table);
+  changes().plans_avoid_copies |= !may;
   return may;
 }
 
@@ -255,13 +217,48 @@ void fill_copies(Oid table, const std::vector<NodeId>& nodes) {
 }
 
 void refill_copies(Oid table) {
-  for (RowBatch& batch : row_batches) {
+  for (RowBatch& batch : row_batches()) {
     if (batch.table == table && !batch.sent_at) mark_sent(batch);
   }
   forget_sent_batches();
   if (worker_nodes().empty()) return;
   run_on_nodes(all_workers(), sql("TRUNCATE ONLY {}", qualified_name(table)));
   fill_copies(table, all_workers());
+}
+
+// Joins small batches, so that many subtransactions do not make as many requests.
+void hand_reference_changes_to_parent() {
+  if (!has_batches()) return;
+  const int level = GetCurrentTransactionNestLevel();
+  std::list<RowBatch> inner;
+  while (!row_batches().empty() && row_batches().back().level == level) {
+    inner.splice(inner.begin(), row_batches(), std::prev(row_batches().end()));
+  }
+  for (RowBatch& batch : row_batches()) {
+    if (batch.sent_at == level) batch.sent_at = level - 1;
+  }
+  forget_sent_batches();
+  for (RowBatch& batch : inner) {
+    const auto sibling = std::ranges::find_if(row_batches(), [&](const RowBatch& other) {
+      return other.level == level - 1 && other.table == batch.table && other.fate == batch.fate &&
+             other.writer == batch.writer && other.rows.size() < kRowBatchBytes;
+    });
+    --batch.level;
+    if (sibling == row_batches().end()) {
+      row_batches().push_back(std::move(batch));
+    } else {
+      sibling->rows += batch.rows;
+    }
+  }
+}
+
+void drop_reference_changes() {
+  if (!has_batches()) return;
+  const int level = GetCurrentTransactionNestLevel();
+  std::erase_if(row_batches(), [&](const RowBatch& batch) { return batch.level >= level; });
+  for (RowBatch& batch : row_batches()) {
+    if (batch.sent_at == level) batch.sent_at.reset();
+  }
 }
 
 }  // namespace cleave::extension

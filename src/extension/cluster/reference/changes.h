@@ -8,8 +8,9 @@
 
 namespace cleave::extension {
 
-// Call while the library is preloaded, after extend_transactions_to_nodes().
-void watch_reference_changes();
+// The steps of a subtransaction's end.
+void hand_reference_changes_to_parent();
+void drop_reference_changes();
 
 // Either row may be null.
 void note_reference_change(Relation table, HeapTuple lost, HeapTuple gained);

@@ -25,7 +25,7 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
                            View& view, Commit commit)
     : node_(node),
       handle_(new_handle()),
-      transaction_(transaction_serial()),
+      transaction_(Transaction::serial()),
       ahead_level_(query.may_run_ahead ? GetCurrentTransactionNestLevel() : 0),
       results_(query.result_types) {
   Link* lone = commit == Commit::at_once ? link_for_lone_request(node) : nullptr;

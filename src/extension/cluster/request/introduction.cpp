@@ -7,6 +7,7 @@
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/transaction.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -27,8 +28,8 @@ constexpr int kMostRoleRounds = 3;
 constexpr int kRoleLockPatienceMs = 100;
 
 std::uint64_t role_doubts = 0;
-// Whether an introduction may rest on what this transaction has written.
-bool introduced_while_writing = false;
+// Marks a transaction in which an introduction may rest on what it has written.
+struct IntroducedWhileWriting {};
 
 // Rises whenever earlier introductions may no longer hold.
 std::uint64_t role_epoch() { return 1 + role_doubts + undefined_objects_on_workers(); }
@@ -41,20 +42,6 @@ void listen_to_role_changes() {
         CacheRegisterSyscacheCallback, cache, +[](Datum, int, std::uint32_t) { ++role_doubts; },
         Datum{0});
   }
-  pg_call(
-      RegisterXactCallback,
-      +[](XactEvent event, void*) {
-        if (event == XACT_EVENT_ABORT && introduced_while_writing) ++role_doubts;
-        if (event == XACT_EVENT_ABORT || event == XACT_EVENT_COMMIT)
-          introduced_while_writing = false;
-      },
-      nullptr);
-  pg_call(
-      RegisterSubXactCallback,
-      +[](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
-        if (event == SUBXACT_EVENT_ABORT_SUB && introduced_while_writing) ++role_doubts;
-      },
-      nullptr);
 }
 
 bool is_writing() { return GetTopTransactionIdIfAny() != InvalidTransactionId; }
@@ -135,8 +122,12 @@ void introduce(Oid role, Link& link) {
     there = roles_on(link, here);
   }
   remote::require_no_more_rights(name, here, there, link.node());
-  introduced_while_writing |= is_writing();
+  if (is_writing()) Transaction::part<IntroducedWhileWriting>();
   last = epoch;
+}
+
+void doubt_introductions() {
+  if (Transaction::find<IntroducedWhileWriting>() != nullptr) ++role_doubts;
 }
 
 }  // namespace cleave::extension

@@ -8,4 +8,7 @@ namespace cleave::extension {
 // That takes a round trip the first time in a session, and again once any role has changed.
 void introduce(Oid role, Link& link);
 
+// A step of every rollback.
+void doubt_introductions();
+
 }  // namespace cleave::extension

@@ -19,12 +19,11 @@ namespace {
 int latest_scopes = 0;
 void (*flush_held_rows)() = nullptr;
 
-std::map<NodeId, std::vector<remote::Handle>>& released_handles() {
-  static std::map<NodeId, std::vector<remote::Handle>> handles;
-  static std::uint64_t transaction = 0;
-  if (std::exchange(transaction, transaction_serial()) != transaction_serial()) handles.clear();
-  return handles;
-}
+struct Released {
+  std::map<NodeId, std::vector<remote::Handle>> handles;
+};
+
+auto& released_handles() { return Transaction::part<Released>().handles; }
 
 class QueryView {
  public:
@@ -49,7 +48,7 @@ class QueryView {
 
 View::View(CommandId sees_below, bool latest)
     : handle_(new_handle()),
-      transaction_(transaction_serial()),
+      transaction_(Transaction::serial()),
       sees_below_(sees_below),
       latest_(latest || latest_scopes > 0) {}
 
@@ -115,9 +114,9 @@ remote::Handle new_handle() {
 }
 
 void release_handle(NodeId node, remote::Handle handle, std::uint64_t transaction) {
-  if (transaction == transaction_serial()) released_handles()[node].push_back(handle);
+  if (transaction == Transaction::serial()) released_handles()[node].push_back(handle);
 }
 
-void before_each_request(void (*flush)()) { flush_held_rows = flush; }
+BeforeEachRequest::BeforeEachRequest(void (*flush)()) : Assigned(flush_held_rows, flush) {}
 
 }  // namespace cleave::extension

@@ -2,6 +2,7 @@
 
 #include "extension/cluster/node/protocol.h"
 #include "extension/cluster/transaction/transaction.h"
+#include "extension/pg/scope.h"
 
 struct EState;
 
@@ -68,7 +69,11 @@ remote::Handle new_handle();
 // Tells the node with the next request, unless the transaction has ended.
 void release_handle(NodeId node, remote::Handle handle, std::uint64_t transaction);
 
-// Runs before any request is sent, so that rows which were held back go first.
-void before_each_request(void (*flush)());
+// In this scope the function runs before any request is sent, so that rows which were held back go
+// first.
+class BeforeEachRequest : Assigned<void (*)()> {
+ public:
+  explicit BeforeEachRequest(void (*flush)());
+};
 
 }  // namespace cleave::extension

@@ -11,10 +11,11 @@ namespace cleave::extension {
 
 // NULL while the node cannot be reached, so that the views stay readable.
 CLEAVE_FUNCTION(cleave_remote_size) {
-  static std::map<NodeId, std::uint64_t> failed_in_transaction;
+  struct Unreachable : std::set<NodeId> {};
+  auto& unreachable = Transaction::part<Unreachable>();
   const std::optional<NodeId> node = node_of_stub(call.oid(0));
   if (!node || pg_call(RecoveryInProgress) || !relation_exists(call.oid(0)) ||
-      failed_in_transaction[*node] == transaction_serial()) {
+      unreachable.contains(*node)) {
     return call.return_null();
   }
   try {
@@ -27,7 +28,7 @@ CLEAVE_FUNCTION(cleave_remote_size) {
     throw;
   } catch (const Error& error) {
     if (!error.state().in_class_of(sqlstate::kCannotConnect)) throw;
-    failed_in_transaction[*node] = transaction_serial();
+    unreachable.insert(*node);
     return call.return_null();
   }
 }

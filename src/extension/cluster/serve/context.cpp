@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "extension/pg/transaction.h"
+
 extern "C" {
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
@@ -13,14 +15,18 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-// From each of the coordinator's command ids on, what is added to get this server's.
-std::map<CommandId, CommandId> offsets;
-CommandId highest_written = 0;
-std::map<remote::Handle, Snapshot> snapshots;
+struct Served {
+  // From each of the coordinator's command ids on, what is added to get this server's.
+  std::map<CommandId, CommandId> offsets;
+  CommandId highest_written = 0;
+  std::map<remote::Handle, Snapshot> snapshots;
+};
+
+Served& served() { return Transaction::part<Served>(); }
 
 CommandId translate(CommandId coordinators) {
-  const auto next = offsets.upper_bound(coordinators);
-  return coordinators + (next == offsets.begin() ? 0 : std::prev(next)->second);
+  const auto next = served().offsets.upper_bound(coordinators);
+  return coordinators + (next == served().offsets.begin() ? 0 : std::prev(next)->second);
 }
 
 }  // namespace
@@ -32,12 +38,12 @@ Oid Exchange::role() const {
 
 CommandId Exchange::writes_as() const {
   const CommandId id = translate(header.writes_as);
-  highest_written = std::max(highest_written, id);
+  served().highest_written = std::max(served().highest_written, id);
   return id;
 }
 
 Snapshot Exchange::snapshot() const {
-  Snapshot& kept = snapshots[header.snapshot];
+  Snapshot& kept = served().snapshots[header.snapshot];
   pg_call([&] {
     if (kept != nullptr && header.snapshot != remote::Handle::none) return;
     if (kept != nullptr)
@@ -53,28 +59,26 @@ Snapshot Exchange::snapshot() const {
 
 void before_own_commands() {
   pg_call([] {
-    while (GetCurrentCommandId(true) <= highest_written) CommandCounterIncrement();
+    while (GetCurrentCommandId(true) <= served().highest_written) CommandCounterIncrement();
     CommandCounterIncrement();
   });
 }
 
 void after_own_commands(const Exchange& exchange) {
   const CommandId next = exchange.header.writes_as + 1;
-  offsets[next] = std::max(translate(next), GetCurrentCommandId(false) + 1) - next;
+  served().offsets[next] = std::max(translate(next), GetCurrentCommandId(false) + 1) - next;
 }
 
 void release_snapshot(remote::Handle handle) {
-  const auto found = snapshots.extract(handle);
+  const auto found = served().snapshots.extract(handle);
   if (found && found.mapped() != nullptr) {
     pg_call(UnregisterSnapshotFromOwner, found.mapped(), TopTransactionResourceOwner);
   }
 }
 
-void end_context(bool aborted) {
-  while (!aborted && !snapshots.empty()) release_snapshot(snapshots.begin()->first);
-  snapshots.clear();
-  offsets.clear();
-  highest_written = 0;
+void release_snapshots() {
+  const Served* own = Transaction::find<Served>();
+  while (own != nullptr && !own->snapshots.empty()) release_snapshot(own->snapshots.begin()->first);
 }
 
 }  // namespace cleave::extension

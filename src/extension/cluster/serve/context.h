@@ -33,7 +33,7 @@ void before_own_commands();
 void after_own_commands(const Exchange& exchange);
 
 void release_snapshot(remote::Handle handle);
-// Call when the transaction is about to commit, or has aborted.
-void end_context(bool aborted);
+// Call when the transaction is about to commit.
+void release_snapshots();
 
 }  // namespace cleave::extension

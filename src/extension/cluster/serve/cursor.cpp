@@ -3,6 +3,7 @@
 
 #include "extension/cluster/serve/operations.h"
 #include "extension/cluster/serve/plans.h"
+#include "extension/pg/transaction.h"
 #include "extension/pg/tuple/codec.h"
 #include "extension/pg/version.h"
 
@@ -200,10 +201,8 @@ class Cursor {
   bool running_ = true;
 };
 
-std::map<remote::Handle, Cursor>& cursors() {
-  static auto& all = *new std::map<remote::Handle, Cursor>;
-  return all;
-}
+using Cursors = std::map<remote::Handle, Cursor>;
+Cursors& cursors() { return Transaction::part<Cursors>(); }
 
 std::vector<Oid> read_types(ByteReader& in) {
   std::vector<Oid> types(remote::get<std::uint16_t>(in));
@@ -240,12 +239,14 @@ void close_cursor(remote::Handle handle) {
   if (auto found = cursors().extract(handle)) found.mapped().close();
 }
 
-void close_cursors(bool aborted) {
-  while (!aborted && !cursors().empty()) close_cursor(cursors().begin()->first);
-  cursors().clear();
+void close_cursors() {
+  const Cursors* open = Transaction::find<Cursors>();
+  while (open != nullptr && !open->empty()) close_cursor(open->begin()->first);
 }
 
 void drop_failed_cursors() {
+  // Then it is a function that has caught an error, and the cursor that called it goes on.
+  if (is_serving() || Transaction::find<Cursors>() == nullptr) return;
   for (auto next = cursors().begin(); next != cursors().end();) {
     const auto& [handle, cursor] = *next++;
     if (cursor.is_running()) close_cursor(handle);

@@ -24,21 +24,6 @@ namespace {
 bool request_names_role = false;
 bool request_is_running = false;
 
-void on_transaction(XactEvent event, void* /*unused*/) {
-  const bool aborted = event == XACT_EVENT_ABORT;
-  if (!aborted && event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) return;
-  pg_entry([&] {
-    close_cursors(aborted);
-    end_context(aborted);
-  });
-}
-
-void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
-                       void* /*unused*/) {
-  // Otherwise it is a function that has caught an error, and the cursor that called it goes on.
-  if (event == SUBXACT_EVENT_ABORT_SUB && !request_is_running) pg_entry(drop_failed_cursors);
-}
-
 void follow_settings(const remote::Header& header) {
   // In the order of the server's SyncCommitLevel.
   constexpr std::array kLevels{"off", "local", "remote_write", "on", "remote_apply"};
@@ -58,11 +43,6 @@ void serve_roles(Exchange& exchange) {
 }
 
 void serve(Exchange& exchange) {
-  static bool listening = false;
-  if (!std::exchange(listening, true)) {
-    pg_call(RegisterXactCallback, on_transaction, nullptr);
-    pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
-  }
   const remote::Operation operation = exchange.header.operation;
   if (operation == remote::Operation::roles) return serve_roles(exchange);
   request_names_role = !exchange.header.role.empty();
@@ -91,6 +71,13 @@ void serve(Exchange& exchange) {
 }
 
 }  // namespace
+
+void end_served_requests() {
+  close_cursors();
+  release_snapshots();
+}
+
+bool is_serving() { return request_is_running; }
 
 bool serves_a_role() { return request_names_role; }
 

@@ -10,12 +10,6 @@ extern "C" {
 }
 
 namespace cleave::extension {
-namespace {
-
-CommonSnapshot common_snapshot;
-std::uint64_t transaction_with_snapshot = 0;
-
-}  // namespace
 
 // Nothing else locks this table in a way that conflicts, and it never needs a vacuum.
 Oid commit_gate() {
@@ -33,12 +27,12 @@ void pass_commit_gate() {
 }
 
 void read_workers_under(CommonSnapshot snapshot) {
-  common_snapshot = std::move(snapshot);
-  transaction_with_snapshot = transaction_serial();
+  Transaction::part<CommonSnapshot>() = std::move(snapshot);
 }
 
 std::optional<Text> common_snapshot_on(NodeId node) {
-  if (transaction_with_snapshot != transaction_serial()) return std::nullopt;
+  if (Transaction::find<CommonSnapshot>() == nullptr) return std::nullopt;
+  const CommonSnapshot& common_snapshot = Transaction::part<CommonSnapshot>();
   if (const auto* obstacle = std::get_if<Error>(&common_snapshot)) throw Error(*obstacle);
   const auto& names = std::get<std::map<NodeId, Text>>(common_snapshot);
   if (const auto found = names.find(node); found != names.end()) return found->second;

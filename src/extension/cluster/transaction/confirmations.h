@@ -8,13 +8,10 @@
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void reserve_confirmations();
-
 // Call after the job's record has ended.
 void end_job_with_commit(JobId job);
 
-// Call when the transaction is over, with whether all its workers have committed.
-void note_confirmation(bool confirmed);
+// Call when all the transaction's workers have committed.
+void note_confirmation();
 
 }  // namespace cleave::extension

@@ -30,13 +30,20 @@ struct Branch {
   std::optional<std::string> prepared_as;
 };
 
-std::map<NodeId, Branch> branches;
-Link* lone_link = nullptr;
-bool used_coordinator = false;
-std::uint64_t serial = 1;
+struct Participants {
+  std::map<NodeId, Branch> branches;
+  Link* lone_link = nullptr;
+  bool used_coordinator = false;
+};
+
+Participants& participants() { return Transaction::part<Participants>(); }
+std::map<NodeId, Branch>& branches() { return participants().branches; }
+bool has_branches() { return Transaction::find<Participants>() != nullptr && !branches().empty(); }
 
 void require_one_node_if_serializable() {
-  if (!IsolationIsSerializable() || branches.size() + (used_coordinator ? 1 : 0) < 2) return;
+  if (!IsolationIsSerializable() ||
+      branches().size() + (participants().used_coordinator ? 1 : 0) < 2)
+    return;
   throw Error(sqlstate::kNotSupported, "a serializable transaction cannot use more than one node")
       .with_detail("Each node sees only its own part of a conflict.")
       .with_hint("Use REPEATABLE READ, or keep the transaction to the keys of one shard.");
@@ -56,40 +63,17 @@ Reply finish(Branch& branch, const Sql& statement) {
 }
 
 void prepare_writers() {
-  for (auto& [node, branch] : branches) {
+  for (auto& [node, branch] : branches()) {
     if (!branch.wrote) continue;
     const std::string name = record_decision(node);
     finish(branch, sql("PREPARE TRANSACTION {}", Text{branch.prepared_as.emplace(name)}));
   }
-  for (auto& [node, branch] : branches) {
+  for (auto& [node, branch] : branches()) {
     if (branch.wrote) branch.link->settle();
   }
   reach(CommitStage::prepared);
   // The decision must be on disk before any worker acts on it.
   ForceSyncCommit();
-}
-
-void before_commit() {
-  if (branches.empty()) return;
-  const bool wrote_here = GetTopTransactionIdIfAny() != InvalidTransactionId;
-  used_coordinator |= wrote_here && XactLastRecEnd != InvalidXLogRecPtr;
-  require_one_node_if_serializable();
-  std::vector<NodeId> writers;
-  for (auto& [node, branch] : branches) {
-    if (branch.wrote) writers.push_back(node);
-  }
-  // A lost connection has dropped the row locks that a write may depend on.
-  for (auto& [node, branch] : branches) {
-    if (!branch.wrote && (wrote_here || !writers.empty()) && !branch.link->is_alive()) {
-      branch.link->prefix(sql("SELECT"));
-    }
-  }
-  if (wrote_here || !writers.empty()) pass_commit_gate();
-  if (writers.size() > 1 || (wrote_here && !writers.empty())) return prepare_writers();
-  if (writers.empty() && !IsolationIsSerializable()) return;
-  const NodeId only = writers.empty() ? branches.begin()->first : writers.front();
-  finish(branches.at(only), sql("COMMIT")).wait();
-  branches.erase(only);
 }
 
 // What fails here is left to the resolver.
@@ -105,7 +89,7 @@ void send_quietly(Branch& branch, const Sql& statement) {
 bool await_prepared_branches(const char* outcome) {
   bool confirmed = true;
   const Deadline deadline = after(kCleanUpTimeout);
-  for (auto& [node, branch] : branches) {
+  for (auto& [node, branch] : branches()) {
     if (!branch.prepared_as || branch.link->settle_quietly(deadline)) continue;
     branch.link->close();
     confirmed = false;
@@ -120,7 +104,7 @@ bool await_prepared_branches(const char* outcome) {
 // A cancel or a shutdown ends the wait for the standbys, and the commit goes on without them.
 bool is_decision_safe() {
   return std::ranges::none_of(
-             branches, [](const auto& each) { return each.second.prepared_as.has_value(); }) ||
+             branches(), [](const auto& each) { return each.second.prepared_as.has_value(); }) ||
          !commit_awaits_standbys() || standbys_have(Lsn{XactLastCommitEnd});
 }
 
@@ -129,71 +113,11 @@ void commit_prepared_branches() {
     return report(WARNING, "the transaction stays prepared on its workers",
                   "It is completed there once the synchronous standbys have the commit.");
   }
-  for (auto& [node, branch] : branches) {
+  for (auto& [node, branch] : branches()) {
     if (branch.prepared_as)
       send_quietly(branch, sql("COMMIT PREPARED {}", Text{*branch.prepared_as}));
   }
-  note_confirmation(await_prepared_branches("commit"));
-}
-
-// Runs before this transaction's locks are released, so a cutover finds every part committed.
-void after_commit() {
-  reach(CommitStage::decided);
-  commit_prepared_branches();
-  for (auto& [node, branch] : branches) {
-    if (branch.prepared_as) continue;
-    // Scans that were started ahead and never read may still be running.
-    if (branch.link->is_busy() && !branch.link->settle_quietly(after(kGrace)) &&
-        branch.link->is_busy()) {
-      branch.link->cancel();
-      branch.link->close();
-    }
-    send_quietly(branch, sql("COMMIT"));
-  }
-}
-
-void after_abort() {
-  if (lone_link != nullptr && lone_link->is_busy()) {
-    lone_link->cancel();
-    lone_link->close();
-  }
-  for (auto& [node, branch] : branches) {
-    Link& link = *branch.link;
-    const bool clean = link.settle_quietly(after(kGrace));
-    if (link.is_busy()) {
-      link.cancel();
-      link.close();
-    } else if (branch.prepared_as && !clean) {
-      link.close();
-    }
-    send_quietly(branch, branch.prepared_as ? sql("ROLLBACK PREPARED {}", Text{*branch.prepared_as})
-                                            : sql("ROLLBACK"));
-  }
-  await_prepared_branches(nullptr);
-}
-
-void forget_transaction() {
-  reach(CommitStage::over);
-  note_confirmation(false);
-  branches.clear();
-  lone_link = nullptr;
-  used_coordinator = false;
-  ++serial;
-}
-
-void on_transaction(XactEvent event, void* /*unused*/) {
-  pg_entry([&] {
-    if (event == XACT_EVENT_PRE_COMMIT) return before_commit();
-    if (event == XACT_EVENT_PRE_PREPARE && !branches.empty()) {
-      throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has used other nodes")
-          .with_hint("Use COMMIT, which is atomic across nodes.");
-    }
-    if (event == XACT_EVENT_COMMIT) after_commit();
-    if (event == XACT_EVENT_ABORT) after_abort();
-    if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE) {
-      forget_transaction();
-    }
-  });
+  if (await_prepared_branches("commit")) note_confirmation();
 }
 
 // If this fails the link is closed, and the transaction can no longer commit.
@@ -212,30 +136,7 @@ void roll_back_savepoint(Branch& branch) {
   if (!link.settle_quietly(deadline)) link.close();
 }
 
-void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
-                       void* /*unused*/) {
-  if (event != SUBXACT_EVENT_PRE_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB) return;
-  pg_entry([&] {
-    for (auto& [node, branch] : branches) {
-      if (branch.depth < GetCurrentTransactionNestLevel()) continue;
-      if (event == SUBXACT_EVENT_ABORT_SUB) {
-        roll_back_savepoint(branch);
-      } else {
-        branch.link->settle();
-        branch.link->send(sql("RELEASE {}", savepoint(branch.depth)));
-      }
-      --branch.depth;
-    }
-  });
-}
-
 }  // namespace
-
-void extend_transactions_to_nodes() {
-  reserve_confirmations();
-  pg_call(RegisterXactCallback, on_transaction, nullptr);
-  pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
-}
 
 Link& join(NodeId node, Access access) {
   return join(node, access, GetCurrentTransactionNestLevel());
@@ -243,14 +144,14 @@ Link& join(NodeId node, Access access) {
 
 Link& join(NodeId node, Access access, int nest_level) {
   if (access == Access::write) require_same_versions();
-  if (!branches.contains(node)) {
+  if (!branches().contains(node)) {
     const std::optional<Text> snapshot = common_snapshot_on(node);
     Link& link = fresh_link(node);
     link.prefix(begin_statement());
     if (snapshot) link.prefix(sql("SET TRANSACTION SNAPSHOT {}", *snapshot));
-    branches[node] = {&link, 1, false, std::nullopt};
+    branches()[node] = {&link, 1, false, std::nullopt};
   }
-  Branch& branch = branches.at(node);
+  Branch& branch = branches().at(node);
   require_one_node_if_serializable();
   // An error of a request from before a savepoint must not be taken for one from after it.
   if (branch.depth < nest_level) branch.link->settle();
@@ -263,25 +164,109 @@ Link& join(NodeId node, Access access, int nest_level) {
 }
 
 Link* link_for_lone_request(NodeId node) {
-  if (!branches.empty() || GetTopTransactionIdIfAny() != InvalidTransactionId ||
+  if (!branches().empty() || GetTopTransactionIdIfAny() != InvalidTransactionId ||
       IsolationUsesXactSnapshot() || IsSubTransaction()) {
     return nullptr;
   }
   Link& link = fresh_link(node);
   // So that an abort cancels the request.
-  lone_link = &link;
+  participants().lone_link = &link;
   return &link;
 }
 
 bool has_written_on_workers() {
-  return std::ranges::any_of(branches, [](const auto& each) { return each.second.wrote; });
+  return std::ranges::any_of(branches(), [](const auto& each) { return each.second.wrote; });
 }
 
 void note_local_access() {
-  used_coordinator = true;
+  participants().used_coordinator = true;
   require_one_node_if_serializable();
 }
 
-std::uint64_t transaction_serial() { return serial; }
+void commit_or_prepare_on_workers() {
+  if (!has_branches()) return;
+  const bool wrote_here = GetTopTransactionIdIfAny() != InvalidTransactionId;
+  participants().used_coordinator |= wrote_here && XactLastRecEnd != InvalidXLogRecPtr;
+  require_one_node_if_serializable();
+  std::vector<NodeId> writers;
+  for (auto& [node, branch] : branches()) {
+    if (branch.wrote) writers.push_back(node);
+  }
+  // A lost connection has dropped the row locks that a write may depend on.
+  for (auto& [node, branch] : branches()) {
+    if (!branch.wrote && (wrote_here || !writers.empty()) && !branch.link->is_alive()) {
+      branch.link->prefix(sql("SELECT"));
+    }
+  }
+  if (wrote_here || !writers.empty()) pass_commit_gate();
+  if (writers.size() > 1 || (wrote_here && !writers.empty())) return prepare_writers();
+  if (writers.empty() && !IsolationIsSerializable()) return;
+  const NodeId only = writers.empty() ? branches().begin()->first : writers.front();
+  finish(branches().at(only), sql("COMMIT")).wait();
+  branches().erase(only);
+}
+
+// Runs before this transaction's locks are released, so a cutover finds every part committed.
+void complete_on_workers() {
+  reach(CommitStage::decided);
+  if (!has_branches()) return note_confirmation();
+  commit_prepared_branches();
+  for (auto& [node, branch] : branches()) {
+    if (branch.prepared_as) continue;
+    // Scans that were started ahead and never read may still be running.
+    if (branch.link->is_busy() && !branch.link->settle_quietly(after(kGrace)) &&
+        branch.link->is_busy()) {
+      branch.link->cancel();
+      branch.link->close();
+    }
+    send_quietly(branch, sql("COMMIT"));
+  }
+}
+
+void roll_back_on_workers() {
+  if (Transaction::find<Participants>() == nullptr) return;
+  if (participants().lone_link != nullptr && participants().lone_link->is_busy()) {
+    participants().lone_link->cancel();
+    participants().lone_link->close();
+  }
+  for (auto& [node, branch] : branches()) {
+    Link& link = *branch.link;
+    const bool clean = link.settle_quietly(after(kGrace));
+    if (link.is_busy()) {
+      link.cancel();
+      link.close();
+    } else if (branch.prepared_as && !clean) {
+      link.close();
+    }
+    send_quietly(branch, branch.prepared_as ? sql("ROLLBACK PREPARED {}", Text{*branch.prepared_as})
+                                            : sql("ROLLBACK"));
+  }
+  await_prepared_branches(nullptr);
+}
+
+void refuse_prepare_with_workers() {
+  if (!has_branches()) return;
+  throw Error(sqlstate::kNotSupported, "cannot prepare a transaction that has used other nodes")
+      .with_hint("Use COMMIT, which is atomic across nodes.");
+}
+
+void release_on_workers() {
+  if (!has_branches()) return;
+  for (auto& [node, branch] : branches()) {
+    if (branch.depth < GetCurrentTransactionNestLevel()) continue;
+    branch.link->settle();
+    branch.link->send(sql("RELEASE {}", savepoint(branch.depth)));
+    --branch.depth;
+  }
+}
+
+void roll_back_to_on_workers() {
+  if (!has_branches()) return;
+  for (auto& [node, branch] : branches()) {
+    if (branch.depth < GetCurrentTransactionNestLevel()) continue;
+    roll_back_savepoint(branch);
+    --branch.depth;
+  }
+}
 
 }  // namespace cleave::extension

@@ -6,14 +6,12 @@
 // coordinator's own commit decides.
 
 #include "extension/cluster/node/link.h"
+#include "extension/pg/transaction.h"
 
 namespace cleave::extension {
 
 // Taking row locks counts as reading: they are held until the writers have committed.
 enum class Access : std::uint8_t { read, write };
-
-// Call while the library is preloaded.
-void extend_transactions_to_nodes();
 
 // The link, inside the current transaction and subtransaction.
 Link& join(NodeId node, Access access);
@@ -30,7 +28,12 @@ bool has_written_on_workers();
 // A serializable transaction may use only one node, and this tells that it uses the coordinator.
 void note_local_access();
 
-// Differs from one transaction to the next.
-std::uint64_t transaction_serial();
+// The steps of a transaction's end, and of a subtransaction's.
+void commit_or_prepare_on_workers();
+void complete_on_workers();
+void roll_back_on_workers();
+void refuse_prepare_with_workers();
+void release_on_workers();
+void roll_back_to_on_workers();
 
 }  // namespace cleave::extension

@@ -7,6 +7,7 @@
 #include "extension/ddl/carry/migration.h"
 #include "extension/ddl/table/early_refusal.h"
 #include "extension/ddl/table/event_triggers.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/ddl/table/index_constraint.h"
 #include "extension/ddl/table/index_roles.h"
 #include "extension/ddl/table/layout_guard.h"

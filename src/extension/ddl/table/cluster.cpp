@@ -1,6 +1,7 @@
 // A partitioned table cannot remember the index on which it is clustered, so its shards do.
 
 #include "extension/catalog/relations.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/ddl/table/maintenance.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/statement.h"

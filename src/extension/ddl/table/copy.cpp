@@ -2,6 +2,7 @@
 
 #include "extension/capture/publication/initial_copy.h"
 #include "extension/catalog/relations.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/statement.h"
 #include "extension/query/stub/held_rows.h"

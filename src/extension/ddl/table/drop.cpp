@@ -3,6 +3,7 @@
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/scan.h"
 #include "extension/ddl/table/drop_extension.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/statement.h"
 

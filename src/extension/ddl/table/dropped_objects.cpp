@@ -24,8 +24,6 @@ namespace cleave::extension {
 namespace {
 
 HiddenShardDrops* hidden_drops = nullptr;
-object_access_hook_type object_hook_after_hiding = nullptr;
-set_rel_pathlist_hook_type paths_after_hiding = nullptr;
 
 // The server drops the parts before the whole, so the links to it are still there.
 bool belongs_to_shard(Oid catalog, Oid object) {
@@ -50,35 +48,12 @@ bool belongs_to_shard(Oid catalog, Oid object) {
       });
 }
 
-void note_drop(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
-  // First, because a later hook takes a shard out of cleave's catalog.
-  if (event == OAT_DROP && hidden_drops != nullptr) {
-    pg_entry([&] {
-      if (belongs_to_shard(catalog, id)) hidden_drops->add(catalog, id);
-    });
-  }
-  if (object_hook_after_hiding != nullptr) {
-    object_hook_after_hiding(event, catalog, id, column, argument);
-  }
-}
-
 // InvalidOid where the extension is not installed in this version.
 Oid filtering_function() {
   if (!pg_entry([] { return extension_installed() && !versions_differ(); })) return InvalidOid;
   return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("dropped_objects"),
                          PointerGetDatum(buildoidvector(nullptr, 0)),
                          ObjectIdGetDatum(get_namespace_oid("cleave_internal", true)));
-}
-
-void redirect_function(PlannerInfo* root, RelOptInfo* relation, Index index, RangeTblEntry* entry) {
-  for (int at = 0; at < list_length(entry->functions); ++at) {
-    Node* call = list_nth_node(RangeTblFunction, entry->functions, at)->funcexpr;
-    if (!IsA(call, FuncExpr)) continue;
-    Oid& function = castNode(FuncExpr, call)->funcid;
-    if (function != F_PG_EVENT_TRIGGER_DROPPED_OBJECTS) continue;
-    if (const Oid filtering = filtering_function()) function = filtering;
-  }
-  if (paths_after_hiding != nullptr) paths_after_hiding(root, relation, index, entry);
 }
 
 void leave_out_shards(ReturnSetInfo* result) {
@@ -119,9 +94,21 @@ CLEAVE_FUNCTION(cleave_dropped_objects) {
   return kVoid;
 }
 
-void install_dropped_object_hooks() {
-  object_hook_after_hiding = std::exchange(object_access_hook, note_drop);
-  paths_after_hiding = std::exchange(set_rel_pathlist_hook, redirect_function);
+void note_dropped_object(const ObjectEvent& event) {
+  if (event.type != OAT_DROP || hidden_drops == nullptr) return;
+  pg_entry([&] {
+    if (belongs_to_shard(event.catalog, event.id)) hidden_drops->add(event.catalog, event.id);
+  });
+}
+
+void redirect_dropped_objects(const Paths& paths) {
+  for (int at = 0; at < list_length(paths.entry->functions); ++at) {
+    Node* call = list_nth_node(RangeTblFunction, paths.entry->functions, at)->funcexpr;
+    if (!IsA(call, FuncExpr)) continue;
+    Oid& function = castNode(FuncExpr, call)->funcid;
+    if (function != F_PG_EVENT_TRIGGER_DROPPED_OBJECTS) continue;
+    if (const Oid filtering = filtering_function()) function = filtering;
+  }
 }
 
 }  // namespace cleave::extension

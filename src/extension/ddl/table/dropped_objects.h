@@ -3,6 +3,7 @@
 // pg_event_trigger_dropped_objects() lists a table's objects, and not each shard's copy of them.
 
 #include "extension/pg/guard.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
@@ -26,6 +27,7 @@ class HiddenShardDrops {
   std::set<std::pair<Oid, Oid>> objects_;
 };
 
-void install_dropped_object_hooks();
+void note_dropped_object(const ObjectEvent& event);
+void redirect_dropped_objects(const Paths& paths);
 
 }  // namespace cleave::extension

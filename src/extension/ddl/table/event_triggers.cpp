@@ -20,9 +20,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-needs_fmgr_hook_type next_needs_call_hook = nullptr;
-fmgr_hook_type next_call_hook = nullptr;
-
 // The server collects what a statement did in the top one of a stack of states, and pops that when
 // its own part ends. A state that is pushed in time is popped in its place. A second one takes what
 // cleave then does to shards.
@@ -147,23 +144,6 @@ Datum intercept(FunctionCallInfo call) {
   return 0;
 }
 
-bool is_watched_trigger(Oid function) {
-  return firing != nullptr && get_func_rettype(function) == EVENT_TRIGGEROID;
-}
-
-bool needs_call_hook(Oid function) {
-  return is_watched_trigger(function) ||
-         (next_needs_call_hook != nullptr && next_needs_call_hook(function));
-}
-
-// The server looks a trigger's function up anew for each call.
-void on_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
-  if (next_call_hook != nullptr) next_call_hook(event, function, state);
-  if (event == FHET_START && is_watched_trigger(function->fn_oid)) {
-    intercepted = std::exchange(function->fn_addr, intercept);
-  }
-}
-
 void collect_alteration(Node* statement, Oid relation) {
   EventTriggerAlterTableStart(statement);
   EventTriggerAlterTableRelid(relation);
@@ -207,10 +187,14 @@ void report_as_altered(Oid relation) {
   if (firing != nullptr && IsA(firing->statement, AlterTableStmt)) firing->altered = relation;
 }
 
-void install_event_trigger_hooks() {
-  next_needs_call_hook = std::exchange(needs_fmgr_hook, needs_call_hook);
-  next_call_hook = std::exchange(fmgr_hook, on_call);
-  install_dropped_object_hooks();
+bool is_watched_trigger(Oid function) {
+  return firing != nullptr && get_func_rettype(function) == EVENT_TRIGGEROID;
+}
+
+// The server looks a trigger's function up anew for each call.
+void intercept_watched_trigger(FmgrInfo* function) {
+  if (is_watched_trigger(function->fn_oid))
+    intercepted = std::exchange(function->fn_addr, intercept);
 }
 
 }  // namespace cleave::extension

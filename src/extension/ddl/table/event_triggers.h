@@ -15,6 +15,8 @@ void with_event_triggers(const Statement& statement, const std::function<void()>
 // nothing to list in pg_event_trigger_ddl_commands().
 void report_as_altered(Oid relation);
 
-void install_event_trigger_hooks();
+// The steps of the server's two hooks on the calls of functions.
+bool is_watched_trigger(Oid function);
+void intercept_watched_trigger(FmgrInfo* function);
 
 }  // namespace cleave::extension

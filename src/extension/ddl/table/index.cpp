@@ -4,6 +4,7 @@
 #include "extension/catalog/relations.h"
 #include "extension/catalog/statement_source.h"
 #include "extension/ddl/carry/migration.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/ddl/table/job_guard.h"
 #include "extension/ddl/table/maintenance.h"
 #include "extension/ddl/table/restore.h"

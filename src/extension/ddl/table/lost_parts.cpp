@@ -22,15 +22,6 @@ namespace cleave::extension {
 namespace {
 
 LostParts* watching = nullptr;
-object_access_hook_type hook_after_lost_parts = nullptr;
-
-void note_change(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
-  if (watching != nullptr && catalog == RelationRelationId && !is_cleaves_own_work() &&
-      (event == OAT_DROP || event == OAT_POST_CREATE)) {
-    pg_entry([&] { watching->note(id, column, event == OAT_DROP); });
-  }
-  if (hook_after_lost_parts != nullptr) hook_after_lost_parts(event, catalog, id, column, argument);
-}
 
 // The server lets a role drop what it owns, and what is in a schema that it owns.
 bool may_drop(ObjectAddress object) {
@@ -182,8 +173,11 @@ void undistribute_before_cascade(const Node* statement) {
   }
 }
 
-void install_lost_parts_hook() {
-  hook_after_lost_parts = std::exchange(object_access_hook, note_change);
+void note_lost_part(const ObjectEvent& event) {
+  if (watching != nullptr && event.catalog == RelationRelationId && !is_cleaves_own_work() &&
+      (event.type == OAT_DROP || event.type == OAT_POST_CREATE)) {
+    pg_entry([&] { watching->note(event.id, event.column, event.type == OAT_DROP); });
+  }
 }
 
 }  // namespace cleave::extension

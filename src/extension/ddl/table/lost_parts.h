@@ -4,6 +4,7 @@
 // not take away a shard, or change where the rows belong.
 
 #include "extension/pg/statement.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
@@ -32,6 +33,6 @@ class LostParts {
 // the column. So a table whose distribution column is about to go by CASCADE is made plain first.
 void undistribute_before_cascade(const Node* statement);
 
-void install_lost_parts_hook();
+void note_lost_part(const ObjectEvent& event);
 
 }  // namespace cleave::extension

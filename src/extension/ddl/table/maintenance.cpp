@@ -9,6 +9,7 @@
 #include "extension/cluster/node/nodes.h"
 #include "extension/cluster/request/command.h"
 #include "extension/cluster/request/limits.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/spi.h"

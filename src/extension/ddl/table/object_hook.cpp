@@ -34,8 +34,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-object_access_hook_type next_hook = nullptr;
-
 // The fixed part of a system catalog's row, even one that the current command has just written.
 template <class Form>
 const Form* read_row(Oid catalog, Oid index, Oid id) {
@@ -112,36 +110,30 @@ void tell(Migration& migration, ObjectAccessType event, Object object, int colum
   if ((flags & PERFORM_DELETION_INTERNAL) == 0) migration.drops(object, column);
 }
 
-void on_object(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
-  if (next_hook != nullptr) next_hook(event, catalog, id, column, argument);
-  if (event == OAT_TRUNCATE) pg_entry([&] { note_written_table(id); });
-  const bool changes = event == OAT_POST_CREATE || event == OAT_POST_ALTER || event == OAT_DROP;
+}  // namespace
+
+void follow_object_change(const ObjectEvent& change) {
+  if (change.type == OAT_TRUNCATE) pg_entry([&] { note_written_table(change.id); });
+  const bool changes =
+      change.type == OAT_POST_CREATE || change.type == OAT_POST_ALTER || change.type == OAT_DROP;
   if (!changes || is_cleaves_own_work()) return;
   pg_entry([&] {
     if (!extension_installed()) return;
-    if (event == OAT_DROP) guard_extension_in_cascade();
-    if (catalog == RelationRelationId && versions_differ()) {
-      refuse_change_across_versions(table_behind(id));
+    if (change.type == OAT_DROP) guard_extension_in_cascade();
+    if (change.catalog == RelationRelationId && versions_differ()) {
+      refuse_change_across_versions(table_behind(change.id));
     }
-    if (!tables_in_jobs().empty()) guard(event, catalog, id, argument);
-    if (is_changing_definitions() && this_node() != kCoordinator) guard_on_worker(catalog, id);
+    if (!tables_in_jobs().empty()) guard(change.type, change.catalog, change.id, change.argument);
+    if (is_changing_definitions() && this_node() != kCoordinator)
+      guard_on_worker(change.catalog, change.id);
     if (Migration* migration = Migration::current())
-      tell(*migration, event, {catalog, id}, column, argument);
-    if (event == OAT_DROP && catalog == RelationRelationId && column == 0) {
+      tell(*migration, change.type, {change.catalog, change.id}, change.column, change.argument);
+    if (change.type == OAT_DROP && change.catalog == RelationRelationId && change.column == 0) {
       // The server's own drops are of temporary tables, and of what a rewrite leaves behind.
-      const int flags = static_cast<const ObjectAccessDrop*>(argument)->dropflags;
-      if ((flags & PERFORM_DELETION_INTERNAL) == 0) before_relation_is_dropped(id);
+      const int flags = static_cast<const ObjectAccessDrop*>(change.argument)->dropflags;
+      if ((flags & PERFORM_DELETION_INTERNAL) == 0) before_relation_is_dropped(change.id);
     }
   });
-}
-
-}  // namespace
-
-void install_object_hook() {
-  next_hook = object_access_hook;
-  object_access_hook = on_object;
-  install_site_change_hooks();
-  install_validation_hook();
 }
 
 }  // namespace cleave::extension

@@ -2,7 +2,6 @@
 
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/relations.h"
-#include "extension/ddl/carry/migration.h"
 #include "extension/ddl/table/hooks.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/statement.h"
@@ -17,9 +16,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-planner_hook_type next_planner = nullptr;
-get_relation_info_hook_type next_relation_info = nullptr;
-
 bool hides_shards(const RangeTblEntry* entry) {
   return !entry->inh && entry->relkind == RELKIND_PARTITIONED_TABLE &&
          pg_entry([&] { return holds_shards(entry->relid); });
@@ -29,33 +25,6 @@ void include_shards_of_target(const Query* query) {
   if (query->resultRelation == 0 || query->commandType == CMD_INSERT) return;
   RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
   if (hides_shards(target)) target->inh = true;
-}
-
-// The planner looks at the table that a query writes before it asks about any relation. Only the
-// top query and its WITH queries can write.
-PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if (Migration* migration = Migration::current()) pg_entry([&] { migration->before_query(text); });
-  include_shards_of_target(query);
-  for (int at = 0; at < list_length(query->cteList); ++at) {
-    include_shards_of_target(
-        castNode(Query, list_nth_node(CommonTableExpr, query->cteList, at)->ctequery));
-  }
-  return next_planner(query, text, options, parameters);
-}
-
-// Tables that are read are caught here. That costs no walk of the query, and it finds those in
-// the functions that the planner inlines.
-void describe_relation(PlannerInfo* root, Oid table, bool with_children, RelOptInfo* relation) {
-  RangeTblEntry* entry = planner_rt_fetch(relation->relid, root);
-  if (!with_children && hides_shards(entry)) {
-    entry->inh = true;
-    relation->pages = 0;
-    relation->tuples = 0;
-    // Comes back to this hook, and so reaches the next one.
-    get_relation_info(root, table, /*inhparent=*/true, relation);
-  } else if (next_relation_info != nullptr) {
-    next_relation_info(root, table, with_children, relation);
-  }
 }
 
 // A job may shard the table while the statement waits for its lock.
@@ -73,11 +42,29 @@ void run_truncate(Statement& statement) {
   statement.run();
 }
 
-void install_only_hooks() {
-  next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
-  planner_hook = plan;
-  next_relation_info = get_relation_info_hook;
-  get_relation_info_hook = describe_relation;
+// The planner looks at the table that a query writes before it asks about any relation. Only the
+// top query and its WITH queries can write.
+PlannedStmt* include_shards_of_targets(Planning planning) {
+  const Query* query = planning.query;
+  include_shards_of_target(query);
+  for (int at = 0; at < list_length(query->cteList); ++at) {
+    include_shards_of_target(
+        castNode(Query, list_nth_node(CommonTableExpr, query->cteList, at)->ctequery));
+  }
+  return planning.run();
+}
+
+// Tables that are read are caught here. That costs no walk of the query, and it finds those in
+// the functions that the planner inlines.
+bool describe_with_shards(PlannerInfo* root, Oid table, RelOptInfo* relation) {
+  RangeTblEntry* entry = planner_rt_fetch(relation->relid, root);
+  if (!hides_shards(entry)) return false;
+  entry->inh = true;
+  relation->pages = 0;
+  relation->tuples = 0;
+  // Comes back to the hook, and so reaches those of other extensions.
+  get_relation_info(root, table, /*inhparent=*/true, relation);
+  return true;
 }
 
 }  // namespace cleave::extension

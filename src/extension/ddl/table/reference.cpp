@@ -6,6 +6,7 @@
 #include "extension/cluster/reference/changes.h"
 #include "extension/cluster/reference/triggers.h"
 #include "extension/pg/names.h"
+#include "extension/pg/statement.h"
 #include "extension/reshard/plan/reference_table.h"
 
 extern "C" {
@@ -15,8 +16,6 @@ extern "C" {
 
 namespace cleave::extension {
 namespace {
-
-ProcessUtility_hook_type after_reference_hook = nullptr;
 
 bool may_change_definitions(Node* statement) {
   return !IsA(statement, CopyStmt) && !IsA(statement, TruncateStmt) &&
@@ -31,35 +30,21 @@ Oid altered_reference_table(Node* statement) {
   return table != InvalidOid && is_reference_table(table) ? table : InvalidOid;
 }
 
-void around_ddl(PlannedStmt* planned, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  Node* statement = planned->utilityStmt;
-  const bool concerns_copies = pg_entry([&] {
-    if (context == PROCESS_UTILITY_SUBCOMMAND || is_cleaves_own_work() ||
-        IsA(statement, TransactionStmt) || !may_change_definitions(statement)) {
-      return false;
-    }
-    send_reference_changes();
-    return true;
-  });
-  after_reference_hook(planned, text, read_only_tree, context, parameters, environment, destination,
-                       completion);
-  if (!concerns_copies) return;
-  pg_entry([&] {
-    const Oid table = altered_reference_table(statement);
-    if (table == InvalidOid) return;
-    require_copyable(table, fmt::format("cannot alter reference table \"{}\" in this way",
-                                        relation_name(table)));
-    keep_reference_triggers_enabled(table);
-  });
-}
-
 }  // namespace
 
-void install_reference_hook() {
-  after_reference_hook = std::exchange(ProcessUtility_hook, around_ddl);
+void keep_reference_copies(Statement& statement) {
+  Node* tree = statement.tree<Node>();
+  if (statement.is_subcommand() || is_cleaves_own_work() || IsA(tree, TransactionStmt) ||
+      !may_change_definitions(tree)) {
+    return statement.run();
+  }
+  send_reference_changes();
+  statement.run();
+  const Oid table = altered_reference_table(tree);
+  if (table == InvalidOid) return;
+  require_copyable(
+      table, fmt::format("cannot alter reference table \"{}\" in this way", relation_name(table)));
+  keep_reference_triggers_enabled(table);
 }
 
 }  // namespace cleave::extension

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "extension/pg/steps.h"
+
 namespace cleave::extension {
 
-// Keeps the rows of reference tables' copies in step with DDL. Call while the library is preloaded,
-// after every hook that carries DDL to workers.
-void install_reference_hook();
+// Keeps the rows of reference tables' copies in step with DDL.
+void keep_reference_copies(Statement& statement);
 
 }  // namespace cleave::extension

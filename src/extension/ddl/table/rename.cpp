@@ -2,6 +2,7 @@
 
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/relations.h"
+#include "extension/ddl/table/hooks.h"
 #include "extension/ddl/table/layout_guard.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"

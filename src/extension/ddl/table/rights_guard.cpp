@@ -6,6 +6,7 @@
 #include "extension/pg/inlining.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/statement.h"
 #include "extension/pg/version.h"
 
 extern "C" {
@@ -18,9 +19,6 @@ extern "C" {
 
 namespace cleave::extension {
 namespace {
-
-ProcessUtility_hook_type utility_after_guard = nullptr;
-ExecutorCheckPerms_hook_type check_after_guard = nullptr;
 
 // By a setting that nothing in the session can change.
 bool is_coordinators_session() {
@@ -60,6 +58,8 @@ void check_access(const Rights& rights) {
   }
 }
 
+}  // namespace
+
 void check_accesses(const List* all_rights) {
   for (int at = 0; at < list_length(all_rights); ++at) {
     const auto* rights = static_cast<const Rights*>(list_nth(all_rights, at));
@@ -71,46 +71,25 @@ void check_accesses(const List* all_rights) {
   }
 }
 
-template <class... Rest>
-bool on_permissions(List* tables, Rest... rest) {
-  check_accesses(rights_to_check(tables, rest...));
-  return check_after_guard == nullptr || check_after_guard(tables, rest...);
-}
-
 // An owner is lent rights while a worker carries out its DDL, and the next request may be another
 // role's. So a user's function must leave nothing behind there.
-void guard_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                   ProcessUtilityContext context, ParamListInfo parameters,
-                   QueryEnvironment* environment, DestReceiver* destination,
-                   QueryCompletion* completion) {
-  if (is_coordinators_session() && context != PROCESS_UTILITY_SUBCOMMAND && !superuser() &&
-      !is_served_command(text) && GetCommandLogLevel(planned->utilityStmt) <= LOGSTMT_MOD) {
-    const char* command = CreateCommandName(planned->utilityStmt);
-    pg_entry([&] { refuse_function_on_worker(fmt::format("execute {}", command)); });
-  }
+void refuse_ddl_of_users_function(Statement& statement) {
+  const bool on_worker = is_coordinators_session();
   // Nor in a user's session that delivers other roles' queued rows: a temporary type would hide a
   // real one from that user.
-  if (has_stopped_inlining() && !is_background_process() && !superuser() &&
-      context != PROCESS_UTILITY_SUBCOMMAND && !is_served_command(text) &&
-      GetCommandLogLevel(planned->utilityStmt) == LOGSTMT_DDL) {
-    const char* command = CreateCommandName(planned->utilityStmt);
-    pg_entry([&] {
+  const bool delivers = has_stopped_inlining() && !is_background_process();
+  if ((on_worker || delivers) && !statement.is_subcommand() && !pg_call(superuser) &&
+      !is_served_command(statement.text)) {
+    const LogStmtLevel level = pg_call(GetCommandLogLevel, statement.tree<Node>());
+    const char* command = pg_call(CreateCommandName, statement.tree<Node>());
+    if (on_worker && level <= LOGSTMT_MOD)
+      refuse_function_on_worker(fmt::format("execute {}", command));
+    if (delivers && level == LOGSTMT_DDL) {
       throw Error(sqlstate::kNotSupported, "a function cannot execute {} for a queued row", command)
           .with_hint("Insert the row with cleave.async_insert off.");
-    });
+    }
   }
-  utility_after_guard(planned, text, read_only_tree, context, parameters, environment, destination,
-                      completion);
-}
-
-}  // namespace
-
-void install_rights_guard() {
-  utility_after_guard =
-      ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = guard_utility;
-  check_after_guard =
-      std::exchange(ExecutorCheckPerms_hook, ExecutorCheckPerms_hook_type{on_permissions});
+  statement.run();
 }
 
 }  // namespace cleave::extension

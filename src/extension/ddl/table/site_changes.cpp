@@ -7,7 +7,9 @@
 #include "extension/ddl/table/hooks.h"
 #include "extension/pg/function.h"
 #include "extension/pg/invalidation.h"
+#include "extension/pg/statement.h"
 #include "extension/pg/system_row.h"
+#include "extension/pg/transaction.h"
 
 extern "C" {
 #include "access/transam.h"
@@ -38,19 +40,18 @@ struct Unsent {
   bool any() const { return needs || everything || !members.empty() || !rows.empty(); }
 };
 
-Unsent& unsent() {
-  static auto& changes = *new Unsent;
-  return changes;
-}
+Unsent& unsent() { return Transaction::part<Unsent>(); }
 
-ProcessUtility_hook_type utility_below = nullptr;
-ExecutorFinish_hook_type finish_below = nullptr;
 bool configuration_tables_are_known = false;
 
 // The extension that declares the table as one with rows of the site's. Every write asks.
 Oid extension_configured_by(Oid table) {
   static auto& extensions = *new std::unordered_map<Oid, Oid>;
   if (!configuration_tables_are_known) {
+    static bool listening = false;
+    if (!std::exchange(listening, true)) {
+      listen_to_relation_changes([](Datum, Oid) { configuration_tables_are_known = false; });
+    }
     const std::vector<SystemRow> rows = SystemRow::matching(ExtensionRelationId, InvalidOid, {});
     extensions.clear();
     for (const SystemRow& row : rows) {
@@ -67,7 +68,8 @@ Oid extension_configured_by(Oid table) {
 
 void send_unsent() {
   // The outer statement goes first, because an extension's script runs on the workers too.
-  if (!unsent().any() || is_changing_definitions()) return;
+  if (Transaction::find<Unsent>() == nullptr || !unsent().any() || is_changing_definitions())
+    return;
   const Unsent changes = std::exchange(unsent(), {});
   if (!extension_installed() || worker_nodes().empty()) return;
   next_command();
@@ -84,35 +86,6 @@ void send_unsent() {
   align(changes.rows, align_rows);
   // Plans have left to workers what may no longer be the same there.
   if (changes.needs || !changes.members.empty()) pg_call(CacheInvalidateRelcacheAll);
-}
-
-void after_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                   ProcessUtilityContext context, ParamListInfo parameters,
-                   QueryEnvironment* environment, DestReceiver* destination,
-                   QueryCompletion* completion) {
-  const Node* tree = planned->utilityStmt;
-  const RangeVar* loaded = IsA(tree, CopyStmt) && castNode(CopyStmt, tree)->is_from
-                               ? castNode(CopyStmt, tree)->relation
-                               : nullptr;
-  utility_below(planned, text, read_only_tree, context, parameters, environment, destination,
-                completion);
-  const Oid table = loaded != nullptr ? RangeVarGetRelid(loaded, NoLock, true) : InvalidOid;
-  pg_entry([&] {
-    if (table != InvalidOid) note_written_table(table);
-    if (context != PROCESS_UTILITY_SUBCOMMAND) send_unsent();
-  });
-}
-
-void after_execution(QueryDesc* query) {
-  finish_below(query);
-  const List* written = query->estate->es_opened_result_relations;
-  if (written == NIL) return;
-  pg_entry([&] {
-    for (int at = 0; at < list_length(written); ++at)
-      note_written_table(
-          static_cast<ResultRelInfo*>(list_nth(written, at))->ri_RelationDesc->rd_id);
-    send_unsent();
-  });
 }
 
 }  // namespace
@@ -134,23 +107,31 @@ bool note_site_change(Object object) {
 }
 
 void note_written_table(Oid table) {
-  unsent().everything |= table == ProcedureRelationId || table == TSDictionaryRelationId;
+  if (table == ProcedureRelationId || table == TSDictionaryRelationId) unsent().everything = true;
   if (const Oid extension = extension_configured_by(table)) unsent().rows.insert(extension);
 }
 
-void install_site_change_hooks() {
-  utility_below = std::exchange(ProcessUtility_hook, after_utility);
-  finish_below = ExecutorFinish_hook != nullptr ? ExecutorFinish_hook : standard_ExecutorFinish;
-  ExecutorFinish_hook = after_execution;
-  listen_to_relation_changes([](Datum, Oid) { configuration_tables_are_known = false; });
-  pg_call(
-      RegisterXactCallback, +[](XactEvent, void*) { unsent() = {}; }, nullptr);
-  pg_call(
-      RegisterSubXactCallback,
-      +[](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
-        if (event == SUBXACT_EVENT_ABORT_SUB && !is_changing_definitions()) unsent() = {};
-      },
-      nullptr);
+void send_site_changes(Statement& statement) {
+  const RangeVar* loaded = statement.loaded_table();
+  statement.run();
+  if (loaded != nullptr)
+    note_written_table(pg_call([&] { return RangeVarGetRelid(loaded, NoLock, true); }));
+  if (!statement.is_subcommand()) send_unsent();
+}
+
+void send_site_changes_of_query(const QueryDesc* query) {
+  const List* written = query->estate->es_opened_result_relations;
+  if (written == NIL) return;
+  pg_entry([&] {
+    for (int at = 0; at < list_length(written); ++at)
+      note_written_table(
+          static_cast<ResultRelInfo*>(list_nth(written, at))->ri_RelationDesc->rd_id);
+    send_unsent();
+  });
+}
+
+void drop_site_changes() {
+  if (Transaction::find<Unsent>() != nullptr && !is_changing_definitions()) unsent() = {};
 }
 
 }  // namespace cleave::extension

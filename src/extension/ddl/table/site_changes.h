@@ -4,6 +4,7 @@
 // extension's script: functions, text search objects, and the rows of an extension's tables.
 
 #include "extension/cluster/mirror/object.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
@@ -11,7 +12,9 @@ namespace cleave::extension {
 bool note_site_change(Object object);
 void note_written_table(Oid table);
 
-// Call after the hook that carries DDL to workers is installed, so that it acts first.
-void install_site_change_hooks();
+// The steps after a statement, a query and a subtransaction's abort.
+void send_site_changes(Statement& statement);
+void send_site_changes_of_query(const QueryDesc* query);
+void drop_site_changes();
 
 }  // namespace cleave::extension

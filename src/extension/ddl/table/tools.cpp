@@ -17,8 +17,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-planner_hook_type planner_after_tools = nullptr;
-
 // A table that is named for inclusion or exclusion stands for its shards.
 std::optional<Sql> with_shards(const Sql& query) {
   return sql(
@@ -103,15 +101,6 @@ Query* analyze_text(const char* text, ParamListInfo parameters) {
   return linitial_node(Query, pg_analyze_and_rewrite_fixedparams(raw, text, types, count, nullptr));
 }
 
-PlannedStmt* plan_for_tool(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if (const ToolQuery* known = tool_query(text)) {
-    if (const char* adapted = pg_entry([&] { return adapted_text(*known, text); })) {
-      return planner_after_tools(analyze_text(adapted, parameters), adapted, options, parameters);
-    }
-  }
-  return planner_after_tools(query, text, options, parameters);
-}
-
 void refuse_repack(const CreateTrigStmt* command) {
   if (strcmp(strVal(llast(command->funcname)), "repack_trigger") != 0) return;
   const Oid table = find_own_relation(command->relation);
@@ -161,9 +150,14 @@ void refuse_to_rebuild(const Node* statement) {
   }
 }
 
-void install_tool_hook() {
-  planner_after_tools = planner_hook != nullptr ? planner_hook : standard_planner;
-  planner_hook = plan_for_tool;
+PlannedStmt* adapt_tool_query(Planning planning) {
+  if (const ToolQuery* known = tool_query(planning.text)) {
+    if (const char* adapted = pg_entry([&] { return adapted_text(*known, planning.text); })) {
+      planning.query = analyze_text(adapted, planning.parameters);
+      planning.text = adapted;
+    }
+  }
+  return planning.run();
 }
 
 }  // namespace cleave::extension

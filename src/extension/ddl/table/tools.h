@@ -4,6 +4,7 @@
 // from any other partition, or cleave's catalog from a user's table.
 
 #include "extension/pg/statement.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
@@ -11,6 +12,6 @@ namespace cleave::extension {
 void refuse_to_rebuild(const Node* statement);
 
 // Gives those tools' queries the answers that they need.
-void install_tool_hook();
+PlannedStmt* adapt_tool_query(Planning planning);
 
 }  // namespace cleave::extension

@@ -24,8 +24,6 @@ namespace {
 
 using Handler = void (*)(Statement&);
 
-ProcessUtility_hook_type next_utility = nullptr;
-
 void run_unchanged(Statement& statement) { statement.run(); }
 
 int running_definitions = 0;
@@ -123,33 +121,19 @@ void handle(Statement& statement, Handler handler) {
   with_event_triggers(statement, [&] { define(statement, handler); });
 }
 
-void process_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
-  const NodeTag tag = nodeTag(planned->utilityStmt);
-  const Handler handler = handler_for(planned->utilityStmt);
-  // The server refuses DDL in these states, before it takes any lock.
-  const bool cannot_write = XactReadOnly || IsInParallelMode();
-  if (handler == nullptr || (cannot_write && tag != T_CopyStmt) || is_cleaves_own_work()) {
-    return next_utility(planned, text, read_only_tree, context, parameters, environment,
-                        destination, completion);
-  }
-  Statement statement{next_utility, planned,     text,        read_only_tree, context,
-                      parameters,   environment, destination, completion};
-  pg_entry([&] { handle(statement, handler); });
-}
-
 }  // namespace
 
 bool is_changing_definitions() { return running_definitions > 0; }
 
-void install_utility_hook() {
-  next_utility = ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = process_utility;
-  install_event_trigger_hooks();
-  install_lost_parts_hook();
-  install_tool_hook();
+void run_as_on_plain_table(Statement& statement) {
+  Node* tree = statement.tree<Node>();
+  const Handler handler = handler_for(tree);
+  // The server refuses DDL in these states, before it takes any lock.
+  const bool cannot_write = XactReadOnly || IsInParallelMode();
+  if (handler == nullptr || (cannot_write && !IsA(tree, CopyStmt)) || is_cleaves_own_work()) {
+    return statement.run();
+  }
+  handle(statement, handler);
 }
 
 }  // namespace cleave::extension

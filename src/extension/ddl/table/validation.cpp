@@ -28,7 +28,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ProcessUtility_hook_type utility_before_validation = nullptr;
 // Those of the innermost ALTER TABLE or ALTER DOMAIN, while it runs.
 std::set<Oid>* changed_constraints = nullptr;
 
@@ -143,48 +142,32 @@ void validate_column(Oid table, const std::string& name) {
   }
 }
 
-void alter_and_validate(PlannedStmt* planned, const char* text, bool read_only_tree,
-                        ProcessUtilityContext context, ParamListInfo parameters,
-                        QueryEnvironment* environment, DestReceiver* destination,
-                        QueryCompletion* completion) {
-  const auto run = [&] {
-    utility_before_validation(planned, text, read_only_tree, context, parameters, environment,
-                              destination, completion);
-  };
-  if ((!IsA(planned->utilityStmt, AlterTableStmt) && !IsA(planned->utilityStmt, AlterDomainStmt)) ||
-      (context == PROCESS_UTILITY_SUBCOMMAND && changed_constraints != nullptr)) {
-    return run();
-  }
-  pg_entry([&] {
-    const std::vector<std::string> filled = columns_filled_by(planned->utilityStmt);
-    std::set<Oid> changed;
-    std::set<Oid>* const outer = std::exchange(changed_constraints, &changed);
-    try {
-      pg_call(run);
-    } catch (...) {
-      changed_constraints = outer;
-      throw;
-    }
-    changed_constraints = outer;
-    for (const Oid constraint : changed) validate(constraint);
-    if (filled.empty() || is_cleaves_own_work() || !extension_installed() ||
-        this_node() != kCoordinator) {
-      return;
-    }
-    const Oid table = find_relation(castNode(AlterTableStmt, planned->utilityStmt)->relation);
-    if (table == InvalidOid) return;
-    for (const std::string& column : filled) validate_column(table, column);
-  });
-}
-
 }  // namespace
 
 void note_changed_constraint(Oid constraint) {
   if (changed_constraints != nullptr) changed_constraints->insert(constraint);
 }
 
-void install_validation_hook() {
-  utility_before_validation = std::exchange(ProcessUtility_hook, alter_and_validate);
+void validate_on_coordinator(Statement& statement) {
+  Node* tree = statement.tree<Node>();
+  if ((!IsA(tree, AlterTableStmt) && !IsA(tree, AlterDomainStmt)) ||
+      (statement.is_subcommand() && changed_constraints != nullptr)) {
+    return statement.run();
+  }
+  const std::vector<std::string> filled = columns_filled_by(tree);
+  std::set<Oid> changed;
+  {
+    const Assigned noting(changed_constraints, &changed);
+    statement.run();
+  }
+  for (const Oid constraint : changed) validate(constraint);
+  if (filled.empty() || is_cleaves_own_work() || !extension_installed() ||
+      this_node() != kCoordinator) {
+    return;
+  }
+  const Oid table = find_relation(castNode(AlterTableStmt, tree)->relation);
+  if (table == InvalidOid) return;
+  for (const std::string& column : filled) validate_column(table, column);
 }
 
 }  // namespace cleave::extension

@@ -4,13 +4,13 @@
 // Their rows are then read, and checked, here.
 
 #include "extension/pg/guard.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
 // Safe in the middle of a statement.
 void note_changed_constraint(Oid constraint);
 
-// Call after the hook that carries DDL to workers is installed, so that they have the new columns.
-void install_validation_hook();
+void validate_on_coordinator(Statement& statement);
 
 }  // namespace cleave::extension

@@ -6,6 +6,7 @@
 #include "extension/catalog/relations.h"
 #include "extension/catalog/scan.h"
 #include "extension/catalog/statement_source.h"
+#include "extension/pg/statement.h"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -20,10 +21,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ExecutorStart_hook_type start_after_guard = nullptr;
-ProcessUtility_hook_type utility_after_guard = nullptr;
-object_access_hook_type object_hook_after_guard = nullptr;
-
 bool must_refuse() { return versions_differ() && !is_cleaves_own_work(); }
 
 void check_tables(const List* tables) {
@@ -36,46 +33,11 @@ void check_tables(const List* tables) {
   }
 }
 
-void guard_query(QueryDesc* query, int flags) {
-  pg_entry([&] {
-    if (must_refuse()) check_tables(query->plannedstmt->rtable);
-  });
-  (start_after_guard != nullptr ? start_after_guard : standard_ExecutorStart)(query, flags);
-}
-
-void guard_copy(PlannedStmt* planned, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  if (IsA(planned->utilityStmt, CopyStmt)) {
-    const auto* copy = castNode(CopyStmt, planned->utilityStmt);
-    pg_entry([&] {
-      if (copy->is_from && must_refuse()) {
-        refuse_change_across_versions(find_relation(copy->relation));
-      }
-    });
-  }
-  (utility_after_guard != nullptr ? utility_after_guard : standard_ProcessUtility)(
-      planned, text, read_only_tree, context, parameters, environment, destination, completion);
-}
-
 // Those of cleave_internal also serve views, change streams and the end of interrupted commits.
 bool is_users_function(Oid function) {
   const Oid extension = getExtensionOfObject(ProcedureRelationId, function);
   return extension != InvalidOid && extension == get_extension_oid("cleave", /*missing_ok=*/true) &&
          strcmp(get_namespace_name(get_func_namespace(function)), "cleave_internal") != 0;
-}
-
-void guard_call_or_truncation(ObjectAccessType event, Oid catalog, Oid id, int column,
-                              void* argument) {
-  if (object_hook_after_guard != nullptr)
-    object_hook_after_guard(event, catalog, id, column, argument);
-  if (id < FirstNormalObjectId || (event != OAT_FUNCTION_EXECUTE && event != OAT_TRUNCATE)) return;
-  pg_entry([&] {
-    if (!must_refuse()) return;
-    if (event == OAT_TRUNCATE) return refuse_change_across_versions(id);
-    if (pg_call(is_users_function, id)) require_same_versions();
-  });
 }
 
 }  // namespace
@@ -86,10 +48,28 @@ void refuse_change_across_versions(Oid relation) {
   }
 }
 
-void install_version_guard() {
-  start_after_guard = std::exchange(ExecutorStart_hook, guard_query);
-  utility_after_guard = std::exchange(ProcessUtility_hook, guard_copy);
-  object_hook_after_guard = std::exchange(object_access_hook, guard_call_or_truncation);
+void refuse_query_across_versions(QueryDesc* query, int /*flags*/) {
+  pg_entry([&] {
+    if (must_refuse()) check_tables(query->plannedstmt->rtable);
+  });
+}
+
+void refuse_copy_across_versions(Statement& statement) {
+  if (const RangeVar* table = statement.loaded_table(); table != nullptr && must_refuse()) {
+    refuse_change_across_versions(find_relation(table));
+  }
+  statement.run();
+}
+
+void refuse_use_across_versions(const ObjectEvent& event) {
+  if (event.id < FirstNormalObjectId ||
+      (event.type != OAT_FUNCTION_EXECUTE && event.type != OAT_TRUNCATE))
+    return;
+  pg_entry([&] {
+    if (!must_refuse()) return;
+    if (event.type == OAT_TRUNCATE) return refuse_change_across_versions(event.id);
+    if (pg_call(is_users_function, event.id)) require_same_versions();
+  });
 }
 
 }  // namespace cleave::extension

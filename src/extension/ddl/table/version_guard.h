@@ -5,11 +5,13 @@
 // name.
 
 #include "extension/pg/guard.h"
+#include "extension/pg/steps.h"
 
 namespace cleave::extension {
 
-// Call after the other hooks are installed, so that these come first.
-void install_version_guard();
+void refuse_query_across_versions(QueryDesc* query, int flags);
+void refuse_copy_across_versions(Statement& statement);
+void refuse_use_across_versions(const ObjectEvent& event);
 
 // Throws if the versions differ and the relation is cleave's.
 void refuse_change_across_versions(Oid relation);

@@ -3,11 +3,8 @@
 #include <atomic>
 
 #include "extension/pg/process/background.h"
-
-extern "C" {
-#include "storage/ipc.h"
-#include "storage/shmem.h"
-}
+#include "extension/pg/shared.h"
+#include "extension/pg/transaction.h"
 
 namespace cleave::extension {
 namespace {
@@ -18,33 +15,17 @@ struct Trap {
   std::atomic<int> caught;
 };
 
-Trap* trap = nullptr;
-shmem_request_hook_type next_request_hook = nullptr;
-shmem_startup_hook_type next_startup_hook = nullptr;
-std::optional<job::FaultPoint> committing;
+const Shared<Trap> trap{"cleave fault point"};
+
+struct Committing {
+  job::FaultPoint written;
+};
 
 std::uint64_t code_of(job::FaultPoint point) {
   return std::uint64_t{MyDatabaseId} << 8U | static_cast<std::uint8_t>(point);
 }
 
-void request_memory() {
-  if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(sizeof(Trap));
-}
-
-void lay_out_memory() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-  bool exists = false;
-  trap = static_cast<Trap*>(ShmemInitStruct("cleave fault point", sizeof(Trap), &exists));
-  if (!exists) new (trap) Trap{};
-}
-
 }  // namespace
-
-void reserve_fault_points() {
-  next_request_hook = std::exchange(shmem_request_hook, request_memory);
-  next_startup_hook = std::exchange(shmem_startup_hook, lay_out_memory);
-}
 
 void arm_fault_point(std::optional<job::FaultPoint> point) {
   trap->caught = 0;
@@ -70,13 +51,14 @@ void reach(job::FaultPoint point) {
 
 void reach_before_commit(job::FaultPoint written) {
   reach(written);
-  committing = written;
+  Transaction::part<Committing>().written = written;
 }
 
 void reach(CommitStage stage) {
-  if (stage == CommitStage::over) committing.reset();
-  if (committing)
-    reach(static_cast<job::FaultPoint>(static_cast<int>(*committing) + static_cast<int>(stage)));
+  if (const auto* commit = Transaction::find<Committing>()) {
+    reach(
+        static_cast<job::FaultPoint>(static_cast<int>(commit->written) + static_cast<int>(stage)));
+  }
 }
 
 }  // namespace cleave::extension

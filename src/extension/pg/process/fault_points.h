@@ -10,9 +10,6 @@
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void reserve_fault_points();
-
 // Also lets go of the process that waits. Empty arms none.
 void arm_fault_point(std::optional<job::FaultPoint> point);
 std::optional<ProcessId> process_at_fault_point();
@@ -21,7 +18,7 @@ void reach(job::FaultPoint point);
 
 // For a point that is named `written`. The next two belong to the current transaction's commit.
 void reach_before_commit(job::FaultPoint written);
-enum class CommitStage : std::uint8_t { prepared = 1, decided, over };
+enum class CommitStage : std::uint8_t { prepared = 1, decided };
 void reach(CommitStage stage);
 
 }  // namespace cleave::extension

@@ -2,19 +2,18 @@
 
 #include <span>
 
+#include "extension/pg/shared.h"
+
 extern "C" {
 #include "storage/condition_variable.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/wait_event.h"
 }
 
 namespace cleave::extension {
 namespace {
 
-constexpr const char* kName = "cleave jobs";
 constexpr std::chrono::seconds kRestartInterval{1};
 constexpr Milliseconds kLongestSleep{200};
 
@@ -31,45 +30,19 @@ struct Entry {
 };
 
 struct Registry {
-  LWLock* lock;
-  Latch* launcher;
-  ConditionVariable progress;
-  Entry* entries;
+  Registry() { ConditionVariableInit(&progress); }
+
+  Latch* launcher = nullptr;
+  ConditionVariable progress{};
 };
 
-Registry* registry = nullptr;
-shmem_request_hook_type next_request_hook = nullptr;
-shmem_startup_hook_type next_startup_hook = nullptr;
+// Its lock covers the entries too.
+const Shared<Registry> registry{"cleave jobs"};
 
 // Jobs can outnumber the workers after max_worker_processes was lowered.
 std::size_t capacity() { return max_worker_processes + 64; }
-std::size_t size() { return sizeof(Registry) + capacity() * sizeof(Entry); }
-std::span<Entry> entries() { return {registry->entries, capacity()}; }
-
-void request_memory() {
-  if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(size());
-  RequestNamedLWLockTranche(kName, 1);
-}
-
-void lay_out_memory() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-  bool exists = false;
-  registry = static_cast<Registry*>(ShmemInitStruct(kName, size(), &exists));
-  if (exists) return;
-  *registry = {
-      &GetNamedLWLockTranche(kName)->lock, nullptr, {}, reinterpret_cast<Entry*>(registry + 1)};
-  ConditionVariableInit(&registry->progress);
-  std::ranges::uninitialized_value_construct(entries());
-}
-
-class Locked {
- public:
-  Locked() { LWLockAcquire(registry->lock, LW_EXCLUSIVE); }
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked() { LWLockRelease(registry->lock); }
-};
+const Shared<Entry> job_entries{"cleave job entries", capacity};
+std::span<Entry> entries() { return job_entries.all(); }
 
 Entry* find(JobKey key) {
   const auto found = std::ranges::find(entries(), key, &Entry::key);
@@ -91,7 +64,7 @@ void wake(Latch* latch) {
 }
 
 void on_exit(int /*code*/, Datum /*unused*/) {
-  const Locked locked;
+  const Locked locked(registry);
   if (registry->launcher == MyLatch) registry->launcher = nullptr;
   for (Entry& entry : entries()) {
     if (entry.worker != MyLatch) continue;
@@ -104,14 +77,9 @@ void on_exit(int /*code*/, Datum /*unused*/) {
 
 JobKey key_of(JobId job) { return {DatabaseId{MyDatabaseId}, job}; }
 
-void reserve_job_registry() {
-  next_request_hook = std::exchange(shmem_request_hook, request_memory);
-  next_startup_hook = std::exchange(shmem_startup_hook, lay_out_memory);
-}
-
 bool claim_job(JobKey key) {
   pg_call(before_shmem_exit, on_exit, Datum{0});
-  const Locked locked;
+  const Locked locked(registry);
   Entry& entry = find_or_add(key);
   if (entry.worker != nullptr) return false;
   entry.worker = MyLatch;
@@ -120,12 +88,12 @@ bool claim_job(JobKey key) {
 }
 
 void forget_job(JobKey key) {
-  const Locked locked;
+  const Locked locked(registry);
   if (Entry* entry = find(key)) *entry = {};
 }
 
 void ask_of_job(JobKey key, driver::Requests requests, const job::PinnedSettings& settings) {
-  const Locked locked;
+  const Locked locked(registry);
   Entry& entry = find_or_add(key);
   entry.requests.cancel |= requests.cancel;
   entry.requests.cutover |= requests.cutover;
@@ -136,28 +104,28 @@ void ask_of_job(JobKey key, driver::Requests requests, const job::PinnedSettings
 }
 
 job::PinnedSettings take_new_settings(JobKey key) {
-  const Locked locked;
+  const Locked locked(registry);
   Entry* entry = find(key);
   return entry != nullptr ? std::exchange(entry->new_settings, {}) : job::PinnedSettings{};
 }
 
 void note_starved(JobKey key) {
-  const Locked locked;
+  const Locked locked(registry);
   if (Entry* entry = find(key)) entry->starved = entry->worker == nullptr;
 }
 
 bool any_job_is_starved() {
-  const Locked locked;
+  const Locked locked(registry);
   return std::ranges::any_of(entries(), &Entry::starved);
 }
 
 void postpone_job(JobKey key, Duration delay) {
-  const Locked locked;
+  const Locked locked(registry);
   if (Entry* entry = find(key)) entry->next_start = after(delay);
 }
 
 void keep_in_reserve(JobKey key, Duration delay) {
-  const Locked locked;
+  const Locked locked(registry);
   if (find(key) == nullptr && find(JobKey{}) == nullptr) return;
   Entry& entry = find_or_add(key);
   entry.in_reserve = true;
@@ -166,7 +134,7 @@ void keep_in_reserve(JobKey key, Duration delay) {
 }
 
 void release_from_reserve(JobKey key) {
-  const Locked locked;
+  const Locked locked(registry);
   Entry* entry = find(key);
   if (entry == nullptr) return;
   entry->in_reserve = false;
@@ -174,7 +142,7 @@ void release_from_reserve(JobKey key) {
 }
 
 bool forget_unless_in_reserve(JobKey key) {
-  const Locked locked;
+  const Locked locked(registry);
   Entry* entry = find(key);
   if (entry != nullptr && entry->in_reserve) return false;
   if (entry != nullptr) *entry = {};
@@ -182,19 +150,19 @@ bool forget_unless_in_reserve(JobKey key) {
 }
 
 driver::Requests requests_of(JobKey key) {
-  const Locked locked;
+  const Locked locked(registry);
   const Entry* entry = find(key);
   return entry != nullptr ? entry->requests : driver::Requests{};
 }
 
 void become_launcher() {
   pg_call(before_shmem_exit, on_exit, Datum{0});
-  const Locked locked;
+  const Locked locked(registry);
   registry->launcher = MyLatch;
 }
 
 Orphans take_orphans() {
-  const Locked locked;
+  const Locked locked(registry);
   Orphans orphans;
   for (Entry& entry : entries()) {
     if (entry.key == JobKey{} || entry.worker != nullptr) continue;

@@ -26,9 +26,6 @@ inline constexpr JobId kSearch{std::numeric_limits<JobId::Value>::max()};
 // A job of the current database.
 JobKey key_of(JobId job);
 
-// Call while the library is preloaded.
-void reserve_job_registry();
-
 // Makes this process the job's worker, unless it has one. If the process ends before
 // forget_job(), the launcher starts another.
 bool claim_job(JobKey key);

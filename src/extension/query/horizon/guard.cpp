@@ -6,6 +6,7 @@
 #include "extension/catalog/scan.h"
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/pg/names.h"
+#include "extension/pg/statement.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -19,9 +20,6 @@ extern "C" {
 
 namespace cleave::extension {
 namespace {
-
-ExecutorStart_hook_type next_executor_start = nullptr;
-ProcessUtility_hook_type next_utility = nullptr;
 
 // An ordinary statement takes its snapshot after its locks. A utility command that wraps a query
 // takes it before, and until that query starts, nothing has been read with it.
@@ -86,13 +84,6 @@ void check_query(QueryDesc* query) {
   }
 }
 
-void on_executor_start(QueryDesc* query, int flags) {
-  if (!IsParallelWorker() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
-    pg_entry([&] { check_query(query); });
-  }
-  (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
-}
-
 bool wraps_query(const Node* statement) {
   switch (nodeTag(statement)) {
     case T_CopyStmt:
@@ -121,24 +112,6 @@ bool check_copy(const Node* statement, bool renewable) {
   return true;
 }
 
-void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* receiver,
-                QueryCompletion* completion) {
-  const bool renewable = context == PROCESS_UTILITY_TOPLEVEL && !IsolationUsesXactSnapshot() &&
-                         wraps_query(plan->utilityStmt);
-  const bool renew = pg_entry([&] { return check_copy(plan->utilityStmt, renewable); });
-  if (renew) PushActiveSnapshot(GetTransactionSnapshot());
-  wrapped_query_is_due = renewable;
-  PG_TRY();
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
-      plan, text, read_only_tree, context, parameters, environment, receiver, completion);
-  PG_FINALLY();
-  wrapped_query_is_due = false;
-  PG_END_TRY();
-  if (renew) PopActiveSnapshot();
-}
-
 }  // namespace
 
 void require_snapshot_after_cutover(Oid shard, Snapshot snapshot) {
@@ -147,9 +120,21 @@ void require_snapshot_after_cutover(Oid shard, Snapshot snapshot) {
 
 void note_own_cutover() { after_own_cutover = GetCurrentCommandId(false); }
 
-void guard_old_snapshots() {
-  next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
-  next_utility = std::exchange(ProcessUtility_hook, on_utility);
+void guard_snapshot_of_query(QueryDesc* query, int flags) {
+  if (!IsParallelWorker() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
+    pg_entry([&] { check_query(query); });
+  }
+}
+
+void renew_snapshot_of_statement(Statement& statement) {
+  const Node* tree = statement.tree<Node>();
+  const bool renewable =
+      statement.is_top_level() && !IsolationUsesXactSnapshot() && wraps_query(tree);
+  const bool renew = check_copy(tree, renewable);
+  if (renew) pg_call([] { PushActiveSnapshot(GetTransactionSnapshot()); });
+  const Assigned due(wrapped_query_is_due, renewable, /*afterwards=*/false);
+  statement.run();
+  if (renew) pg_call(PopActiveSnapshot);
 }
 
 }  // namespace cleave::extension

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "extension/cluster/transaction/transaction.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/transaction.h"
 #include "extension/query/identity/callbacks.h"
 
 extern "C" {
@@ -34,17 +34,13 @@ struct Arrival {
 };
 
 struct Journal {
-  std::optional<std::uint64_t> transaction;
+  bool has_had_cursor = false;
   std::map<PlaceKey, Arrival> arrivals;
   // The commands that took rows out of each shard, the latest first.
   std::map<Oid, std::set<CommandId, std::greater<>>> departures;
 };
 
-Journal& journal() {
-  static auto& current = *new Journal;
-  if (current.transaction && current.transaction != transaction_serial()) current = {};
-  return current;
-}
+Journal& journal() { return Transaction::part<Journal>(); }
 
 // The version of the row that the snapshot sees, if any.
 std::optional<RowPlace> visible_version(RowPlace row, Snapshot snapshot) {
@@ -219,9 +215,9 @@ void resolve_current_of(ModifyTableState* write) {
   }
 }
 
-void note_cursor() { journal().transaction = transaction_serial(); }
+void note_cursor() { journal().has_had_cursor = true; }
 
-bool has_had_cursor() { return journal().transaction.has_value(); }
+bool has_had_cursor() { return journal().has_had_cursor; }
 
 void note_crossing(const RowPlace& from, const RowPlace& to, CommandId command) {
   if (!has_had_cursor()) return;

@@ -3,11 +3,13 @@
 // On a plain table a row has one place, and keeps its identity when its key changes. These hooks
 // give a distributed table the same, although the server takes its shards for partitions.
 
+#include "extension/pg/steps.h"
+
 namespace cleave::extension {
 
-// Call while the library is preloaded, after routing: a ctid must be rewritten before a query is
-// routed, and a stub's paths replaced before those by ctid are added. Random distribution comes
-// later, and keeps its rows from crossing.
-void install_identity_hooks();
+PlannedStmt* plan_with_row_ids(Planning planning);
+void add_paths_by_row_id(const Paths& paths);
+void keep_row_identity(ModifyTableState* write);
+void note_opened_cursor(QueryDesc* query, int flags);
 
 }  // namespace cleave::extension

@@ -27,8 +27,6 @@ constexpr Cost kRoundTrip = 25;
 constexpr Cost kRowTransfer = 0.03;
 
 bool enabled = true;
-planner_hook_type next_planner = nullptr;
-set_rel_pathlist_hook_type next_paths = nullptr;
 
 bool has_partitioned_table(Node* node, void* context) {
   if (node == nullptr) return false;
@@ -138,28 +136,6 @@ bool route_statement(Query* query, int options) {
   return false;
 }
 
-PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  const planner_hook_type next = next_planner != nullptr ? next_planner : standard_planner;
-  const CmdType command = query->commandType;
-  const bool returns = query->returningList != NIL;
-  if (!enabled || StubsAreLeftOut::now() ||
-      !has_partitioned_table(reinterpret_cast<Node*>(query), nullptr)) {
-    return next(query, text, options, parameters);
-  }
-  if (parameters == nullptr) {
-    if (PlannedStmt* by_key = pg_entry([&] { return plan_by_key(query, text, options); }))
-      return by_key;
-  }
-  if (!pg_entry([&] { return route_statement(query, options); }))
-    return next(query, text, options, parameters);
-  PlannedStmt* plan = next(query, text, options & ~CURSOR_OPT_PARALLEL_OK, parameters);
-  plan->commandType = query->commandType = command;
-  plan->hasReturning = returns;
-  // Whether a worker may write depends on the role's privileges.
-  plan->dependsOnRole = true;
-  return plan;
-}
-
 Plan* plan_path(PlannerInfo* root, RelOptInfo* relation, CustomPath* /*path*/, List* targets,
                 List* clauses, List* /*children*/) {
   const RangeTblEntry* entry = planner_rt_fetch(relation->relid, root);
@@ -183,8 +159,41 @@ Plan* plan_path(PlannerInfo* root, RelOptInfo* relation, CustomPath* /*path*/, L
 
 constexpr CustomPathMethods kPathMethods{"Remote Query", plan_path, nullptr};
 
-void on_paths(PlannerInfo* root, RelOptInfo* relation, Index position, RangeTblEntry* entry) {
-  if (next_paths != nullptr) next_paths(root, relation, position, entry);
+}  // namespace
+
+void register_routing() {
+  pg_call(DefineCustomBoolVariable, "cleave.enable_routing",
+          "Lets workers run whole statements, aggregates and joins.", nullptr, &enabled, true,
+          PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
+  pg_call(RegisterCustomScanMethods, remote_query_methods());
+  register_shard_plans();
+}
+
+PlannedStmt* route_query(Planning planning) {
+  Query* query = planning.query;
+  const CmdType command = query->commandType;
+  const bool returns = query->returningList != NIL;
+  if (!enabled || StubsAreLeftOut::now() ||
+      !has_partitioned_table(reinterpret_cast<Node*>(query), nullptr)) {
+    return planning.run();
+  }
+  if (planning.parameters == nullptr) {
+    if (PlannedStmt* by_key =
+            pg_entry([&] { return plan_by_key(query, planning.text, planning.options); }))
+      return by_key;
+  }
+  if (!pg_entry([&] { return route_statement(query, planning.options); })) return planning.run();
+  planning.options &= ~CURSOR_OPT_PARALLEL_OK;
+  PlannedStmt* plan = planning.run();
+  plan->commandType = query->commandType = command;
+  plan->hasReturning = returns;
+  // Whether a worker may write depends on the role's privileges.
+  plan->dependsOnRole = true;
+  return plan;
+}
+
+void add_route_path(const Paths& paths) {
+  const auto [root, relation, entry] = paths;
   if (!Draft::is_installed(entry) || IS_DUMMY_REL(relation)) return;
   const auto* packed = static_cast<Node*>(linitial(linitial_node(List, entry->values_lists)));
   relation->rows = relation->tuples =
@@ -201,18 +210,6 @@ void on_paths(PlannerInfo* root, RelOptInfo* relation, Index position, RangeTblE
   path->path.startup_cost = kRoundTrip;
   path->path.total_cost = kRoundTrip + kRowTransfer * relation->rows;
   add_path(relation, &path->path);
-}
-
-}  // namespace
-
-void install_routing() {
-  pg_call(DefineCustomBoolVariable, "cleave.enable_routing",
-          "Lets workers run whole statements, aggregates and joins.", nullptr, &enabled, true,
-          PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
-  next_planner = std::exchange(planner_hook, on_plan);
-  next_paths = std::exchange(set_rel_pathlist_hook, on_paths);
-  pg_call(RegisterCustomScanMethods, remote_query_methods());
-  install_shard_plans();
 }
 
 }  // namespace cleave::extension

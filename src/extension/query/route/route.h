@@ -8,6 +8,7 @@
 
 #include "core/base/sql.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/steps.h"
 
 extern "C" {
 #include "nodes/extensible.h"
@@ -15,8 +16,11 @@ extern "C" {
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void install_routing();
+// Its setting and its plan nodes.
+void register_routing();
+
+PlannedStmt* route_query(Planning planning);
+void add_route_path(const Paths& paths);
 
 struct Route {
   enum class Keys : std::uint8_t { all, one, array };

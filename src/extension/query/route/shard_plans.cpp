@@ -15,8 +15,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ExecutorStart_hook_type next_start = nullptr;
-
 Node* refuse_to_run(CustomScan* /*plan*/) {
   elog(ERROR, "an extension has started a plan of cleave's without its hook");
 }
@@ -139,18 +137,9 @@ class ShardPlans {
   std::vector<Entry> plans_;
 };
 
-void on_start(QueryDesc* run, int flags) {
-  const Plan* top = run->plannedstmt->planTree;
-  if (IsA(top, CustomScan) && reinterpret_cast<const CustomScan*>(top)->methods == &kStandIn) {
-    run->plannedstmt = pg_entry([&] { return ShardPlans::of(run->plannedstmt).choose(*run); });
-  }
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(run, flags);
-}
-
 }  // namespace
 
-void install_shard_plans() {
-  next_start = std::exchange(ExecutorStart_hook, on_start);
+void register_shard_plans() {
   listen_to_relation_changes(on_relation_change);
   pg_call(RegisterCustomScanMethods, &kStandIn);
 }
@@ -183,6 +172,13 @@ PlannedStmt* plan_by_key(const Query* query, const char* text, int options) {
     plan->subplans = plan->resultRelations = NIL;
   });
   return plan;
+}
+
+void choose_shard_plan(QueryDesc* run, int /*flags*/) {
+  const Plan* top = run->plannedstmt->planTree;
+  if (IsA(top, CustomScan) && reinterpret_cast<const CustomScan*>(top)->methods == &kStandIn) {
+    run->plannedstmt = pg_entry([&] { return ShardPlans::of(run->plannedstmt).choose(*run); });
+  }
 }
 
 }  // namespace cleave::extension

@@ -5,6 +5,7 @@
 // What the server caches is a stand-in, which gives way to one of them as the executor starts.
 
 #include "extension/pg/guard.h"
+#include "extension/pg/steps.h"
 
 extern "C" {
 #include "nodes/parsenodes.h"
@@ -13,8 +14,8 @@ extern "C" {
 
 namespace cleave::extension {
 
-// Call while the library is preloaded, after all others that hook the executor's start.
-void install_shard_plans();
+void register_shard_plans();
+void choose_shard_plan(QueryDesc* run, int flags);
 
 // The stand-in, or null if the statement is no KeyedQuery.
 PlannedStmt* plan_by_key(const Query* query, const char* text, int options);

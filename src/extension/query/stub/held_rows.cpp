@@ -68,7 +68,6 @@ struct Holder {
   }
 };
 
-ExecutorRun_hook_type next_run = nullptr;
 // The innermost is last.
 std::deque<Holder> holders;
 
@@ -85,30 +84,24 @@ bool may_reach_stubs(const PlanState* top) {
   return insert->rootResultRelInfo->ri_RelationDesc->rd_tableam != GetHeapamTableAmRoutine();
 }
 
-template <class... Arguments>
-void run(QueryDesc* query, Arguments... arguments) {
-  const ExecutorRun_hook_type next = next_run != nullptr ? next_run : standard_ExecutorRun;
+}  // namespace
+
+void with_held_rows(const QueryDesc* query, Proceed proceed) {
   const PlannedStmt* plan = query->plannedstmt;
   if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE ||
       !may_reach_stubs(query->planstate)) {
-    return next(query, arguments...);
+    return proceed();
   }
   pg_entry([&] {
     const auto* insert = reinterpret_cast<const ModifyTableState*>(query->planstate);
     holding_rows(insert->rootResultRelInfo->ri_RelationDesc->rd_id, query->estate->es_output_cid,
-                 [&] { pg_call(next, query, arguments...); });
+                 [&] { pg_call(proceed); });
   });
-}
-
-}  // namespace
-
-void install_row_holding() {
-  next_run = std::exchange(ExecutorRun_hook, ExecutorRun_hook_type{run});
-  before_each_request(send_held_rows);
 }
 
 void holding_rows(Oid table, CommandId command, const std::function<void()>& insert) {
   send_held_rows();
+  const BeforeEachRequest first(send_held_rows);
   holders.push_back({command});
   const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
                                                        [](Holder*) { holders.pop_back(); });

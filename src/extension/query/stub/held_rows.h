@@ -3,12 +3,12 @@
 // An INSERT that asks for nothing back sends its rows in batches, and does not wait for each.
 // With cleave.async_insert, it puts them into the queue.
 
+#include "extension/pg/steps.h"
 #include "extension/query/stub/remote_heap.h"
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void install_row_holding();
+void with_held_rows(const QueryDesc* query, Proceed proceed);
 
 // The same for work outside the executor, which inserts under this command id.
 void holding_rows(Oid table, CommandId command, const std::function<void()>& insert);

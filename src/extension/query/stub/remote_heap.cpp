@@ -23,19 +23,13 @@ using Doubt = std::tuple<std::string, BlockNumber, OffsetNumber>;
 
 // What the executor's calls for one row pass on to each other.
 struct Notes {
-  std::uint64_t transaction = 0;
   std::set<Doubt> doubts;
   // The indexes that ON CONFLICT has just found no conflict in.
   Oid probed_stub = InvalidOid;
   std::set<std::string> arbiters;
 };
 
-Notes& notes() {
-  static Notes current;
-  if (current.transaction != transaction_serial())
-    current = {transaction_serial(), {}, InvalidOid, {}};
-  return current;
-}
+Notes& notes() { return Transaction::part<Notes>(); }
 
 Doubt doubt(std::string_view index, const ItemPointerData& place) {
   return {std::string{index}, ItemPointerGetBlockNumberNoCheck(&place), place.ip_posid};

@@ -5,6 +5,7 @@
 // is also what rechecks a row that another transaction has changed.
 
 #include "extension/pg/guard.h"
+#include "extension/pg/steps.h"
 
 extern "C" {
 #include "nodes/extensible.h"
@@ -12,8 +13,8 @@ extern "C" {
 
 namespace cleave::extension {
 
-// Call while the library is preloaded.
-void install_remote_scan();
+void register_remote_scan();
+void make_paths_remote(const Paths& paths);
 
 // A plan's custom_private is the query's text, the numbers of the columns that it returns, and
 // whether its filter can fail. Its custom_exprs are the query's parameters.

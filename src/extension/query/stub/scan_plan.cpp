@@ -27,8 +27,6 @@ namespace {
 constexpr Cost kRoundTrip = 25;
 constexpr Cost kRowTransfer = 0.02;
 
-set_rel_pathlist_hook_type next_hook = nullptr;
-
 std::vector<AttrNumber> needed_columns(Relation stub, const RelOptInfo* relation, List* filter) {
   Bitmapset* used = nullptr;
   pg_call(pull_varattnos, reinterpret_cast<Node*>(relation->reltarget->exprs), relation->relid,
@@ -174,8 +172,13 @@ void replace_paths(RelOptInfo* relation, const RangeTblEntry* entry) {
   }
 }
 
-void on_paths(PlannerInfo* root, RelOptInfo* relation, Index position, RangeTblEntry* entry) {
-  if (next_hook != nullptr) next_hook(root, relation, position, entry);
+}  // namespace
+
+void register_remote_scan() { pg_call(RegisterCustomScanMethods, remote_scan_methods()); }
+
+void make_paths_remote(const Paths& paths) {
+  RelOptInfo* relation = paths.relation;
+  const RangeTblEntry* entry = paths.entry;
   if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_RELATION || entry->inh ||
       IS_DUMMY_REL(relation))
     return;
@@ -184,13 +187,6 @@ void on_paths(PlannerInfo* root, RelOptInfo* relation, Index position, RangeTblE
     if (StubsAreLeftOut::now()) return pg_call(mark_dummy_rel, relation);
     replace_paths(relation, entry);
   });
-}
-
-}  // namespace
-
-void install_remote_scan() {
-  next_hook = std::exchange(set_rel_pathlist_hook, on_paths);
-  pg_call(RegisterCustomScanMethods, remote_scan_methods());
 }
 
 }  // namespace cleave::extension

@@ -129,9 +129,9 @@ JobId submit(const Request& request) {
   limits_of_caller().copy(mailbox->limits.data(), mailbox->limits.size() - 1);
   mailbox->request_size = packed.copy(mailbox->request(), packed.size());
 
-  BackgroundWorkerHandle* worker =
-      start_process(describe_process("cleave_take_request", "cleave job",
-                                   Summons{DatabaseId{MyDatabaseId}, dsm_segment_handle(segment)}));
+  BackgroundWorkerHandle* worker = start_process(
+      describe_process("cleave_take_request", "cleave job",
+                       Summons{DatabaseId{MyDatabaseId}, dsm_segment_handle(segment)}));
   if (worker == nullptr) {
     throw request.refusal(sqlstate::kLimitExceeded)
         .with_detail(

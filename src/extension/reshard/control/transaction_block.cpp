@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "extension/pg/guard.h"
+#include "extension/pg/statement.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -13,29 +14,22 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ProcessUtility_hook_type next_hook = nullptr;
 // The server does not tell an explicit block from the implicit one around several statements.
 bool began = false;
 
-void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* receiver,
-                QueryCompletion* completion) {
-  if (IsA(plan->utilityStmt, TransactionStmt)) {
-    const auto* statement = castNode(TransactionStmt, plan->utilityStmt);
-    const TransactionStmtKind kind = statement->kind;
-    if (kind == TRANS_STMT_BEGIN || kind == TRANS_STMT_START) began = true;
-    if (kind == TRANS_STMT_COMMIT || kind == TRANS_STMT_ROLLBACK || kind == TRANS_STMT_PREPARE) {
-      began = statement->chain;
-    }
-  }
-  (next_hook != nullptr ? next_hook : standard_ProcessUtility)(
-      plan, text, read_only_tree, context, parameters, environment, receiver, completion);
-}
-
 }  // namespace
 
-void watch_transaction_blocks() { next_hook = std::exchange(ProcessUtility_hook, on_utility); }
+void note_transaction_block(Statement& statement) {
+  if (IsA(statement.tree<Node>(), TransactionStmt)) {
+    const auto* command = statement.tree<TransactionStmt>();
+    const TransactionStmtKind kind = command->kind;
+    if (kind == TRANS_STMT_BEGIN || kind == TRANS_STMT_START) began = true;
+    if (kind == TRANS_STMT_COMMIT || kind == TRANS_STMT_ROLLBACK || kind == TRANS_STMT_PREPARE) {
+      began = command->chain;
+    }
+  }
+  statement.run();
+}
 
 Block current_block() {
   if (GetTopTransactionIdIfAny() != InvalidTransactionId) return Block::open;

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "extension/pg/steps.h"
+
 namespace cleave::extension {
 
 // What else the current transaction holds besides the running statement.
@@ -13,8 +15,7 @@ enum class Block : std::uint8_t {
   open,
 };
 
-// Call while the library is preloaded.
-void watch_transaction_blocks();
+void note_transaction_block(Statement& statement);
 
 Block current_block();
 

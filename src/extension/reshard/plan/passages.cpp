@@ -9,8 +9,8 @@
 #include "extension/pg/spi.h"
 
 extern "C" {
-#include "pgstat.h"
 #include "commands/dbcommands.h"
+#include "pgstat.h"
 #include "postmaster/postmaster.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"

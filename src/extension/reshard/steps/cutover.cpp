@@ -1,7 +1,6 @@
 #include "extension/reshard/steps/cutover.h"
 
 #include "core/job/record.h"
-#include "extension/reshard/plan/passages.h"
 #include "extension/cluster/mirror/stand_ins.h"
 #include "extension/pg/invalidation.h"
 #include "extension/pg/locks/all_or_none.h"
@@ -9,6 +8,7 @@
 #include "extension/pg/scope.h"
 #include "extension/pg/spi.h"
 #include "extension/reshard/plan/obstacles.h"
+#include "extension/reshard/plan/passages.h"
 #include "extension/reshard/plan/table_facts.h"
 #include "extension/reshard/record/claims.h"
 #include "extension/reshard/steps/scratch.h"

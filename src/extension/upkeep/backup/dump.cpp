@@ -11,6 +11,7 @@
 #include "extension/catalog/scan.h"
 #include "extension/cluster/transaction/common_snapshot.h"
 #include "extension/pg/spi.h"
+#include "extension/pg/statement.h"
 #include "extension/queue/queued_rows.h"
 #include "extension/upkeep/backup/cluster_snapshot.h"
 
@@ -18,7 +19,6 @@ extern "C" {
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
-#include "optimizer/planner.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
@@ -32,8 +32,6 @@ enum class DumpStage : std::uint8_t { none, set_up, begun, reading };
 constexpr const char* kLooseDump = "PGOPTIONS='-c cleave.exact_dump=off'";
 
 bool exact_dump = true;
-ProcessUtility_hook_type after_dump_utility = nullptr;
-planner_hook_type after_dump_planner = nullptr;
 DumpStage dump_stage = DumpStage::none;
 
 template <class Step>
@@ -69,23 +67,6 @@ void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
   }
 }
 
-void on_dump_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
-  Node* tree = planned->utilityStmt;
-  if (dump_stage == DumpStage::reading && (IsA(tree, CopyStmt) || IsA(tree, DeclareCursorStmt))) {
-    const DumpStatement complete = pg_entry([&] { return with_queued_rows({planned, text}); });
-    planned = complete.planned;
-    text = complete.text;
-  }
-  const bool sets = context == PROCESS_UTILITY_TOPLEVEL && IsA(tree, VariableSetStmt);
-  const bool had_snapshot = FirstSnapshotSet;
-  (after_dump_utility != nullptr ? after_dump_utility : standard_ProcessUtility)(
-      planned, text, read_only_tree, context, parameters, environment, destination, completion);
-  if (sets) pg_entry([&] { follow_setting(castNode(VariableSetStmt, tree), had_snapshot); });
-}
-
 // A serializable transaction is kept to one node anyway, and a standby to its own.
 void before_first_query() {
   dump_stage = DumpStage::reading;
@@ -96,33 +77,40 @@ void before_first_query() {
   if (const auto failure = failure_of(take_cluster_snapshot)) read_workers_under(*failure);
 }
 
-PlannedStmt* on_dump_planning(Query* query, const char* text, int options,
-                              ParamListInfo parameters) {
-  if (dump_stage == DumpStage::begun) pg_entry(before_first_query);
-  if (dump_stage == DumpStage::reading && text != nullptr)
-    pg_entry([&] { follow_dump_query(text); });
-  return (after_dump_planner != nullptr ? after_dump_planner : standard_planner)(
-      query, text, options, parameters);
-}
-
-void on_dump_transaction(XactEvent event, void* /*unused*/) {
-  if (dump_stage < DumpStage::begun || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)) {
-    return;
-  }
-  dump_stage = DumpStage::none;
-  release_cluster_snapshot();
-  forget_queue_of_dump();
-}
-
 }  // namespace
 
-void watch_for_dumps() {
+void define_dump_setting() {
   pg_call(DefineCustomBoolVariable, "cleave.exact_dump",
           "Makes pg_dump include the insert queue, and read all nodes as of one moment.", nullptr,
           &exact_dump, exact_dump, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-  after_dump_utility = std::exchange(ProcessUtility_hook, on_dump_utility);
-  after_dump_planner = std::exchange(planner_hook, on_dump_planning);
-  pg_call(RegisterXactCallback, on_dump_transaction, nullptr);
+}
+
+void follow_dump(Statement& statement) {
+  const Node* tree = statement.tree<Node>();
+  if (dump_stage == DumpStage::reading && (IsA(tree, CopyStmt) || IsA(tree, DeclareCursorStmt))) {
+    const DumpStatement complete = with_queued_rows({statement.planned, statement.text});
+    statement.planned = complete.planned;
+    statement.text = complete.text;
+  }
+  const bool sets = statement.is_top_level() && IsA(tree, VariableSetStmt);
+  const bool had_snapshot = FirstSnapshotSet;
+  statement.run();
+  if (sets) follow_setting(castNode(VariableSetStmt, tree), had_snapshot);
+}
+
+PlannedStmt* follow_dump_planning(Planning planning) {
+  if (dump_stage == DumpStage::begun) pg_entry(before_first_query);
+  if (dump_stage == DumpStage::reading && planning.text != nullptr) {
+    pg_entry([&] { follow_dump_query(planning.text); });
+  }
+  return planning.run();
+}
+
+void end_dump() {
+  if (dump_stage < DumpStage::begun) return;
+  dump_stage = DumpStage::none;
+  release_cluster_snapshot();
+  forget_queue_of_dump();
 }
 
 }  // namespace cleave::extension

@@ -1,9 +1,15 @@
 #pragma once
 
+#include "extension/pg/steps.h"
+
 namespace cleave::extension {
 
-// Call while the library is preloaded. A session of pg_dump then includes the insert queue, and
-// reads all nodes as of one moment.
-void watch_for_dumps();
+void define_dump_setting();
+
+// By these steps a session of pg_dump includes the insert queue, and reads all nodes as of one
+// moment.
+void follow_dump(Statement& statement);
+PlannedStmt* follow_dump_planning(Planning planning);
+void end_dump();
 
 }  // namespace cleave::extension

@@ -17,8 +17,6 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-ExecutorStart_hook_type next_start_in_upgrade = nullptr;
-
 // The table is empty until the files are in place. The old server must not be written to either.
 bool was_upgraded() {
   Session& catalog = catalog_session();
@@ -70,12 +68,6 @@ void list_upgraded_cluster() {
   }
 }
 
-void on_start_in_upgrade(QueryDesc* query, int flags) {
-  static bool has_looked = false;
-  if (!std::exchange(has_looked, true)) pg_entry(finish_upgrade);
-  (next_start_in_upgrade != nullptr ? next_start_in_upgrade : standard_ExecutorStart)(query, flags);
-}
-
 }  // namespace
 
 void finish_upgrade() {
@@ -93,8 +85,9 @@ void finish_upgrade() {
           " SET system_identifier = (SELECT system_identifier FROM pg_control_system())"));
 }
 
-void watch_for_end_of_upgrade() {
-  next_start_in_upgrade = std::exchange(ExecutorStart_hook, on_start_in_upgrade);
+void finish_upgrade_in_pg_upgrade(QueryDesc* /*query*/, int /*flags*/) {
+  static bool has_looked = false;
+  if (IsBinaryUpgrade && !std::exchange(has_looked, true)) pg_entry(finish_upgrade);
 }
 
 }  // namespace cleave::extension

@@ -3,6 +3,7 @@
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
+#include "extension/pg/transaction.h"
 #include "extension/upkeep/membership/errands.h"
 #include "extension/upkeep/membership/eviction.h"
 #include "extension/upkeep/membership/side_commit.h"
@@ -34,10 +35,8 @@ class Creating {
 
 // What the databases that the current transaction has renamed were called before it.
 std::map<DatabaseId, std::string>& former_names() {
-  static std::map<DatabaseId, std::string> names;
-  static std::uint64_t transaction = 0;
-  if (std::exchange(transaction, transaction_serial()) != transaction_serial()) names.clear();
-  return names;
+  struct FormerNames : std::map<DatabaseId, std::string> {};
+  return Transaction::part<FormerNames>();
 }
 
 std::optional<std::string> option_of(const List* options, std::string_view name) {

@@ -7,6 +7,7 @@
 #include "extension/cluster/node/directory.h"
 #include "extension/cluster/transaction/standbys.h"
 #include "extension/pg/process/background.h"
+#include "extension/pg/transaction.h"
 #include "extension/pg/version.h"
 #include "extension/upkeep/membership/role_alignment.h"
 
@@ -26,7 +27,7 @@ constexpr std::array<std::string_view, 5> kTaskNames{"commit", "roll back", "dro
 constexpr Milliseconds kPause{5};
 
 // The ids of those that the current transaction has left.
-std::set<std::string> left_here;
+struct LeftHere : std::set<std::string> {};
 
 std::string key_of(const Errand& errand) { return "errand " + errand.id; }
 
@@ -146,6 +147,11 @@ void perform(const Errand& errand) {
   }
 }
 
+bool is_left_here(const std::string& id) {
+  const auto* left = Transaction::find<LeftHere>();
+  return left != nullptr && left->contains(id);
+}
+
 bool is_at(const Errand& errand, const ClusterNode& server) {
   return errand.worker.node.host == server.host && errand.worker.node.port == server.port;
 }
@@ -154,21 +160,6 @@ Errand moved(Errand errand, const ClusterNode& to) {
   errand.worker.node.host = to.host;
   errand.worker.node.port = to.port;
   return errand;
-}
-
-void wake_runner(XactEvent event, void* /*unused*/) {
-  if (left_here.empty()) return;
-  pg_entry([&] {
-    if (event == XACT_EVENT_PRE_PREPARE) throw cannot_prepare();
-    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT) return;
-    left_here.clear();
-    try {
-      postpone_job(kErrands, {});
-      ask_of_job(kErrands, {});
-    } catch (const Error& error) {
-      report(WARNING, "cleave's errands wait for the next restart", error.message());
-    }
-  });
 }
 
 // A server that has left every cluster may well be gone, and its roles no longer matter.
@@ -230,7 +221,7 @@ Errand::Errand(Task what, WorkerDatabase where, std::vector<std::string> with)
 }
 
 void leave_errand(const Errand& errand) {
-  left_here.insert(errand.id);
+  Transaction::part<LeftHere>().insert(errand.id);
   add_note(note_of(errand));
   ForceSyncCommit();
 }
@@ -238,7 +229,7 @@ void leave_errand(const Errand& errand) {
 void leave_errand_ahead(const Errand& errand) {
   const LOCKTAG lock = lock_of(errand, Claim::outcome);
   pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
-  left_here.insert(errand.id);
+  Transaction::part<LeftHere>().insert(errand.id);
   add_note_at_once(note_of(errand));
   if (commit_awaits_standbys()) await_standbys();
 }
@@ -253,7 +244,7 @@ std::vector<Errand> errands_at(const ClusterNode& server) {
 
 void catch_up_with(const ClusterNode& server) {
   for (const Errand& errand : errands_at(server)) {
-    if (errand.task == Task::align_role || left_here.contains(errand.id)) continue;
+    if (errand.task == Task::align_role || is_left_here(errand.id)) continue;
     try {
       run_errand(errand);
     } catch (const ServerError&) {
@@ -293,7 +284,19 @@ Error cannot_prepare() {
       .with_hint("Use COMMIT, which is atomic across nodes.");
 }
 
-void watch_for_errands() { pg_call(RegisterXactCallback, wake_runner, nullptr); }
+void refuse_prepare_with_errands() {
+  if (Transaction::find<LeftHere>() != nullptr) throw cannot_prepare();
+}
+
+void wake_errands() {
+  if (Transaction::find<LeftHere>() == nullptr) return;
+  try {
+    postpone_job(kErrands, {});
+    ask_of_job(kErrands, {});
+  } catch (const Error& error) {
+    report(WARNING, "cleave's errands wait for the next restart", error.message());
+  }
+}
 
 void resume_errands() {
   if (!all_errands().empty()) ask_of_job(kErrands, {});

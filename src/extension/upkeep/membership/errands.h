@@ -50,8 +50,9 @@ void run_errand(const Errand& errand);
 // For PREPARE TRANSACTION, after which nobody would hear of the commit.
 Error cannot_prepare();
 
-// Call while the library is preloaded.
-void watch_for_errands();
+// The steps of a transaction's end.
+void refuse_prepare_with_errands();
+void wake_errands();
 
 // For the launcher, which keeps the background worker running as it does a database's maintenance.
 inline constexpr JobKey kErrands{DatabaseId{}, kMaintenance};

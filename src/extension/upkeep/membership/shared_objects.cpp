@@ -1,9 +1,7 @@
 #include "extension/upkeep/membership/shared_objects.h"
 
 #include "extension/upkeep/membership/databases.h"
-#include "extension/upkeep/membership/errands.h"
 #include "extension/upkeep/membership/roles.h"
-#include "extension/upkeep/membership/side_commit.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -18,9 +16,6 @@ namespace cleave::extension {
 namespace {
 
 using SharedHandler = void (*)(Statement&);
-
-ProcessUtility_hook_type utility_after_shared = nullptr;
-object_access_hook_type object_hook_after_shared = nullptr;
 
 SharedHandler shared_handler_for(const Node* tree) {
   switch (nodeTag(tree)) {
@@ -50,49 +45,27 @@ bool is_sent_by_a_coordinator() {
          pg_call(superuser_arg, GetSessionUserId());
 }
 
-void process_shared(PlannedStmt* planned, const char* text, bool read_only_tree,
-                    ProcessUtilityContext context, ParamListInfo parameters,
-                    QueryEnvironment* environment, DestReceiver* destination,
-                    QueryCompletion* completion) {
-  const SharedHandler handler = shared_handler_for(planned->utilityStmt);
-  // The server refuses these statements in the first two states.
-  if (handler == nullptr || XactReadOnly || IsInParallelMode() || IsBinaryUpgrade ||
-      !IsUnderPostmaster) {
-    return utility_after_shared(planned, text, read_only_tree, context, parameters, environment,
-                                destination, completion);
-  }
-  Statement statement{utility_after_shared, planned,     text,        read_only_tree, context,
-                      parameters,           environment, destination, completion};
-  pg_entry([&] {
-    const bool is_about_roles = handler == run_role_statement || handler == run_rename_role;
-    if (is_sent_by_a_coordinator() || (is_about_roles && listed_workers().empty())) {
-      return statement.run();
-    }
-    handler(statement);
-  });
-}
-
-void watch_shared(ObjectAccessType event, Oid catalog, Oid id, int column, void* argument) {
-  if (object_hook_after_shared != nullptr) {
-    object_hook_after_shared(event, catalog, id, column, argument);
-  }
-  if (event == OAT_POST_CREATE && catalog == DatabaseRelationId) {
-    pg_entry([&] { on_database_created(DatabaseId{id}); });
-  } else if (event == OAT_DROP && catalog == ExtensionRelationId &&
-             id == get_extension_oid("cleave", /*missing_ok=*/true)) {
-    pg_entry(on_extension_dropped);
-  }
-}
-
 }  // namespace
 
-void install_shared_object_hooks() {
-  utility_after_shared =
-      ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = process_shared;
-  object_hook_after_shared = std::exchange(object_access_hook, watch_shared);
-  watch_for_errands();
-  extend_transactions_to_servers();
+void carry_shared_objects(Statement& statement) {
+  const SharedHandler handler = shared_handler_for(statement.tree<Node>());
+  const bool is_about_roles = handler == run_role_statement || handler == run_rename_role;
+  // The server refuses these statements in the first two states.
+  if (handler == nullptr || XactReadOnly || IsInParallelMode() || IsBinaryUpgrade ||
+      !IsUnderPostmaster || is_sent_by_a_coordinator() ||
+      (is_about_roles && listed_workers().empty())) {
+    return statement.run();
+  }
+  handler(statement);
+}
+
+void follow_shared_object(const ObjectEvent& event) {
+  if (event.type == OAT_POST_CREATE && event.catalog == DatabaseRelationId) {
+    pg_entry([&] { on_database_created(DatabaseId{event.id}); });
+  } else if (event.type == OAT_DROP && event.catalog == ExtensionRelationId &&
+             event.id == get_extension_oid("cleave", /*missing_ok=*/true)) {
+    pg_entry(on_extension_dropped);
+  }
 }
 
 }  // namespace cleave::extension

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "extension/pg/steps.h"
+
 namespace cleave::extension {
 
-// The hooks for statements on databases and roles, which work in a database without the extension
-// too. Call while the library is preloaded, after the hooks for other DDL are installed.
-void install_shared_object_hooks();
+// The steps for databases and roles, which work in a database without the extension too.
+void carry_shared_objects(Statement& statement);
+void follow_shared_object(const ObjectEvent& event);
 
 }  // namespace cleave::extension

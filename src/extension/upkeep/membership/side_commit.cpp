@@ -3,6 +3,7 @@
 #include "extension/cluster/node/links.h"
 #include "extension/cluster/transaction/standbys.h"
 #include "extension/pg/process/fault_points.h"
+#include "extension/pg/transaction.h"
 #include "extension/upkeep/membership/errands.h"
 
 extern "C" {
@@ -23,9 +24,14 @@ struct Side {
   pq::Connection connection;
 };
 
-std::vector<Queued> queued;
-// Those that were asked to prepare.
-std::vector<Side> sides;
+struct Sides {
+  std::vector<Queued> queued;
+  // Those that were asked to prepare.
+  std::vector<Side> asked;
+};
+
+Sides& own() { return Transaction::part<Sides>(); }
+bool has_sides() { return Transaction::find<Sides>() != nullptr; }
 
 void on_node(const ClusterNode& node, const std::function<void()>& work) {
   try {
@@ -54,24 +60,13 @@ void prepare(const std::vector<SideStatement>& statements) {
   });
   if (!wrote) return;
   leave_errand_ahead(errand);
-  Side& side = sides.emplace_back(Side{errand, std::move(connection)});
+  Side& side = own().asked.emplace_back(Side{errand, std::move(connection)});
   on_node(errand.worker.node, [&] {
     side.connection.execute(sql("PREPARE TRANSACTION {}", Text{errand.transaction()}));
   });
   withdraw_errand(errand);
   errand.task = Errand::Task::commit;
   leave_errand(errand);
-}
-
-// In the order of the servers' ids, so that two transactions do not wait for each other there.
-void before_commit() {
-  std::map<std::string, std::vector<SideStatement>> by_server;
-  for (Queued& each : std::exchange(queued, {})) {
-    by_server[each.side.server].push_back(std::move(each.side));
-  }
-  for (const auto& [server, statements] : by_server) prepare(statements);
-  // It has the stages of a cutover's commit, and so goes by their names.
-  if (!sides.empty()) reach(job::FaultPoint::swap_prepared);
 }
 
 // What fails here is left to the errand.
@@ -87,52 +82,56 @@ bool complete(Side& side, const Sql& verb) {
   }
 }
 
+}  // namespace
+
+void run_at_commit(SideStatement statement) {
+  own().queued.push_back({GetCurrentSubTransactionId(), std::move(statement)});
+}
+
+bool has_statements_for(const std::string& server) {
+  return std::ranges::any_of(own().queued,
+                             [&](const Queued& each) { return each.side.server == server; });
+}
+
+// In the order of the servers' ids, so that two transactions do not wait for each other there.
+void prepare_on_servers() {
+  if (!has_sides()) return;
+  std::map<std::string, std::vector<SideStatement>> by_server;
+  for (Queued& each : std::exchange(own().queued, {})) {
+    by_server[each.side.server].push_back(std::move(each.side));
+  }
+  for (const auto& [server, statements] : by_server) prepare(statements);
+  // It has the stages of a cutover's commit, and so goes by their names.
+  if (!own().asked.empty()) reach(job::FaultPoint::swap_prepared);
+}
+
 // Runs before this transaction's locks are released, so whoever waited finds the workers changed.
-void after_commit() {
-  if (sides.empty()) return;
+void complete_on_servers() {
+  if (!has_sides() || own().asked.empty()) return;
   reach(job::FaultPoint::swap_decided);
   // A cancel or a shutdown ends the wait for the standbys, and the commit goes on without them.
   const bool is_safe = !commit_awaits_standbys() || standbys_have(Lsn{XactLastCommitEnd});
-  for (Side& side : std::exchange(sides, {})) {
+  for (Side& side : std::exchange(own().asked, {})) {
     if (is_safe && complete(side, sql("COMMIT"))) continue;
     report(WARNING, fmt::format("{} has not confirmed the commit", side.errand.worker.node.title()),
            "The transaction is decided, and is completed there as soon as possible.");
   }
 }
 
-void on_transaction(XactEvent event, void* /*unused*/) {
-  if (queued.empty() && sides.empty()) return;
-  pg_entry([&] {
-    if (event == XACT_EVENT_PRE_COMMIT) before_commit();
-    if (event == XACT_EVENT_COMMIT) after_commit();
-    if (event == XACT_EVENT_PRE_PREPARE) throw cannot_prepare();
-    if (event != XACT_EVENT_ABORT) return;
-    queued.clear();
-    for (Side& side : std::exchange(sides, {})) complete(side, sql("ROLLBACK"));
-  });
+void roll_back_on_servers() {
+  if (!has_sides()) return;
+  for (Side& side : own().asked) complete(side, sql("ROLLBACK"));
+}
+
+void refuse_prepare_with_servers() {
+  if (has_sides() && !own().queued.empty()) throw cannot_prepare();
 }
 
 // Whatever began after a subtransaction that is still open began inside it.
-void on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/,
-                       void* /*unused*/) {
-  if (event != SUBXACT_EVENT_ABORT_SUB) return;
-  std::erase_if(queued, [&](const Queued& each) { return each.since >= id; });
-}
-
-}  // namespace
-
-void run_at_commit(SideStatement statement) {
-  queued.push_back({GetCurrentSubTransactionId(), std::move(statement)});
-}
-
-bool has_statements_for(const std::string& server) {
-  return std::ranges::any_of(queued,
-                             [&](const Queued& each) { return each.side.server == server; });
-}
-
-void extend_transactions_to_servers() {
-  pg_call(RegisterXactCallback, on_transaction, nullptr);
-  pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
+void drop_statements_for_servers() {
+  if (!has_sides()) return;
+  std::erase_if(own().queued,
+                [](const Queued& each) { return each.since >= GetCurrentSubTransactionId(); });
 }
 
 }  // namespace cleave::extension

@@ -20,7 +20,11 @@ struct SideStatement {
 void run_at_commit(SideStatement statement);
 bool has_statements_for(const std::string& server);
 
-// Call while the library is preloaded.
-void extend_transactions_to_servers();
+// The steps of a transaction's end, and of a subtransaction's.
+void prepare_on_servers();
+void complete_on_servers();
+void roll_back_on_servers();
+void refuse_prepare_with_servers();
+void drop_statements_for_servers();
 
 }  // namespace cleave::extension
