@@ -1,4 +1,4 @@
-# Builds and runs the tests. CONTRIBUTING.md describes the targets.
+# Builds and runs the tests and the linters. CONTRIBUTING.md describes the targets.
 
 SUPPORT := $(BUILD)/tests/libsupport.a
 UNIT_TESTS := $(BUILD)/tests/unit_tests
@@ -62,11 +62,9 @@ ROWS ?= 1000000
 WRITES_PER_SECOND ?= 1000
 PLOT ?= $(BUILD)/write-latency.svg
 
-RUN_CLUSTER_TESTS = scripts/run-cluster-tests $(CLUSTER_TESTS) '$(FILTER)'
-run_sql_tests = scripts/run-sql-tests $(1) $(BUILD)/$(1) $(T)
-RUN_SERVER_TESTS = $(RUN_CLUSTER_TESTS) '$(call run_sql_tests,regress)' '$(call run_sql_tests,isolation)'
-
-include tests/sanitized.mk
+RUN_TESTS = scripts/in-sandbox scripts/run-tests $(BUILD)
+sql_tests = $(foreach name,$(or $(T),*),'$(1):$(name)')
+SERVER_TESTS = 'cluster:$(FILTER)' $(call sql_tests,regress) $(call sql_tests,isolation)
 
 # Downloads Kafka and Debezium. A test that needs them would do so too, within its time limit.
 .PHONY: peers
@@ -77,11 +75,17 @@ peers:
 # Every suite, even when one fails. The unit tests are built once, with the sanitizers.
 run-test: all peers $(SANITIZED_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
 	@status=0; $(MAKE) test-sanitized || status=1; scripts/test-packaging || status=1; \
-	scripts/in-sandbox $(RUN_SERVER_TESTS) && exit $$status
+	$(RUN_TESTS) $(SERVER_TESTS) && exit $$status
+
+# "make check": the unit tests, and one case of every feature.
+.PHONY: run-sample
+run-sample: all peers $(UNIT_TESTS) $(CLUSTER_TESTS) $(TEST_MODULES)
+	@status=0; $(MAKE) test-unit || status=1; \
+	$(RUN_TESTS) $$(sed '/^#/d' tests/check.txt) && exit $$status
 
 # The suites that need servers, on the PostgreSQL of PG_CONFIG.
 test-servers: all peers $(CLUSTER_TESTS) $(TEST_MODULES) $(DEMO) $(BENCH)
-	+scripts/in-sandbox $(RUN_SERVER_TESTS)
+	+$(RUN_TESTS) $(SERVER_TESTS)
 
 # The main job, and what the oldest version has to skip.
 NEWER_CASES = $(basename $(notdir $(shell grep -l '^-- since:' tests/cases/tables/*.sql)))
@@ -102,10 +106,10 @@ test-unit: $(UNIT_TESTS)
 	$(UNIT_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'
 
 test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
-	+scripts/in-sandbox $(RUN_CLUSTER_TESTS)
+	+$(RUN_TESTS) 'cluster:$(FILTER)'
 
 test-regress test-isolation: test-%: all
-	+scripts/in-sandbox $(call run_sql_tests,$*)
+	+$(RUN_TESTS) $(call sql_tests,$*)
 
 .PHONY: test-packaging
 test-packaging: all
@@ -134,7 +138,83 @@ record-release: all $(CLUSTER_TESTS)
 		--gtest_filter=Releases.DISABLED_Record
 
 server-start: all
-	+scripts/scratch-server start $(BUILD)/server.env
+	+scripts/in-sandbox --start $(BUILD)/server.env
 
 server-stop:
-	scripts/scratch-server stop $(BUILD)/server.env
+	scripts/in-sandbox --stop $(BUILD)/server.env
+
+# --- The unit tests under AddressSanitizer, which also finds leaks, and UndefinedBehaviorSanitizer.
+
+SANITIZED := $(BUILD)/sanitized
+SANITIZED_TESTS := $(SANITIZED)/unit_tests
+
+# The files $(1) and what they use, directly or not: each header, and the source of the same name.
+included_by = $(wildcard $(foreach name,$(shell sed -n 's/^.include "\(.*\)\.h"$$/\1/p' $(1) | sort -u),\
+	src/$(name).h src/$(name).cpp tests/$(name).h tests/$(name).cpp))
+used_by = $(if $(1),$(1) $(call used_by,$(filter-out $(1) $(2),$(call included_by,$(1))),$(1) $(2)))
+SANITIZED_SOURCES := $(sort $(filter %.cpp,$(call used_by,tests/support/main.cpp $(call sources,tests/unit))))
+
+SANITIZERS = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# -g1 is enough for a report to name files and lines.
+SANITIZED_CXXFLAGS = $(TEST_CXXFLAGS) $(SANITIZERS) -D_GLIBCXX_ASSERTIONS -g1
+
+$(SANITIZED)/src/core/base/version.o: private CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
+
+$(SANITIZED)/precompiled.h.gch: tests/support/precompiled.h
+	@mkdir -p $(@D)
+	cp $< $(SANITIZED)/precompiled.h
+	$(CXX) $(SANITIZED_CXXFLAGS) -x c++-header $< -o $@
+
+$(SANITIZED)/%.o: %.cpp $(SANITIZED)/precompiled.h.gch
+	@mkdir -p $(@D)
+	$(CXX) $(SANITIZED_CXXFLAGS) -include $(SANITIZED)/precompiled.h -fpch-preprocess \
+		-MMD -MP -c $< -o $@
+
+# The ordinary libraries supply, unchecked, any file that has no header of its own name.
+# Without -no-pie, a kernel may load the program where GCC 12's sanitizer keeps its heap.
+$(SANITIZED_TESTS): $(SANITIZED_SOURCES:%.cpp=$(SANITIZED)/%.o) $(CLIENT) $(CORE)
+	$(LINK_PROGRAM) $(SANITIZERS) -no-pie -lgmock -lgtest $(CLIENT_LIBS)
+
+.PHONY: test-sanitized
+test-sanitized: $(SANITIZED_TESTS)
+	ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		$(SANITIZED_TESTS) --gtest_brief=1 --gtest_filter='$(FILTER)'
+
+# --- Checks of the source text. FILES narrows them, as in: make lint FILES=src/core/base/sql.cpp
+
+FILES ?= $(shell find $(wildcard src cdc_decoders tests) -name '*.cpp' -o -name '*.h')
+
+# clang-tidy reads the files of a group as one, so a group is files that share their headers.
+TIDY_FILES := $(sort $(filter %.cpp,$(FILES)))
+TIDY_server := $(filter src/extension/% cdc_decoders/% tests/modules/%,$(TIDY_FILES))
+TIDY_tests := $(filter-out $(TIDY_server),$(filter tests/%,$(TIDY_FILES)))
+TIDY_core := $(filter-out $(TIDY_server) $(TIDY_tests),$(TIDY_FILES))
+TIDY_TARGETS := tidy-server tidy-tests tidy-core
+
+.PHONY: lint format check-format check-layers check-scripts check-python $(TIDY_TARGETS)
+
+lint: check-format check-layers check-scripts check-python $(TIDY_TARGETS)
+
+format:
+	clang-format -i $(FILES)
+
+check-format:
+	clang-format --dry-run --Werror $(FILES)
+
+check-layers:
+	scripts/lint layers
+
+check-scripts:
+	shellcheck --external-sources scripts/* .ci/run
+
+check-python:
+	ruff check --no-cache --quiet tests
+	ruff format --no-cache --quiet --check --line-length 100 tests
+
+tidy-server: CLEAVE_CXXFLAGS += $(SERVER_CXXFLAGS) -DCLEAVE_BASE_PLUGIN='"pgoutput"'
+tidy-core: CLEAVE_CXXFLAGS += $(VERSION_CXXFLAGS)
+
+$(TIDY_TARGETS): tidy-%:
+	scripts/lint tidy $(TIDY_$*) -- $(CLEAVE_CXXFLAGS) -Itests
+
+$(PRECOMPILED).gch $(SANITIZED)/precompiled.h.gch $(TIDY_TARGETS): | librdkafka

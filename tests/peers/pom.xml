@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The programs that the tests meet for real. scripts/download-peers reads this. -->
+<!-- The programs that the tests meet for real. scripts/java-peer reads this. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>cleave</groupId>

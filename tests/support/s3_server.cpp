@@ -18,7 +18,7 @@ S3Server::S3Server(bool tls) : tls_(tls), home_(new_folder()) {
 }
 
 void S3Server::start() {
-  static const std::string kFound = output_of({"scripts/find-rclone"});
+  static const std::string kFound = output_of({"scripts/provide", "rclone"});
   const std::filesystem::path log = home_ / "log";
   std::filesystem::remove(log);
   Command command{kFound.substr(0, kFound.find('\n')),

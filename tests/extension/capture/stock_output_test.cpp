@@ -4,6 +4,7 @@
 
 #include "extension/capture/slot.h"
 #include "support/database.h"
+#include "support/results.h"
 #include "support/sandbox.h"
 
 namespace cleave::test::cdc {
@@ -72,7 +73,7 @@ TEST(CdcStockOutput, IsTheSameByteForByteInADatabaseWithoutTheExtension) {
   }
 }
 
-TEST(CdcLibraryPath, LoadsADecoderByItselfIntoARunningServer) {
+TEST(CdcLibraryPath, LoadsADecoderIntoAServerThatHasNotPreloadedCleave) {
   Server server;
   pq::Connection db = server.connect();
   db.execute(sql(R"(
@@ -92,8 +93,8 @@ TEST(CdcLibraryPath, LoadsADecoderByItselfIntoARunningServer) {
     db = server.connect();
     db.execute(sql("SET dynamic_library_path = '$libdir/cleave_decoders:$libdir'"));
     EXPECT_EQ(changes_in(db, slot, plugin), expected[at]);
-    EXPECT_FALSE(has_loaded(db, "/cleave.so"));
-    EXPECT_FALSE(has_loaded(db, "/libpq"));
+    EXPECT_THAT(error_of(db, sql("LOAD 'cleave'")).what(), HasSubstr("when the server starts"));
+    EXPECT_EQ(changes_in(db, slot, plugin), expected[at]);
   }
 }
 
@@ -114,16 +115,19 @@ TEST(CdcLibraryPath, KeepsTheDecodersAheadOfAnyValue) {
   EXPECT_THAT(text_of(db, show), EndsWith("cleave_decoders:$libdir:/other"));
 }
 
-TEST(CdcLibraryPath, HoldsDecodersThatNeedNoLibpq) {
+TEST(CdcLibraryPath, HoldsDecodersWithNoneOfTheExtensionsCode) {
   const Database database;
   pq::Connection db = database.connect();
   const auto folder =
       db.value<std::string>(sql("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'"));
   for (const char* name : {"pgoutput", "wal2json"}) {
-    const std::string needed =
-        output_of({"readelf", "--dynamic", fmt::format("{}/cleave_decoders/{}.so", folder, name)});
-    EXPECT_THAT(needed, HasSubstr("libstdc++"));
-    EXPECT_THAT(needed, testing::Not(HasSubstr("libpq")));
+    const std::string contents =
+        output_of({"readelf", "--dynamic", "--symbols", "--demangle", "--wide",
+                   fmt::format("{}/cleave_decoders/{}.so", folder, name)});
+    EXPECT_THAT(contents, HasSubstr("_PG_output_plugin_init"));
+    EXPECT_THAT(contents,
+                testing::Not(testing::ContainsRegex("FUNC.*cleave::extension::[a-z_]+\\(")));
+    EXPECT_THAT(contents, testing::Not(HasSubstr("libpq")));
   }
 }
 

@@ -212,7 +212,7 @@ class Releases : public DatabaseTest {
 };
 
 TEST_F(Releases, UpdateToWhatANewInstallationHas) {
-  if (!std::filesystem::exists(kReleases)) GTEST_SKIP() << "No release is recorded.";
+  ASSERT_TRUE(std::filesystem::exists(std::filesystem::path(kReleases) / "0.1"));
   for (const auto& entry : std::filesystem::directory_iterator(kReleases)) {
     const std::filesystem::path& folder = entry.path();
     EXPECT_EQ(open_and_update({folder.filename(), read_file(folder / "extension.sql"),

@@ -206,8 +206,6 @@ void wrap(Callback& callback, Callback wrapper) {
   if (callback != nullptr) callback = wrapper;
 }
 
-}  // namespace
-
 OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin) {
   decoder.base = load_base_plugin(base_plugin);
   decoder.origins = {};
@@ -234,4 +232,10 @@ OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin) {
   return callbacks;
 }
 
+}  // namespace
 }  // namespace cleave::extension
+
+void cleave_cdc_decoder(const char* base_plugin, OutputPluginCallbacks* callbacks) {
+  using namespace cleave::extension;
+  *callbacks = pg_entry([&] { return cdc_decoder_over(base_plugin); });
+}

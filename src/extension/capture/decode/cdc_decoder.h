@@ -2,10 +2,10 @@
 
 #include "extension/capture/decode/base_plugin.h"
 
-namespace cleave::extension {
-
-// The callbacks of the CDC decoder over a stock plugin: that plugin's output, as it would be if no
-// table were distributed. Each library that calls this stands in for one plugin.
-OutputPluginCallbacks cdc_decoder_over(const std::string& base_plugin);
-
-}  // namespace cleave::extension
+// Fills in the callbacks of the CDC decoder over a stock plugin: that plugin's output, as it would
+// be if no table were distributed. The libraries of cdc_decoders call this, each for one plugin.
+//
+// It also serves a server that has not preloaded cleave. So the decoder must not count on _PG_init:
+// on hooks, a SharedArea or a setting's variable.
+extern "C" PGDLLEXPORT void cleave_cdc_decoder(const char* base_plugin,
+                                               OutputPluginCallbacks* callbacks);

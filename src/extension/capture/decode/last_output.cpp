@@ -17,7 +17,7 @@ struct LastOutput {
   std::atomic<XLogRecPtr> position;
 };
 
-// One for each of the server's WAL senders. The decoders and the extension find them by name.
+// One for each of the server's WAL senders. Not a SharedArea, which would need preloading.
 LastOutput& last_output_of(const WalSnd* sender) {
   static LastOutput* const all = pg_call([] {
     const std::size_t size = sizeof(LastOutput) * max_wal_senders;

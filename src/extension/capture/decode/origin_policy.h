@@ -8,7 +8,7 @@ extern "C" {
 
 namespace cleave::extension {
 
-// Defines cleave.cdc_drop_origins. The decoders are libraries of their own, and read it by name.
+// Defines cleave.cdc_drop_origins. It is read by name, since it also holds without preloading.
 void define_origin_setting();
 
 // Decides about changes that were replicated into this database. It reads the catalog, so it
