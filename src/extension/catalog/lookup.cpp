@@ -1,5 +1,6 @@
 #include "extension/catalog/lookup.h"
 
+#include "core/base/cached.h"
 #include "extension/catalog/scan.h"
 
 extern "C" {
@@ -12,19 +13,9 @@ namespace {
 // Remembers a function of a relation until the catalog changes.
 template <class Value, Value (*read)(Oid)>
 Value cached(Oid relation) {
-  static std::unordered_map<Oid, Value> known;
-  static std::uint64_t known_version = 0;
-  // Temporary tables come and go without a change to the catalog.
-  constexpr std::size_t kMostEntries = 100'000;
-
+  static CachedByKey<Oid, Value> known;
   if (relation < FirstNormalObjectId) return {};
-  const std::uint64_t version = catalog_version();
-  if (version != known_version || known.size() > kMostEntries) {
-    known.clear();
-    known_version = version;
-  }
-  if (const auto found = known.find(relation); found != known.end()) return found->second;
-  return known[relation] = read(relation);
+  return known.get(catalog_version(), relation, [&] { return read(relation); });
 }
 
 Shard shard_from(const CatalogRow& row) {
@@ -111,15 +102,13 @@ std::vector<Shard> shards_of(Oid table) {
 }
 
 NodeId this_node() {
-  static NodeId known;
-  static std::uint64_t known_version = 0;
-  const std::uint64_t version = catalog_version();
-  if (version == known_version) return known;
-  NodeId read = kCoordinator;
-  scan_catalog(CatalogTable::membership, std::nullopt,
-               [&](const CatalogRow& row) { read = NodeId{DatumGetInt32(*row[1])}; });
-  known_version = version;
-  return known = read;
+  static Cached<NodeId> known;
+  return known.get(catalog_version(), [] {
+    NodeId read = kCoordinator;
+    scan_catalog(CatalogTable::membership, std::nullopt,
+                 [&](const CatalogRow& row) { read = NodeId{DatumGetInt32(*row[1])}; });
+    return read;
+  });
 }
 
 bool is_reference_table(Oid table) { return cached<bool, read_is_reference>(table); }

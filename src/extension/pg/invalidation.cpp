@@ -8,20 +8,34 @@ namespace cleave::extension {
 namespace {
 
 // Never freed, because invalidations still arrive while the process exits.
-std::vector<RelationListener>* listeners = nullptr;
+std::vector<std::pair<RelationListener, Datum>>* listeners = nullptr;
 
-void tell_listeners(Datum argument, Oid relation) {
-  for (const RelationListener listener : *listeners) listener(argument, relation);
+void tell_listeners(Datum /*unused*/, Oid relation) {
+  for (const auto& [listener, argument] : *listeners) listener(argument, relation);
 }
 
 }  // namespace
 
-void listen_to_relation_changes(RelationListener listener) {
+void listen_to_relation_changes(RelationListener listener, Datum argument) {
   if (listeners == nullptr) {
-    listeners = new std::vector<RelationListener>;
+    listeners = new std::vector<std::pair<RelationListener, Datum>>;
     pg_call(CacheRegisterRelcacheCallback, tell_listeners, Datum{0});
   }
-  listeners->push_back(listener);
+  listeners->emplace_back(listener, argument);
+}
+
+CatalogWatch::CatalogWatch(std::initializer_list<int> caches) {
+  constexpr auto kNote = [](Datum watch, auto... /*what*/) {
+    reinterpret_cast<CatalogWatch*>(DatumGetPointer(watch))->note_change();
+  };
+  for (const int cache : caches) {
+    if (cache == kRelations) {
+      listen_to_relation_changes(kNote, PointerGetDatum(this));
+    } else {
+      pg_call(CacheRegisterSyscacheCallback, cache, SyscacheCallbackFunction{kNote},
+              PointerGetDatum(this));
+    }
+  }
 }
 
 }  // namespace cleave::extension

@@ -1,5 +1,6 @@
 #include "extension/queue/checks.h"
 
+#include "core/base/cached.h"
 #include "extension/pg/invalidation.h"
 #include "extension/pg/scope.h"
 
@@ -7,7 +8,6 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "nodes/execnodes.h"
 #include "optimizer/optimizer.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -15,8 +15,6 @@ extern "C" {
 
 namespace cleave::extension {
 namespace {
-
-bool checks_changed = false;
 
 // These two may raise a server error.
 bool type_has_changeable_checks(Oid type);
@@ -62,22 +60,13 @@ bool type_has_changeable_checks(Oid type) {
 }  // namespace
 
 bool has_changeable_checks(Relation relation) {
-  static auto& known = *new std::unordered_map<Oid, bool>;
-  static bool listening = false;
-  if (!std::exchange(listening, true)) {
-    listen_to_relation_changes([](Datum, Oid) { checks_changed = true; });
-    for (const int cache : {CONSTROID, PROCOID}) {
-      pg_call(
-          CacheRegisterSyscacheCallback, cache,
-          +[](Datum, int, std::uint32_t) { checks_changed = true; }, Datum{0});
-    }
-  }
-  if (std::exchange(checks_changed, false)) known.clear();
-  if (const auto found = known.find(relation->rd_id); found != known.end()) return found->second;
-  const Arena arena;
-  const AllocateIn in_arena(arena);
-  const bool has = pg_call(row_has_changeable_checks, relation->rd_att);
-  return known[relation->rd_id] = has;
+  static CatalogWatch watch{CatalogWatch::kRelations, CONSTROID, PROCOID};
+  static auto& known = *new CachedByKey<Oid, bool>;
+  return known.get(watch.version(), relation->rd_id, [&] {
+    const Arena arena;
+    const AllocateIn in_arena(arena);
+    return pg_call(row_has_changeable_checks, relation->rd_att);
+  });
 }
 
 }  // namespace cleave::extension

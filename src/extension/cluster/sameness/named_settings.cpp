@@ -1,5 +1,6 @@
 #include "extension/cluster/sameness/named_settings.h"
 
+#include "core/base/cached.h"
 #include "extension/cluster/sameness/origin.h"
 #include "extension/pg/function.h"
 #include "extension/pg/invalidation.h"
@@ -12,14 +13,17 @@ extern "C" {
 #include "commands/extension.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
 namespace cleave::extension::remote {
 namespace {
 
-bool named_settings_are_known = false;
+// A function is given to workers along with a change to a table, a domain or a function.
+CatalogWatch& function_watch() {
+  static CatalogWatch watch{CatalogWatch::kRelations, PROCOID, CONSTROID};
+  return watch;
+}
 
 std::string body_of(Oid function) {
   HeapTuple tuple =
@@ -59,24 +63,11 @@ std::set<std::string> find_named_settings() {
 }  // namespace
 
 const std::set<std::string>& named_settings() {
-  static auto& names = *new std::set<std::string>;
-  static bool listening = false;
-  if (!std::exchange(listening, true)) {
-    // A function is given to workers along with a change to a table, a domain or a function.
-    listen_to_relation_changes([](Datum, Oid) { named_settings_are_known = false; });
-    for (const int cache : {PROCOID, CONSTROID}) {
-      pg_call(
-          CacheRegisterSyscacheCallback, cache,
-          +[](Datum, int, std::uint32_t) { named_settings_are_known = false; }, Datum{0});
-    }
-  }
-  if (!named_settings_are_known && IsTransactionState()) {
-    names = find_named_settings();
-    named_settings_are_known = true;
-  }
-  return names;
+  static auto& names = *new Cached<std::set<std::string>>;
+  if (!IsTransactionState()) return names.last();
+  return names.get(function_watch().version(), find_named_settings);
 }
 
-void forget_named_settings() { named_settings_are_known = false; }
+void forget_named_settings() { function_watch().note_change(); }
 
 }  // namespace cleave::extension::remote

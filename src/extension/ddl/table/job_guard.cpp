@@ -1,5 +1,6 @@
 #include "extension/ddl/table/job_guard.h"
 
+#include "core/base/cached.h"
 #include "core/job/names.h"
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/relations.h"
@@ -59,17 +60,14 @@ std::vector<Oid> tables_storing(Oid type) {
 }  // namespace
 
 std::vector<TableInJob> tables_in_jobs() {
-  static std::vector<TableInJob> known;
-  static std::uint64_t known_version = 0;
-  if (const std::uint64_t version = catalog_version(); version != known_version) {
+  static Cached<std::vector<TableInJob>> known;
+  return known.get(catalog_version(), [] {
     std::vector<TableInJob> found;
     scan_catalog(CatalogTable::job_table, std::nullopt, [&](const CatalogRow& row) {
       found.push_back({DatumGetObjectId(row[0].value()), JobId{DatumGetInt64(row[1].value())}});
     });
-    known = std::move(found);
-    known_version = version;
-  }
-  return known;
+    return found;
+  });
 }
 
 void refuse_during_job(Oid relation) {

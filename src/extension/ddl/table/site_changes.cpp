@@ -1,5 +1,6 @@
 #include "extension/ddl/table/site_changes.h"
 
+#include "core/base/cached.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/mirror/extension.h"
 #include "extension/cluster/node/nodes.h"
@@ -42,26 +43,22 @@ struct Unsent {
 
 Unsent& unsent() { return Transaction::part<Unsent>(); }
 
-bool configuration_tables_are_known = false;
+std::unordered_map<Oid, Oid> read_configuration_tables() {
+  std::unordered_map<Oid, Oid> extensions;
+  for (const SystemRow& row : SystemRow::matching(ExtensionRelationId, InvalidOid, {})) {
+    const auto& form = row.as<FormData_pg_extension>();
+    const std::optional<Datum> tables = row.get(Anum_pg_extension_extconfig);
+    if (!tables || strcmp(NameStr(form.extname), "cleave") == 0) continue;
+    for (const Datum id : Call::elements_of(*tables)) extensions[DatumGetObjectId(id)] = form.oid;
+  }
+  return extensions;
+}
 
 // The extension that declares the table as one with rows of the site's. Every write asks.
 Oid extension_configured_by(Oid table) {
-  static auto& extensions = *new std::unordered_map<Oid, Oid>;
-  if (!configuration_tables_are_known) {
-    static bool listening = false;
-    if (!std::exchange(listening, true)) {
-      listen_to_relation_changes([](Datum, Oid) { configuration_tables_are_known = false; });
-    }
-    const std::vector<SystemRow> rows = SystemRow::matching(ExtensionRelationId, InvalidOid, {});
-    extensions.clear();
-    for (const SystemRow& row : rows) {
-      const auto& form = row.as<FormData_pg_extension>();
-      const std::optional<Datum> tables = row.get(Anum_pg_extension_extconfig);
-      if (!tables || strcmp(NameStr(form.extname), "cleave") == 0) continue;
-      for (const Datum id : Call::elements_of(*tables)) extensions[DatumGetObjectId(id)] = form.oid;
-    }
-    configuration_tables_are_known = true;
-  }
+  static CatalogWatch watch{CatalogWatch::kRelations};
+  static auto& known = *new Cached<std::unordered_map<Oid, Oid>>;
+  const auto& extensions = known.get(watch.version(), read_configuration_tables);
   const auto found = extensions.find(table);
   return found != extensions.end() ? found->second : InvalidOid;
 }

@@ -1,5 +1,7 @@
 #include "extension/pg/tuple/codec.h"
 
+#include "core/base/cached.h"
+#include "extension/pg/invalidation.h"
 #include "extension/pg/scope.h"
 
 extern "C" {
@@ -10,7 +12,6 @@ extern "C" {
 #include "tsearch/ts_type.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -75,22 +76,11 @@ std::shared_ptr<RowCodec::Type> describe_type(Oid id) {
   return type;
 }
 
-bool types_changed = false;
-
 std::shared_ptr<RowCodec::Type> cached_type(Oid id) {
-  static auto& known = *new std::unordered_map<Oid, std::shared_ptr<RowCodec::Type>>;
-  static bool listening = false;
-  if (!std::exchange(listening, true)) {
-    // A composite type's fields are in pg_attribute.
-    for (const int cache : {TYPEOID, ATTNUM}) {
-      pg_call(
-          CacheRegisterSyscacheCallback, cache,
-          +[](Datum, int, std::uint32_t) { types_changed = true; }, Datum{0});
-    }
-  }
-  if (std::exchange(types_changed, false)) known.clear();
-  if (const auto found = known.find(id); found != known.end()) return found->second;
-  return known[id] = describe_type(id);
+  // A composite type's fields are in pg_attribute.
+  static CatalogWatch watch{TYPEOID, ATTNUM};
+  static auto& known = *new CachedByKey<Oid, std::shared_ptr<RowCodec::Type>>;
+  return known.get(watch.version(), id, [&] { return describe_type(id); });
 }
 
 std::string_view encode(RowCodec::Type& type, Datum value) {

@@ -1,5 +1,6 @@
 #include "extension/query/route/placement.h"
 
+#include "core/base/cached.h"
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/scan.h"
 
@@ -26,13 +27,9 @@ std::shared_ptr<const Placement> read_placement(Oid table) {
 }
 
 std::shared_ptr<const Placement> placement_of(Oid table) {
-  static std::unordered_map<Oid, std::shared_ptr<const Placement>> known;
-  static std::uint64_t known_version = 0;
-  const std::uint64_t version = catalog_version();
-  if (std::exchange(known_version, version) != version) known.clear();
-  if (const auto found = known.find(table); found != known.end()) return found->second;
-  if (!find_distributed_table(table)) return nullptr;
-  return known[table] = read_placement(table);
+  static CachedByKey<Oid, std::shared_ptr<const Placement>> known;
+  return known.get(catalog_version(), table,
+                   [&] { return find_distributed_table(table) ? read_placement(table) : nullptr; });
 }
 
 }  // namespace

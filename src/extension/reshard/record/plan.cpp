@@ -1,5 +1,6 @@
 #include "extension/reshard/record/plan.h"
 
+#include "core/base/cached.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/node/nodes.h"
 #include "extension/pg/function.h"
@@ -146,14 +147,9 @@ void store_plan(Session& session, JobId job, const Plan& plan,
 }
 
 std::shared_ptr<const Plan> plan_of(JobId job) {
-  static std::map<JobId, std::shared_ptr<const Plan>> known;
-  static std::uint64_t known_version = 0;
-  if (const std::uint64_t version = catalog_version(); version != known_version) {
-    known.clear();
-    known_version = version;
-  }
-  if (const auto found = known.find(job); found != known.end()) return found->second;
-  return known[job] = std::make_shared<const Plan>(read_plan(job));
+  static CachedByKey<JobId::Value, std::shared_ptr<const Plan>> known;
+  return known.get(catalog_version(), job.value(),
+                   [&] { return std::make_shared<const Plan>(read_plan(job)); });
 }
 
 void forget_plan(JobId job) {
