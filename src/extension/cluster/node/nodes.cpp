@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 
+#include "core/base/cached.h"
 #include "core/base/version.h"
 #include "core/pq/timeouts.h"
 #include "extension/catalog/scan.h"
@@ -19,19 +20,19 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-const std::vector<ClusterNode>& workers() {
-  static std::vector<ClusterNode> known;
-  static std::uint64_t known_version = 0;
-  const std::uint64_t version = catalog_version();
-  if (version == known_version) return known;
+std::vector<ClusterNode> read_workers() {
   std::vector<ClusterNode> read;
   scan_catalog(CatalogTable::node, std::nullopt, [&](const CatalogRow& row) {
     read.push_back({NodeId{DatumGetInt32(*row[0])}, std::string{Call::bytes_of(*row[1])},
                     DatumGetInt32(*row[2]), DatumGetFloat4(*row[3])});
   });
   std::ranges::sort(read, {}, &ClusterNode::id);
-  known_version = version;
-  return known = std::move(read);
+  return read;
+}
+
+const std::vector<ClusterNode>& workers() {
+  static Cached<std::vector<ClusterNode>> known;
+  return known.get(catalog_version(), read_workers);
 }
 
 // The worker is as of now, and the catalog here as of some time ago.
