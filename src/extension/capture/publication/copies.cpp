@@ -3,6 +3,7 @@
 #include "extension/cluster/mirror/needs.h"
 #include "extension/cluster/mirror/stand_ins.h"
 #include "extension/cluster/request/command.h"
+#include "extension/pg/invalidation.h"
 #include "extension/pg/names.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/scope.h"
@@ -11,7 +12,6 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/pg_namespace.h"
-#include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
@@ -99,12 +99,6 @@ bool is_reachable(NodeId node) {
   }
 }
 
-bool catalog_has_changed = true;
-
-void on_catalog_change(Datum /*unused*/, int /*cache*/, std::uint32_t /*hash*/) {
-  catalog_has_changed = true;
-}
-
 }  // namespace
 
 void send_publications(const std::set<NodeId>& nodes) {
@@ -124,13 +118,10 @@ void complete_publications(const Probes& probes) {
   constexpr int kRestPerWork = 20;
   constexpr std::chrono::seconds kRestAfterFailure{5};
   static Deadline next;
-  if (next == Deadline{}) {
-    for (const int cache : {RELOID, PUBLICATIONOID, PUBLICATIONRELMAP, PUBLICATIONNAMESPACEMAP}) {
-      pg_call(CacheRegisterSyscacheCallback, cache, on_catalog_change, Datum{0});
-    }
-  }
+  static CatalogWatch watch{RELOID, PUBLICATIONOID, PUBLICATIONRELMAP, PUBLICATIONNAMESPACEMAP};
+  static std::uint64_t completed = 0;
   const Deadline start = Clock::now();
-  if (start < next || !std::exchange(catalog_has_changed, false)) return;
+  if (start < next || std::exchange(completed, watch.version()) == watch.version()) return;
   try {
     in_transaction([&] {
       const ActAs superuser = ActAs::superuser();
@@ -138,13 +129,13 @@ void complete_publications(const Probes& probes) {
       const auto is_up = [&](NodeId node) {
         return probes.contains(node) && probes.at(node).is_responsive(std::chrono::seconds{1});
       };
-      if (!send_where(is_up, /*wait=*/false)) catalog_has_changed = true;
+      if (!send_where(is_up, /*wait=*/false)) watch.note_change();
     });
     next = after(std::min<Duration>(kRestPerWork * (Clock::now() - start), kRestAfterFailure));
   } catch (const Error& error) {
     report(LOG, "cleave could not bring the workers' publications up to date, and will try again",
            error.message());
-    catalog_has_changed = true;
+    watch.note_change();
     next = after(kRestAfterFailure);
   }
 }

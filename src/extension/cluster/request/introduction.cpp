@@ -5,6 +5,7 @@
 #include "extension/cluster/node/remote_error.h"
 #include "extension/cluster/request/role_changes.h"
 #include "extension/cluster/transaction/transaction.h"
+#include "extension/pg/invalidation.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/transaction.h"
@@ -16,7 +17,6 @@ extern "C" {
 #include "catalog/pg_database.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
-#include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
@@ -27,22 +27,16 @@ namespace {
 constexpr int kMostRoleRounds = 3;
 constexpr int kRoleLockPatienceMs = 100;
 
-std::uint64_t role_doubts = 0;
 // Marks a transaction in which an introduction may rest on what it has written.
 struct IntroducedWhileWriting {};
 
-// Rises whenever earlier introductions may no longer hold.
-std::uint64_t role_epoch() { return 1 + role_doubts + undefined_objects_on_workers(); }
-
-void listen_to_role_changes() {
-  static bool listening = false;
-  if (std::exchange(listening, true)) return;
-  for (const int cache : {AUTHOID, AUTHMEMMEMROLE, DATABASEOID}) {
-    pg_call(
-        CacheRegisterSyscacheCallback, cache, +[](Datum, int, std::uint32_t) { ++role_doubts; },
-        Datum{0});
-  }
+CatalogWatch& role_watch() {
+  static CatalogWatch watch{AUTHOID, AUTHMEMMEMROLE, DATABASEOID};
+  return watch;
 }
+
+// Rises whenever earlier introductions may no longer hold.
+std::uint64_t role_epoch() { return role_watch().version() + undefined_objects_on_workers(); }
 
 bool is_writing() { return GetTopTransactionIdIfAny() != InvalidTransactionId; }
 
@@ -111,7 +105,6 @@ void introduce(Oid role, Link& link) {
   const std::uint64_t epoch = role_epoch();
   std::uint64_t& last = introduced_in[{link.node().id, role}];
   if (last == epoch) return;
-  listen_to_role_changes();
   const std::string name = role_name(role);
   const remote::RolesByName here = remote::roles_with_groups({name});
   remote::RolesByName there = roles_on(link, here);
@@ -127,7 +120,7 @@ void introduce(Oid role, Link& link) {
 }
 
 void doubt_introductions() {
-  if (Transaction::find<IntroducedWhileWriting>() != nullptr) ++role_doubts;
+  if (Transaction::find<IntroducedWhileWriting>() != nullptr) role_watch().note_change();
 }
 
 }  // namespace cleave::extension
