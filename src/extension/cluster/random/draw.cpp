@@ -6,6 +6,7 @@
 #include "extension/pg/function.h"
 #include "extension/pg/names.h"
 #include "extension/pg/statement.h"
+#include "extension/pg/tuple/key_hash.h"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -57,11 +58,9 @@ Datum draw_key(Oid table, Oid named) {
   const PartitionKeyData* hashing = pg_call(RelationGetPartitionKey, relation.get());
   return pg_call([&] {
     for (std::int32_t candidate = 0;; ++candidate) {
-      Datum key = Int32GetDatum(candidate);
-      bool is_null = false;
-      const std::uint64_t hash = compute_partition_hash_value(
-          1, hashing->partsupfunc, hashing->partcollation, &key, &is_null);
-      const int at = shard_at[hash % shard_at.size()];
+      const Datum key = Int32GetDatum(candidate);
+      const RowHash hash = hash_of_key(hashing->partsupfunc, *hashing->partcollation, key);
+      const int at = shard_at[static_cast<std::uint64_t>(hash) % shard_at.size()];
       if (at >= 0 && shards[at] == shard) return key;
     }
   });

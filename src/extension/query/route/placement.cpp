@@ -4,11 +4,6 @@
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/scan.h"
 
-extern "C" {
-#include "catalog/partition.h"
-#include "common/hashfn.h"
-}
-
 namespace cleave::extension {
 namespace {
 
@@ -48,12 +43,6 @@ std::shared_ptr<const Placement> remote_placement(Oid table) {
 std::shared_ptr<const Placement> local_placement(Oid table) {
   std::shared_ptr<const Placement> placement = placement_of(table);
   return placement && placement->remote_shards == 0 ? placement : nullptr;
-}
-
-RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value) {
-  if (!value) return RowHash{0};
-  return RowHash{hash_combine64(
-      0, pg_call(OidFunctionCall2Coll, function, collation, *value, HASH_PARTITION_SEED))};
 }
 
 }  // namespace cleave::extension

@@ -20,7 +20,4 @@ std::shared_ptr<const Placement> remote_placement(Oid table);
 // The same for a table whose shards are all here.
 std::shared_ptr<const Placement> local_placement(Oid table);
 
-// The hash by which a partitioned table routes the value.
-RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value);
-
 }  // namespace cleave::extension

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "extension/pg/names.h"
+#include "extension/pg/tuple/key_hash.h"
 #include "extension/pg/version.h"
 #include "extension/query/horizon/guard.h"
 #include "extension/query/route/lone.h"

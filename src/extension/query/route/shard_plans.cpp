@@ -2,6 +2,7 @@
 
 #include "extension/pg/invalidation.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/tuple/key_hash.h"
 #include "extension/pg/version.h"
 #include "extension/query/route/keyed_query.h"
 

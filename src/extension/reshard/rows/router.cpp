@@ -1,10 +1,9 @@
 #include "extension/reshard/rows/router.h"
 
+#include "extension/pg/tuple/key_hash.h"
 #include "extension/pg/tuple/values.h"
 
 extern "C" {
-#include "catalog/partition.h"
-#include "common/hashfn.h"
 #include "utils/typcache.h"
 }
 
@@ -52,10 +51,7 @@ KeyHasher::KeyHasher(const FormData_pg_attribute& column)
 }
 
 RowHash KeyHasher::operator()(std::optional<Datum> value) const {
-  if (!value) return RowHash{0};
-  const Datum hash =
-      FunctionCall2Coll(function_, collation_, *value, UInt64GetDatum(HASH_PARTITION_SEED));
-  return RowHash{hash_combine64(0, DatumGetUInt64(hash))};
+  return hash_of_key(function_, collation_, value);
 }
 
 Router::Router(const PlannedTable& table, Oid source, TupleDesc columns)
