@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/base/back_off.h"
 #include "driver/backends.h"
 #include "driver/catch_up.h"
 #include "driver/steps.h"
@@ -10,8 +11,7 @@ namespace cleave::driver {
 namespace {
 
 constexpr Milliseconds kPoll{20};
-constexpr Milliseconds kFirstBackOff{50};
-constexpr Milliseconds kLongestBackOff{1000};
+constexpr BackOff kBackOff{Milliseconds{50}, Milliseconds{1000}, 1.5};
 constexpr int kPatientTries = 5;
 
 // The commit must be on disk before anyone writes to the new shards or the slot goes. When one node
@@ -36,8 +36,7 @@ class Cutover {
         receivers_(workers_without_sources(run)) {}
 
   void run() {
-    for (Duration back_off = kFirstBackOff;;
-         back_off = std::min<Duration>(back_off * 3 / 2, kLongestBackOff)) {
+    for (int attempts = 1;; ++attempts) {
       verify_if_asked(*run_, *catch_up_);
       if (!run_->verdict() || run_->verdict()->differences != 0 || run_->verdict()->obstacle)
         require_clean_verdict(*run_, *catch_up_);
@@ -45,7 +44,7 @@ class Cutover {
       connection_.execute(sql("SELECT cleave_internal.rehearse_cutover({})", run_->job()));
       if (attempt(catch_up_->get_close())) break;
       if (contended_) outwait(LockHolders(run_->home(), *contended_));
-      catch_up_->follow_until(after(back_off));
+      catch_up_->follow_until(after(kBackOff.pause_after(attempts)));
     }
     run_->reach(job::FaultPoint::cut_over);
     run_->record().report_pause(std::chrono::duration<double, std::milli>{

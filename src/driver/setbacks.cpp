@@ -1,7 +1,6 @@
 #include "driver/setbacks.h"
 
-#include <algorithm>
-
+#include "core/base/back_off.h"
 #include "core/job/errors.h"
 
 namespace cleave::driver {
@@ -10,8 +9,7 @@ namespace {
 constexpr int kMostFreshStarts = 12;
 // What made the server give up one slot will probably take the next too.
 constexpr int kMostLostSlots = 2;
-constexpr Milliseconds kFirstBackOff{50};
-constexpr Milliseconds kLongestBackOff{2000};
+constexpr BackOff kBackOff{Milliseconds{50}, Milliseconds{2000}};
 
 }  // namespace
 
@@ -27,10 +25,6 @@ Setbacks::Response Setbacks::respond_to(SqlState fault, Duration patience, Deadl
   return may_pass(fault) && now - first_ <= patience ? Response::retry : Response::give_up;
 }
 
-Duration Setbacks::back_off() const {
-  constexpr int kMostDoublings = 10;
-  return std::min(kFirstBackOff * (1 << std::clamp(in_a_row_ - 1, 0, kMostDoublings)),
-                  kLongestBackOff);
-}
+Duration Setbacks::back_off() const { return kBackOff.pause_after(in_a_row_); }
 
 }  // namespace cleave::driver

@@ -9,6 +9,7 @@
 #include <random>
 #include <thread>
 
+#include "core/base/back_off.h"
 #include "tools/archive/store.h"
 #include "tools/feed/sink.h"
 
@@ -231,10 +232,12 @@ Bucket::Response Bucket::send_once(const Request& request) const {
 Bucket::Response Bucket::send(const Request& request) const {
   thread_local std::minstd_rand random{std::random_device{}()};
   std::optional<Deadline> limit;
-  for (Milliseconds pause{20};; pause *= 2) {
+  constexpr BackOff kBackOff{Milliseconds{20}, kPatience};
+  for (int attempts = 1;; ++attempts) {
     Response response = send_once(request);
     if (response.problem.empty() || (request.may_be_absent && response.absent())) return response;
     if (!limit) limit = after(kPatience);
+    const Duration pause = kBackOff.pause_after(attempts);
     if (!response.may_pass() || after(pause) >= *limit) fail(request, response);
     std::this_thread::sleep_for(pause / 2 + pause * (random() % 50) / 100);
   }

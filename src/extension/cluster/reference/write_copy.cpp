@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/base/back_off.h"
 #include "extension/cluster/node/nodes.h"
 #include "extension/pg/function.h"
 #include "extension/pg/names.h"
@@ -86,13 +87,14 @@ class CopyWriter {
   // A transaction that the coordinator has decided may take a moment longer to end here.
   void erase_condemned() {
     const auto key = std::ranges::find_if(indexes_, is_key);
-    for (Milliseconds pause{1}; true; pause = std::min(pause * 2, Milliseconds{100})) {
+    constexpr BackOff kBackOff{Milliseconds{1}, Milliseconds{100}};
+    for (int attempts = 1;; ++attempts) {
       undecided_ = false;
       key != indexes_.end() ? erase_by_key(key->relation.get()) : erase_by_scan();
       std::erase_if(condemned_, [](const auto& row) { return row.second == 0; });
       if (condemned_.empty()) return;
       if (!undecided_) break;
-      latch_waiter().sleep_until(after(pause));
+      latch_waiter().sleep_until(after(kBackOff.pause_after(attempts)));
     }
     throw Error(sqlstate::kDataCorrupted, "the copy of \"{}\" on node {} lacks a changed row",
                 RelationGetRelationName(table_.get()), this_node().value())
