@@ -1,19 +1,15 @@
 #include "core/base/lsn.h"
 
-#include <charconv>
 #include <optional>
 
 #include "core/base/error.h"
+#include "core/base/number.h"
 
 namespace cleave {
 namespace {
 
 std::optional<std::uint32_t> parse_half(std::string_view digits) {
-  std::uint32_t half = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, failure] = std::from_chars(digits.data(), end, half, 16);
-  if (failure != std::errc{} || stop != end) return std::nullopt;
-  return half;
+  return number_in<std::uint32_t>(digits, 16);
 }
 
 }  // namespace

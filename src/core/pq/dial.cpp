@@ -4,9 +4,9 @@
 #include <libpq-fe.h>
 
 #include <algorithm>
-#include <charconv>
 #include <vector>
 
+#include "core/base/number.h"
 #include "core/pq/conninfo.h"
 
 namespace cleave::pq {
@@ -64,13 +64,11 @@ std::string place_of(const pg_conn* connection) {
 Deadline host_deadline(pg_conn* connection) {
   const std::string text = options_of(connection)["connect_timeout"];
   if (text.empty()) return after(kDefaultTimeout);
-  int seconds = 0;
-  const char* end = text.data() + text.size();
-  if (const auto read = std::from_chars(text.data(), end, seconds);
-      read.ec != std::errc{} || read.ptr != end) {
+  const std::optional<int> seconds = number_in<int>(text);
+  if (!seconds) {
     throw Error(sqlstate::kInvalidParameter, "connect_timeout is not a whole number of seconds");
   }
-  return seconds > 0 ? after(std::chrono::seconds{seconds}) : kNever;
+  return *seconds > 0 ? after(std::chrono::seconds{*seconds}) : kNever;
 }
 
 std::optional<Address> other_hosts(pg_conn* connection) {

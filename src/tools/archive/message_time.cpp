@@ -2,8 +2,9 @@
 
 #include <simdjson.h>
 
-#include <charconv>
 #include <cmath>
+
+#include "core/base/number.h"
 
 namespace cleave::archive {
 namespace {
@@ -101,12 +102,9 @@ class Fields {
     const std::size_t end = text.find_last_not_of(" \t\r\n");
     text = text.substr(0, end + 1);
     if (text.starts_with('"') && !worked(value.get(text))) return std::nullopt;
-    const auto is_all = [&](auto& number) {
-      const auto [stop, failure] = std::from_chars(text.begin(), text.end(), number);
-      return failure == std::errc{} && stop == text.end();
-    };
-    if (std::int64_t whole = 0; is_all(whole)) return whole;
-    if (double real = 0; is_all(real) && std::abs(real) < 0x1p63) return std::floor(real);
+    if (const auto whole = number_in<std::int64_t>(text)) return whole;
+    if (const auto real = number_in<double>(text); real && std::abs(*real) < 0x1p63)
+      return std::floor(*real);
     return std::nullopt;
   }
 

@@ -1,7 +1,6 @@
 #include "tools/cli/command.h"
 
-#include <charconv>
-
+#include "core/base/number.h"
 #include "core/pq/conninfo.h"
 
 namespace cleave::cli {
@@ -14,10 +13,8 @@ std::optional<std::string> Arguments::text(const std::string& name) const {
 std::optional<int> Arguments::number(const std::string& name, int least, int most) const {
   const std::optional<std::string> given = text(name);
   if (!given) return std::nullopt;
-  int value = 0;
-  const char* end = given->data() + given->size();
-  const auto [stop, failure] = std::from_chars(given->data(), end, value);
-  if (failure != std::errc{} || stop != end || value < least || value > most) {
+  const std::optional<int> value = number_in<int>(*given);
+  if (!value || *value < least || *value > most) {
     throw Error(kWrongUsage, "{} takes a whole number from {} to {}", name, least, most);
   }
   return value;

@@ -1,7 +1,6 @@
 #include "tools/copier/copy.h"
 
-#include <charconv>
-
+#include "core/base/number.h"
 #include "tools/cli/commands.h"
 #include "tools/copier/task.h"
 #include "tools/program/stop.h"
@@ -24,10 +23,8 @@ pq::Address end_of(const Arguments& arguments, const std::string& name) {
 
 double probability_from(const Arguments& arguments) {
   const std::string text = arguments.text("--copy-fault-probability").value_or("0");
-  double value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, failure] = std::from_chars(text.data(), end, value);
-  if (failure == std::errc{} && stop == end && value >= 0 && value <= 1) return value;
+  if (const auto value = number_in<double>(text); value && *value >= 0 && *value <= 1)
+    return *value;
   throw Error(kWrongUsage, "--copy-fault-probability takes a number from 0 to 1");
 }
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 #include <fstream>
 
+#include "core/base/number.h"
 #include "tools/properties/variables.h"
 
 namespace cleave::properties {
@@ -40,9 +40,8 @@ std::string take_unicode(std::string_view& text, const Location& location) {
   constexpr std::size_t kLength = 6;
   std::string units;
   for (; text.starts_with("\\u") && text.size() >= kLength; text.remove_prefix(kLength)) {
-    unsigned unit = 0;
-    const char* end = text.data() + kLength;
-    if (std::from_chars(text.data() + 2, end, unit, 16).ptr != end || unit == 0) break;
+    const unsigned unit = number_in<unsigned>(text.substr(2, kLength - 2), 16).value_or(0);
+    if (unit == 0) break;
     units += {static_cast<char>(unit >> 8U), static_cast<char>(unit)};
   }
   const std::optional<std::string> characters = converted(units, "UTF-16BE", "UTF-8");

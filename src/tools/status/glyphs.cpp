@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 #include <libpq-fe.h>
+#include <simdjson.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -20,20 +20,14 @@ struct Glyph {
 
 Glyph first_glyph(std::string_view text) {
   constexpr Glyph kReplacement{0xFFFD, "\uFFFD", 1};
-  constexpr std::array<std::uint32_t, 5> kLeastOfLength{0, 0, 0x80, 0x800, 0x10000};
   const auto lead = static_cast<unsigned char>(text.front());
   const auto length = static_cast<std::size_t>(std::countl_one(lead));
   if (length == 0) return {lead, text.substr(0, 1), 1};
-  if (length == 1 || length > 4 || length > text.size()) return kReplacement;
+  const std::string_view bytes = text.substr(0, length);
+  if (!simdjson::validate_utf8(bytes)) return kReplacement;
   std::uint32_t code = lead & (0x7FU >> length);
-  for (const char each : text.substr(1, length - 1)) {
-    const auto byte = static_cast<unsigned char>(each);
-    if (std::countl_one(byte) != 1) return kReplacement;
-    code = code << 6U | (byte & 0x3FU);
-  }
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < kLeastOfLength.at(length) || code > 0x10FFFF || surrogate) return kReplacement;
-  return {code, text.substr(0, length), length};
+  for (const unsigned char byte : bytes.substr(1)) code = code << 6U | (byte & 0x3FU);
+  return {code, bytes, length};
 }
 
 int glyph_width(const Glyph& glyph) {

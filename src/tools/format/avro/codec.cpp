@@ -2,10 +2,10 @@
 
 #include <avro.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "core/base/bytes.h"
+#include "core/base/number.h"
 #include "tools/format/bytes.h"
 #include "tools/format/json.h"
 #include "tools/format/unreadable.h"
@@ -87,9 +87,9 @@ avro_value_t part_of(const avro_value_t& whole, std::size_t index) {
 // JSON has no number for NaN or an infinity, so those come as strings.
 template <class Number>
 bool read_number(const Json& json, Number& number) {
-  const char* end = json.text.data() + json.text.size();
-  const auto [stop, failure] = std::from_chars(json.text.data(), end, number);
-  return failure == std::errc{} && stop == end && json.is_number() == std::isfinite(number);
+  const std::optional<Number> read = number_in<Number>(json.text);
+  number = read.value_or(0);
+  return read && json.is_number() == std::isfinite(number);
 }
 
 template <class Number>

@@ -1,9 +1,9 @@
 #include "tools/format/decode/edit.h"
 
 #include <algorithm>
-#include <charconv>
 #include <vector>
 
+#include "core/base/number.h"
 #include "tools/format/decode/decoder.h"
 #include "tools/format/json.h"
 
@@ -36,9 +36,8 @@ void append_node(std::string& out, const Node& node) {
 }
 
 std::optional<std::size_t> index_in(std::string_view text) {
-  std::size_t index = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), index);
-  if (failure != std::errc{} || end != text.end() || index > kMaxValues) return std::nullopt;
+  const std::optional<std::size_t> index = number_in<std::size_t>(text);
+  if (index && *index > kMaxValues) return std::nullopt;
   return index;
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <charconv>
 
+#include "core/base/number.h"
 #include "tools/format/decode/decoder.h"
 
 namespace cleave::format::decode {
@@ -38,13 +39,8 @@ constexpr Semantic kSemantics[] = {
 };
 
 int parameter(const Json& schema, std::string_view name) {
-  const std::string_view text = schema["parameters"][name].text;
-  int number = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (failure != std::errc{} || end != text.data() + text.size()) {
-    throw Error(kUnreadable, "the schema of field {} gives no {}", excerpt(schema["field"]), name);
-  }
-  return number;
+  if (const auto number = number_in<int>(schema["parameters"][name].text)) return *number;
+  throw Error(kUnreadable, "the schema of field {} gives no {}", excerpt(schema["field"]), name);
 }
 
 Encoding by_name(std::string_view name) {

@@ -1,8 +1,8 @@
 #include "tools/sync/config/keys.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "core/base/number.h"
 #include "tools/sync/config/spelling.h"
 
 namespace cleave::sync {
@@ -48,10 +48,8 @@ std::vector<Property> Keys::take_all(const std::string& prefix) {
 int Keys::number(const std::string& key, int fallback, int least, int most) {
   const std::optional<Property> found = take(key);
   if (!found) return fallback;
-  int value = 0;
-  const char* end = found->value.data() + found->value.size();
-  const auto [stop, failure] = std::from_chars(found->value.data(), end, value);
-  if (failure == std::errc{} && stop == end && value >= least && value <= most) return value;
+  const std::optional<int> value = number_in<int>(found->value);
+  if (value && *value >= least && *value <= most) return *value;
   throw found->location.error("\"{}\" takes a whole number from {} to {}", key, least, most);
 }
 
