@@ -4,6 +4,7 @@
 #include "core/pq/conninfo.h"
 #include "core/pq/identity.h"
 #include "extension/pg/names.h"
+#include "extension/pg/tuple/portable.h"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -22,9 +23,7 @@ constexpr const char* kSessionOptions =
     " -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0 -c exit_on_error=off"
     " -c client_connection_check_interval=1000 -c default_transaction_read_only=off"
     " -c default_transaction_isolation=read\\ committed -c default_transaction_deferrable=off"
-    " -c standard_conforming_strings=on -c array_nulls=on -c transform_null_equals=off"
-    " -c DateStyle=ISO,MDY -c IntervalStyle=postgres -c TimeZone=UTC -c extra_float_digits=3"
-    " -c xmloption=content -c lc_monetary=C -c bytea_output=hex -c row_security=on"
+    " -c transform_null_equals=off -c TimeZone=UTC -c bytea_output=hex -c row_security=on"
     " -c client_min_messages=warning -c log_parameter_max_length=0";
 
 void add_configured_options(pq::Address& address) {
@@ -64,6 +63,12 @@ pq::Address address_of(const ClusterNode& server, const std::string& database,
   address["client_encoding"] = GetDatabaseEncodingName();
   address["options"] +=
       fmt::format(" {} -c cleave.coordinator_version={}", kSessionOptions, version());
+  for (const PortableSetting& setting : kPortableSettings) {
+    // A blank would end the option.
+    std::string value = setting.value;
+    std::erase(value, ' ');
+    address["options"] += fmt::format(" -c {}={}", setting.name, value);
+  }
   if (expected)
     address["options"] += fmt::format(" -c {}={}", pq::kIdentitySetting, expected->text());
   return address;

@@ -5,6 +5,7 @@
 
 #include "extension/cluster/node/protocol.h"
 #include "extension/cluster/sameness/named_settings.h"
+#include "extension/pg/tuple/portable.h"
 #include "extension/pg/version.h"
 
 namespace cleave::extension::remote {
@@ -43,9 +44,9 @@ const auto& all_conventions() {
   static const auto conventions = [] {
     std::array all{Convention{"TimeZone", "UTC"},
                    Convention{"timezone_abbreviations", "Default"},
-                   Convention{"DateStyle", "ISO, MDY"},
-                   Convention{"IntervalStyle", "postgres"},
-                   Convention{"extra_float_digits", "3"},
+                   Convention{"DateStyle", portable_value("DateStyle")},
+                   Convention{"IntervalStyle", portable_value("IntervalStyle")},
+                   Convention{"extra_float_digits", portable_value("extra_float_digits")},
                    Convention{"default_text_search_config", "pg_catalog.english", true}};
     int count = 0;
     config_generic** first = pg_call(all_settings, &count);

@@ -3,6 +3,7 @@
 #include "core/base/cached.h"
 #include "extension/pg/invalidation.h"
 #include "extension/pg/scope.h"
+#include "extension/pg/tuple/portable.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -115,13 +116,7 @@ Datum decode(RowCodec::Type& type, const change::Value& value) {
 PortableFormats::PortableFormats(Forms forms) : client_encoding_(pg_get_client_encoding()) {
   if (forms == Forms::text_too) {
     settings_level_ = NewGUCNestLevel();
-    set_locally("DateStyle", "ISO, MDY");
-    set_locally("IntervalStyle", "postgres");
-    set_locally("extra_float_digits", "3");
-    set_locally("lc_monetary", "C");
-    set_locally("array_nulls", "on");
-    set_locally("xmloption", "content");
-    set_locally("standard_conforming_strings", "on");
+    for (const auto& [name, value] : kPortableSettings) set_locally(name, value);
     set_locally("search_path", kSystemSearchPath);
   }
   // The binary form of text is in the client's encoding.
