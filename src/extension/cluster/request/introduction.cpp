@@ -70,7 +70,7 @@ Sql despite_races(const std::vector<Sql>& changes) {
         "BEGIN {}; EXCEPTION WHEN duplicate_object OR unique_violation OR internal_error THEN END;",
         change));
   }
-  return sql("DO {}", Text{sql("BEGIN {} END", Sql::join(blocks, " ")).text()});
+  return remote::do_block(Sql::join(blocks, " "));
 }
 
 // So that the caller's transaction may be read-only, and keeps nobody waiting for the new role.

@@ -32,8 +32,7 @@ class RoleComparison {
       const RoleFacts& theirs = facts_in(there_, name);
       if (ours.predefined || theirs.superuser) continue;
       if (!there_.contains(name)) {
-        first_.push_back(sql("CREATE ROLE {} NOLOGIN; COMMENT ON ROLE {} IS 'created by cleave'",
-                             Identifier{name}, Identifier{name}));
+        first_.push_back(role_creation({name}, /*inherits=*/true));
       }
       if (!theirs.can_log_in) compare_attributes({name}, ours, theirs);
       compare_groups({name}, ours, theirs);
@@ -80,8 +79,7 @@ class RoleComparison {
           (facts_in(there_, group).superuser && !facts_in(here_, group).superuser)) {
         continue;
       }
-      grants_.push_back(sql("GRANT {} TO {} {}", Identifier{group}, role,
-                            kMembershipsHaveOptions ? sql("WITH INHERIT TRUE, SET FALSE") : Sql{}));
+      grants_.push_back(role_grant({group}, role, /*inherits=*/true, /*may_set=*/false));
     }
   }
 
@@ -121,6 +119,20 @@ std::optional<std::string> extra_right(const std::string& caller, const RolesByN
 }
 
 }  // namespace
+
+Text role_mark() { return {"created by cleave"}; }
+
+Sql role_creation(const Identifier& role, bool inherits) {
+  return sql("CREATE ROLE {} NOLOGIN {}; COMMENT ON ROLE {} IS {}", role,
+             inherits ? sql("INHERIT") : sql("NOINHERIT"), role, role_mark());
+}
+
+Sql role_grant(const Identifier& group, const Identifier& member, bool inherits, bool may_set) {
+  return sql("GRANT {} TO {} {}", group, member,
+             kMembershipsHaveOptions ? sql("WITH INHERIT {}, SET {}", inherits, may_set) : Sql{});
+}
+
+Sql do_block(const Sql& steps) { return sql("DO {}", Text{sql("BEGIN {} END", steps).text()}); }
 
 std::vector<Sql> role_changes(const RolesByName& here, const RolesByName& there) {
   return RoleComparison(here, there).statements();

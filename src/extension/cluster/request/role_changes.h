@@ -7,6 +7,16 @@
 
 namespace cleave::extension::remote {
 
+// The comment on the roles that cleave makes on a worker.
+Text role_mark();
+
+// The statements by which a worker gets a role or a membership, for whatever reason.
+Sql role_creation(const Identifier& role, bool inherits);
+Sql role_grant(const Identifier& group, const Identifier& member, bool inherits, bool may_set);
+
+// Runs steps of PL/pgSQL.
+Sql do_block(const Sql& steps);
+
 // `here` has the caller and its groups. A role that can log in on the worker is its
 // administrator's, and changes only in its membership of the coordinator's ordinary groups.
 std::vector<Sql> role_changes(const RolesByName& here, const RolesByName& there);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "extension/cluster/mirror/object.h"
+#include "extension/cluster/request/role_changes.h"
 #include "extension/pg/system_row.h"
 #include "extension/pg/version.h"
 #include "extension/upkeep/membership/worker_database.h"
@@ -24,9 +25,6 @@ using Groups = RoleSnapshot::Groups;
 
 constexpr std::array<std::string_view, 6> kAspectNames{"membership", "superuser", "inherit",
                                                        "bypassrls",  "origin",    "existence"};
-
-// The comment on the roles that cleave makes on a worker.
-Text mark() { return {"created by cleave"}; }
 
 Role role_in(const FormData_pg_authid& form) {
   return {NameStr(form.rolname), form.rolsuper, form.rolinherit, form.rolbypassrls};
@@ -62,8 +60,6 @@ Sql when(const Sql& condition, const Sql& steps) {
   return sql("IF {} THEN {} END IF;", condition, steps);
 }
 
-Sql block(const Sql& steps) { return sql("DO {}", Text{sql("BEGIN {} END", steps).text()}); }
-
 // With the groups of that group, which a worker that gets it only now lacks too.
 Sql granting(const std::string& member, Oid id, RoleSnapshot::Membership membership,
              std::set<Oid>& made) {
@@ -76,9 +72,8 @@ Sql granting(const std::string& member, Oid id, RoleSnapshot::Membership members
   if (!is_predefined && made.insert(id).second) {
     steps.push_back(
         when(sql("NOT {}", exists(group->name)),
-             sql("BEGIN CREATE ROLE {} NOLOGIN {}; COMMENT ON ROLE {} IS {};"
-                 " EXCEPTION WHEN duplicate_object OR unique_violation THEN END;",
-                 name, group->inherits ? sql("INHERIT") : sql("NOINHERIT"), name, mark())));
+             sql("BEGIN {}; EXCEPTION WHEN duplicate_object OR unique_violation THEN END;",
+                 remote::role_creation(name, group->inherits))));
     for (const auto& [next, options] : groups_of(id)) {
       steps.push_back(granting(group->name, next, options, made));
     }
@@ -86,10 +81,7 @@ Sql granting(const std::string& member, Oid id, RoleSnapshot::Membership members
   steps.push_back(when(
       is_predefined ? exists(member, sql("NOT rolcanlogin"))
                     : exists(group->name, sql("NOT (rolsuper OR rolcreaterole OR rolreplication)")),
-      sql("GRANT {} TO {} {};", name, Identifier{member},
-          kMembershipsHaveOptions
-              ? sql("WITH INHERIT {}, SET {}", membership.first, membership.second)
-              : Sql{})));
+      sql("{};", remote::role_grant(name, {member}, membership.first, membership.second))));
   return Sql::join(steps, " ");
 }
 
@@ -112,7 +104,7 @@ Sql dropping(const std::string& role) {
       AND NOT EXISTS (SELECT FROM pg_shdepend
                       WHERE (refclassid, refobjid) = ('pg_authid'::regclass, pg_roles.oid)
                         AND (classid, deptype) <> ('pg_namespace'::regclass, 'a')))",
-                          mark());
+                          remote::role_mark());
   return when(exists(role, is_ours),
               sql(R"(BEGIN DROP ROLE {}; EXCEPTION WHEN dependent_objects_still_exist THEN
                          EXECUTE (SELECT format('ALTER ROLE %I RENAME TO cleave_dropped_%s', rolname, oid)
@@ -143,7 +135,7 @@ Sql aligning(const RoleChange& change, Oid id) {
                  : alter(sql("rolbypassrls"), sql("NOBYPASSRLS"));
     case Aspect::origin:
       return when(exists(change.role, sql("shobj_description(oid, 'pg_authid') IS NULL")),
-                  sql("COMMENT ON ROLE {} IS {};", Identifier{change.role}, mark()));
+                  sql("COMMENT ON ROLE {} IS {};", Identifier{change.role}, remote::role_mark()));
     default:
       return {};
   }
@@ -154,7 +146,7 @@ Sql aligning(const RoleChange& change, Oid id) {
 Sql RoleChange::statement() const {
   const Oid id = pg_call(get_role_oid, role.c_str(), /*missing_ok=*/true);
   if (id != InvalidOid) take_turn_on({AuthIdRelationId, id});
-  return block(aligning(*this, id));
+  return remote::do_block(aligning(*this, id));
 }
 
 std::vector<std::string> RoleChange::fields() const {
@@ -205,7 +197,7 @@ std::vector<RoleChange> RoleSnapshot::changes_since(const RoleSnapshot& before) 
 }
 
 Sql role_renaming(const std::string& from, const std::string& to) {
-  return block(
+  return remote::do_block(
       when(exists(from),
            sql(R"(
       IF session_user = {} THEN
@@ -231,7 +223,7 @@ Sql roles_set_aside_query() {
   return sql(
       "SELECT rolname FROM pg_roles"
       " WHERE rolname = 'cleave_dropped_' || oid AND shobj_description(oid, 'pg_authid') = {}",
-      mark());
+      remote::role_mark());
 }
 
 void drop_roles_set_aside(const ClusterNode& server, Session& lobby) {
