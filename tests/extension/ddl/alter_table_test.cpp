@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "extension/ddl/alike.h"
 #include "support/cluster.h"
 #include "support/results.h"
 
@@ -13,21 +14,7 @@ class AlterTable : public ClusterTest, public testing::WithParamInterface<int> {
  protected:
   AlterTable() : ClusterTest({.workers = GetParam()}) {}
 
-  void both(const std::string& statement) {
-    SCOPED_TRACE(statement);
-    std::string last_error;
-    const auto outcome = [&](Session& session) -> std::string {
-      try {
-        return text_of(session, Sql::verbatim(statement));
-      } catch (const Error& error) {
-        last_error = error.message() + " " + error.detail();
-        return "error " + std::string{error.state().text()};
-      }
-    };
-    const std::string expected = outcome(plain);
-    EXPECT_EQ(expected.starts_with("error"), statement.ends_with("-- fails")) << last_error;
-    EXPECT_EQ(outcome(db), expected) << last_error;
-  }
+  void both(const std::string& statement) { expect_alike(plain, db, statement); }
 
   // Each starts from the same table.
   void each(std::initializer_list<const char*> statements,

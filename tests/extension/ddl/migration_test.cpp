@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "extension/ddl/alike.h"
 #include "support/cluster.h"
 #include "support/process.h"
 #include "support/results.h"
@@ -45,20 +46,7 @@ Sql shape_of(const Sql& relation) {
 
 class Migrations : public ClusterTest {
  protected:
-  void both(const std::string& statement) {
-    SCOPED_TRACE(statement);
-    const auto outcome = [&](Session& session) -> std::string {
-      try {
-        return text_of(session, Sql::verbatim(statement));
-      } catch (const Error& error) {
-        last_error = error.message() + " " + error.detail();
-        return "error " + std::string{error.state().text()};
-      }
-    };
-    const std::string expected = outcome(plain);
-    EXPECT_EQ(outcome(db), expected) << last_error;
-    EXPECT_EQ(expected.starts_with("error"), statement.ends_with("-- fails")) << last_error;
-  }
+  void both(const std::string& statement) { expect_alike(plain, db, statement); }
 
   // Every stub and its table match their namesakes on the stub's worker.
   void expect_workers_to_agree() {
@@ -101,7 +89,6 @@ class Migrations : public ClusterTest {
   pq::Connection plain = oracle.connect();
   pq::Connection first = worker(1);
   pq::Connection second = worker(2);
-  std::string last_error;
 };
 
 TEST_F(Migrations, ColumnsAndConstraintsReachEveryShard) {
