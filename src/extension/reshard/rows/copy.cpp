@@ -5,7 +5,7 @@
 #include "extension/pg/names.h"
 #include "extension/pg/tuple/reformat.h"
 #include "extension/pg/tuple/values.h"
-#include "extension/reshard/rows/router.h"
+#include "extension/reshard/rows/target_finder.h"
 
 extern "C" {
 #include "access/heapam.h"
@@ -122,7 +122,7 @@ class Converter {
 class Copier {
  public:
   Copier(const PlannedTable& table, Oid source, TupleDesc from, TupleDesc to)
-      : from_(from), router_(table, source, from), converter_(from, to), buffers_(table, to) {}
+      : from_(from), finder_(table, source, from), converter_(from, to), buffers_(table, to) {}
 
   std::int64_t copy_all(BlockScan& scan) {
     std::int64_t copied = 0;
@@ -145,8 +145,8 @@ class Copier {
   void add(HeapTuple row) {
     bool is_null = true;
     const Datum key =
-        router_.column() ? heap_getattr(row, *router_.column() + 1, from_, &is_null) : 0;
-    const std::size_t target = router_.route(is_null ? std::nullopt : std::optional{key});
+        finder_.column() ? heap_getattr(row, *finder_.column() + 1, from_, &is_null) : 0;
+    const std::size_t target = finder_.find(is_null ? std::nullopt : std::optional{key});
     MemoryContextSwitchTo(buffers_.arena().context());
     buffers_.add(target, converter_.convert(row));
     MemoryContextSwitchTo(row_arena_.context());
@@ -154,7 +154,7 @@ class Copier {
   }
 
   TupleDesc from_;
-  Router router_;
+  TargetFinder finder_;
   Converter converter_;
   TargetBuffers buffers_;
   Arena row_arena_;

@@ -2,8 +2,8 @@
 
 #include "extension/pg/names.h"
 #include "extension/pg/tuple/reformat.h"
-#include "extension/reshard/rows/router.h"
 #include "extension/reshard/rows/row_index.h"
+#include "extension/reshard/rows/target_finder.h"
 
 extern "C" {
 #include "common/hashfn.h"
@@ -44,7 +44,7 @@ class Tallier {
         from_(relation->rd_att),
         columns_(columns),
         order_(from_, columns),
-        router_(table, relation->rd_id, from_),
+        finder_(table, relation->rd_id, from_),
         read_(from_->natts),
         row_(columns->natts) {
     const auto target = std::ranges::find(table.targets, relation->rd_id, &Target::relation);
@@ -97,8 +97,8 @@ class Tallier {
   }
 
   ShardId destination() const {
-    const std::optional<Datum> key = router_.column() ? read_.get(*router_.column()) : std::nullopt;
-    return table_->targets[pg_call([&] { return router_.route(key); })].becomes;
+    const std::optional<Datum> key = finder_.column() ? read_.get(*finder_.column()) : std::nullopt;
+    return table_->targets[pg_call([&] { return finder_.find(key); })].becomes;
   }
 
   // As the server's own errors quote a key.
@@ -118,7 +118,7 @@ class Tallier {
   TupleDesc from_;
   TupleDesc columns_;
   ColumnOrder order_;
-  Router router_;
+  TargetFinder finder_;
   std::optional<ShardId> own_shard_;
   std::optional<RowCodec> codec_;
   std::vector<KeyColumn> key_;

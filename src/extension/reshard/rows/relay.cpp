@@ -7,7 +7,7 @@
 #include "extension/pg/names.h"
 #include "extension/pg/tuple/codec.h"
 #include "extension/reshard/rows/apply.h"
-#include "extension/reshard/rows/router.h"
+#include "extension/reshard/rows/target_finder.h"
 
 extern "C" {
 #include "utils/builtins.h"
@@ -20,11 +20,11 @@ using change::NetChange;
 using change::Place;
 using change::Tuple;
 
-class TableRouter {
+class TupleTargets {
  public:
   // The table itself is locked during the last batch.
-  TableRouter(const PlannedTable& table, Oid source)
-      : TableRouter(
+  TupleTargets(const PlannedTable& table, Oid source)
+      : TupleTargets(
             table, source,
             OpenRelation::briefly(table.targets.front().relation, AccessShareLock)->rd_att) {}
 
@@ -32,17 +32,17 @@ class TableRouter {
     arena_.reset();
     const AllocateIn in_arena(arena_);
     std::optional<Datum> key;
-    if (router_.column()) key = codec_.read_column(tuple, *router_.column());
-    return table_->targets[pg_call([&] { return router_.route(key); })];
+    if (finder_.column()) key = codec_.read_column(tuple, *finder_.column());
+    return table_->targets[pg_call([&] { return finder_.find(key); })];
   }
 
  private:
-  TableRouter(const PlannedTable& table, Oid source, TupleDesc columns)
-      : table_(&table), codec_(columns), router_(table, source, columns) {}
+  TupleTargets(const PlannedTable& table, Oid source, TupleDesc columns)
+      : table_(&table), codec_(columns), finder_(table, source, columns) {}
 
   const PlannedTable* table_;
   RowCodec codec_;
-  Router router_;
+  TargetFinder finder_;
   Arena arena_;
 };
 
@@ -105,13 +105,13 @@ class Relay {
   }
 
   // Reading a key can run the checks of a domain inside it.
-  const TableRouter& router_for(RelationId source) {
+  const TupleTargets& router_for(RelationId source) {
     const PlannedTable& table = *tables_.at(source);
     if (std::exchange(acting_for_, &table) != &table) {
       owner_.reset();
       owner_.emplace(relation_owner(table.table), table.search_path);
     }
-    return routers_.try_emplace(source, table, source.value()).first->second;
+    return finders_.try_emplace(source, table, source.value()).first->second;
   }
 
   void route(NetChange change) {
@@ -147,7 +147,7 @@ class Relay {
   NodeId from_;
   std::shared_ptr<const Plan> plan_;
   std::map<RelationId, const PlannedTable*> tables_;
-  std::map<RelationId, TableRouter> routers_;
+  std::map<RelationId, TupleTargets> finders_;
   std::map<NodeId, Part> parts_;
   std::deque<std::string> completed_rows_;
   const PlannedTable* acting_for_ = nullptr;

@@ -2,7 +2,7 @@
 #include "extension/pg/function.h"
 #include "extension/pg/names.h"
 #include "extension/pg/tuple/values.h"
-#include "extension/reshard/rows/router.h"
+#include "extension/reshard/rows/target_finder.h"
 
 extern "C" {
 #include "utils/lsyscache.h"

@@ -3,11 +3,11 @@
 //
 // It takes pgoutput's options, and the job's publication lists the new shards. The driver adds the
 // option `job`, which limits the stream to that job and sends values as images. For a job that
-// involves workers it gives only `relay_job`; see split_relay.h.
+// involves workers it gives only `relay_job`; see relay_decoder.h.
 
-#include <charconv>
 #include <span>
 
+#include "core/base/number.h"
 #include "extension/capture/decode/base_plugin.h"
 #include "extension/capture/decode/bulk_output.h"
 #include "extension/capture/decode/keepalive.h"
@@ -16,8 +16,8 @@
 #include "extension/cluster/node/nodes.h"
 #include "extension/pg/invalidation.h"
 #include "extension/pg/names.h"
-#include "extension/reshard/rows/split_relay.h"
-#include "extension/reshard/rows/split_route.h"
+#include "extension/reshard/rows/relay_decoder.h"
+#include "extension/reshard/rows/splitter.h"
 
 extern "C" {
 #include "commands/defrem.h"
@@ -31,8 +31,8 @@ namespace {
 struct Decoder {
   OutputPluginCallbacks base{};
   std::optional<JobId> only_job;
-  std::map<Oid, SplitRoute> routes;
-  std::uint64_t routes_version = 0;
+  std::map<Oid, Splitter> splitters;
+  std::uint64_t splitters_version = 0;
   bool source_changed = false;
 };
 
@@ -42,22 +42,23 @@ Decoder& decoder() {
 }
 
 void on_relation_change(Datum /*unused*/, Oid relation) {
-  decoder().source_changed |= relation == InvalidOid || decoder().routes.contains(relation);
+  decoder().source_changed |= relation == InvalidOid || decoder().splitters.contains(relation);
 }
 
-// Routes stay valid until the next call.
-void drop_stale_routes() {
+// Splitters stay valid until the next call.
+void drop_stale_splitters() {
   Decoder& self = decoder();
   const std::uint64_t version = catalog_version();
-  if (std::exchange(self.source_changed, false) || version != self.routes_version)
-    self.routes.clear();
-  self.routes_version = version;
+  if (std::exchange(self.source_changed, false) || version != self.splitters_version)
+    self.splitters.clear();
+  self.splitters_version = version;
 }
 
-SplitRoute* route_of(Relation relation) {
+Splitter* splitter_of(Relation relation) {
   Decoder& self = decoder();
   const Oid id = RelationGetRelid(relation);
-  if (const auto known = self.routes.find(id); known != self.routes.end()) return &known->second;
+  if (const auto known = self.splitters.find(id); known != self.splitters.end())
+    return &known->second;
   const std::optional<JobId> job = job_using(id);
   if (!job || (self.only_job && job != self.only_job) || is_scratch_relation(id)) return nullptr;
   const std::shared_ptr<const Plan> plan = plan_of(*job);
@@ -67,7 +68,8 @@ SplitRoute* route_of(Relation relation) {
     return nullptr;
   }
   const Encoding encoding = self.only_job ? Encoding::images : Encoding::typed;
-  return &self.routes.try_emplace(id, plan, *table, id, relation->rd_att, encoding).first->second;
+  return &self.splitters.try_emplace(id, plan, *table, id, relation->rd_att, encoding)
+              .first->second;
 }
 
 std::optional<JobId> take_job_option(List*& options, const char* name) {
@@ -75,8 +77,8 @@ std::optional<JobId> take_job_option(List*& options, const char* name) {
     if (strcmp(option->defname, name) != 0) continue;
     options = pg_call([&] { return list_delete_ptr(list_copy(options), option); });
     const std::string_view text = pg_call(defGetString, option);
-    JobId::Value id = 0;
-    if (std::from_chars(text.begin(), text.end(), id).ptr != text.end() || id <= 0) {
+    const JobId::Value id = number_in<JobId::Value>(text).value_or(0);
+    if (id <= 0) {
       throw Error(sqlstate::kInvalidParameter, "\"{}\" is not a job's id", text);
     }
     return JobId{id};
@@ -97,7 +99,7 @@ void on_startup(LogicalDecodingContext* context, OutputPluginOptions* options, b
     if (!std::exchange(listening, true)) {
       listen_to_relation_changes(on_relation_change);
     }
-    decoder().routes.clear();
+    decoder().splitters.clear();
     decoder().only_job = take_job_option(context->output_plugin_options, "job");
     if (decoder().only_job) send_in_bulk(context);
   });
@@ -117,8 +119,8 @@ void on_change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, R
     const auto emit = [&](Relation shown, ReorderBufferChange* as) {
       pg_call(decoder().base.change_cb, context, transaction, shown, as);
     };
-    drop_stale_routes();
-    if (SplitRoute* route = route_of(relation)) return route->route(*change, std::ref(emit));
+    drop_stale_splitters();
+    if (Splitter* splitter = splitter_of(relation)) return splitter->split(*change, std::ref(emit));
     keep_alive_while_skipping(context);
     if (!decoder().only_job) emit(relation, change);
   });
@@ -126,24 +128,24 @@ void on_change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, R
 
 std::vector<Relation> truncated_targets(std::span<Relation> relations) {
   std::vector<Relation> shown;
-  std::map<Oid, std::pair<SplitRoute*, std::size_t>> sources_by_table;
+  std::map<Oid, std::pair<Splitter*, std::size_t>> sources_by_table;
   for (Relation relation : relations) {
-    if (SplitRoute* route = route_of(relation)) {
-      ++sources_by_table.try_emplace(route->table().table, route, 0).first->second.second;
+    if (Splitter* splitter = splitter_of(relation)) {
+      ++sources_by_table.try_emplace(splitter->table().table, splitter, 0).first->second.second;
     } else if (!decoder().only_job) {
       shown.push_back(relation);
     }
   }
   for (const auto& [table, sources] : sources_by_table) {
-    const auto& [route, count] = sources;
+    const auto& [splitter, count] = sources;
     // The targets hold the rows of the other sources too, and nothing tells them apart.
-    if (count != route->table().sources.size()) {
+    if (count != splitter->table().sources.size()) {
       throw Error(sqlstate::kStartOver,
                   "some of the shards of \"{}\" were truncated during the job",
                   relation_name(table));
     }
-    for (std::size_t at = 0; at < route->table().targets.size(); ++at) {
-      shown.push_back(route->target(at));
+    for (std::size_t at = 0; at < splitter->table().targets.size(); ++at) {
+      shown.push_back(splitter->target(at));
     }
   }
   return shown;
@@ -152,7 +154,7 @@ std::vector<Relation> truncated_targets(std::span<Relation> relations) {
 void on_truncate(LogicalDecodingContext* context, ReorderBufferTXN* transaction, int count,
                  Relation relations[], ReorderBufferChange* change) {
   pg_entry([&] {
-    drop_stale_routes();
+    drop_stale_splitters();
     std::vector<Relation> shown = truncated_targets({relations, static_cast<std::size_t>(count)});
     pg_call(decoder().base.truncate_cb, context, transaction, static_cast<int>(shown.size()),
             shown.data(), change);

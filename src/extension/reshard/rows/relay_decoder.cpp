@@ -1,4 +1,4 @@
-#include "extension/reshard/rows/split_relay.h"
+#include "extension/reshard/rows/relay_decoder.h"
 
 #include <span>
 
@@ -9,7 +9,7 @@
 #include "extension/pg/scope.h"
 #include "extension/pg/tuple/codec.h"
 #include "extension/pg/version.h"
-#include "extension/reshard/rows/split_route.h"
+#include "extension/reshard/rows/changed_row.h"
 
 namespace cleave::extension {
 namespace {
@@ -17,21 +17,14 @@ namespace {
 class SourceWriter {
  public:
   SourceWriter(const PlannedTable& table, const Source& source, TupleDesc columns)
-      : id_(source.known_as),
-        in_key_(columns->natts, table.key_columns.empty()),
-        has_key_(!table.key_columns.empty()),
-        codec_(columns),
-        old_(columns->natts),
-        new_(columns->natts) {
-    for (const std::string& name : table.key_columns) in_key_[column_named(name, columns)] = true;
-  }
+      : id_(source.known_as), codec_(columns), row_(table, columns, source.relation) {}
 
   RelationId id() const { return id_; }
 
   change::Description describe(TupleDesc columns) const {
     change::Description description{id_, {}};
-    for (int at = 0; has_key_ && at < columns->natts; ++at) {
-      if (!TupleDescAttr(columns, at)->attisdropped) description.key.push_back(in_key_[at]);
+    for (int at = 0; row_.has_key() && at < columns->natts; ++at) {
+      if (!TupleDescAttr(columns, at)->attisdropped) description.key.push_back(row_.in_key(at));
     }
     return description;
   }
@@ -41,24 +34,16 @@ class SourceWriter {
     TupleDesc columns = source->rd_att;
     DecodedRow* before = change.data.tp.oldtuple;
     DecodedRow* after = change.data.tp.newtuple;
-    if (columns->natts != old_.size())
+    if (columns->natts != row_.before.size())
       throw Error(sqlstate::kStartOver, "a column was added during the job");
-    require_old_row(change, has_key_, source->rd_id);
-    pg_call([&] {
-      if (before != nullptr) old_.deform(tuple_in(before), columns);
-      if (after != nullptr) new_.deform(tuple_in(after), columns);
-    });
+    row_.read(change, columns);
     for (int at = 0; before != nullptr && at < columns->natts; ++at) {
-      if (!in_key_[at]) {
-        old_.set(at, std::nullopt);
-      } else if (after != nullptr && is_unchanged(new_.get(at), TupleDescAttr(columns, at))) {
-        new_.set(at, old_.get(at));
-      }
+      if (!row_.in_key(at)) row_.before.set(at, std::nullopt);
     }
     old_bytes_.clear();
     new_bytes_.clear();
-    if (before != nullptr) codec_.write_change(old_, old_bytes_);
-    if (after != nullptr) codec_.write_change(new_, new_bytes_);
+    if (before != nullptr) codec_.write_change(row_.before, old_bytes_);
+    if (after != nullptr) codec_.write_change(row_.after, new_bytes_);
     const change::Tuple old{old_bytes_};
     const change::Tuple row{new_bytes_};
     if (after == nullptr) return change::Delete{id_, old};
@@ -68,21 +53,18 @@ class SourceWriter {
 
  private:
   RelationId id_;
-  std::vector<bool> in_key_;
-  bool has_key_;
   RowCodec codec_;
-  RowValues old_;
-  RowValues new_;
+  ChangedRow row_;
   std::string old_bytes_;
   std::string new_bytes_;
 };
 
-class Relay {
+class RelayDecoder {
  public:
-  Relay(LogicalDecodingContext* context, JobId job) : context_(context), job_(job) {}
+  RelayDecoder(LogicalDecodingContext* context, JobId job) : context_(context), job_(job) {}
 
-  static Relay& of(LogicalDecodingContext* context) {
-    return *static_cast<Relay*>(context->output_plugin_private);
+  static RelayDecoder& of(LogicalDecodingContext* context) {
+    return *static_cast<RelayDecoder*>(context->output_plugin_private);
   }
 
   void begin(const ReorderBufferTXN& transaction) { commit_at_ = Lsn{transaction.final_lsn}; }
@@ -152,23 +134,25 @@ class Relay {
 void become_relay(LogicalDecodingContext* context, OutputPluginOptions* options, JobId job) {
   options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
   context->streaming = context->twophase = false;
-  context->output_plugin_private = make_owned_by<Relay>(context->context, context, job);
+  context->output_plugin_private = make_owned_by<RelayDecoder>(context->context, context, job);
 
   OutputPluginCallbacks own{};
   own.filter_by_origin_cb = context->callbacks.filter_by_origin_cb;
   own.begin_cb = [](LogicalDecodingContext* self, ReorderBufferTXN* transaction) {
-    Relay::of(self).begin(*transaction);
+    RelayDecoder::of(self).begin(*transaction);
   };
   own.change_cb = [](LogicalDecodingContext* self, ReorderBufferTXN*, Relation relation,
                      ReorderBufferChange* change) {
-    pg_entry([&] { Relay::of(self).change(relation, *change); });
+    pg_entry([&] { RelayDecoder::of(self).change(relation, *change); });
   };
   own.truncate_cb = [](LogicalDecodingContext* self, ReorderBufferTXN*, int count,
                        Relation* relations, ReorderBufferChange*) {
-    pg_entry([&] { Relay::of(self).truncate({relations, static_cast<std::size_t>(count)}); });
+    pg_entry([&] {
+      RelayDecoder::of(self).truncate({relations, static_cast<std::size_t>(count)});
+    });
   };
   own.commit_cb = [](LogicalDecodingContext* self, ReorderBufferTXN* transaction, XLogRecPtr) {
-    pg_entry([&] { Relay::of(self).commit(*transaction); });
+    pg_entry([&] { RelayDecoder::of(self).commit(*transaction); });
   };
   context->callbacks = own;
 }

@@ -1,4 +1,4 @@
-#include "extension/reshard/rows/router.h"
+#include "extension/reshard/rows/target_finder.h"
 
 #include "extension/pg/tuple/key_hash.h"
 #include "extension/pg/tuple/values.h"
@@ -54,7 +54,7 @@ RowHash KeyHasher::operator()(std::optional<Datum> value) const {
   return hash_of_key(function_, collation_, value);
 }
 
-Router::Router(const PlannedTable& table, Oid source, TupleDesc columns)
+TargetFinder::TargetFinder(const PlannedTable& table, Oid source, TupleDesc columns)
     : slices_(slices_of(table)) {
   if (table.targets.size() == 1) return;
   if (const std::string& key = table.distribution.value().column; !key.empty()) {
@@ -67,7 +67,7 @@ Router::Router(const PlannedTable& table, Oid source, TupleDesc columns)
   if (column_) hasher_.emplace(*TupleDescAttr(columns, *column_));
 }
 
-std::size_t Router::route(std::optional<Datum> key) const {
+std::size_t TargetFinder::find(std::optional<Datum> key) const {
   const std::optional<std::size_t> target = hasher_ ? slices_.find((*hasher_)(key)) : only_;
   if (!target) {
     ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),

@@ -21,14 +21,14 @@ class KeyHasher {
 };
 
 // Finds the target that a row of one source belongs in.
-class Router {
+class TargetFinder {
  public:
-  Router(const PlannedTable& table, Oid source, TupleDesc columns);
+  TargetFinder(const PlannedTable& table, Oid source, TupleDesc columns);
 
   // The column that decides, counted from zero. Empty when all rows have the same target.
   std::optional<int> column() const { return column_; }
   // A position in the table's targets. May raise a server error.
-  std::size_t route(std::optional<Datum> key) const;
+  std::size_t find(std::optional<Datum> key) const;
 
  private:
   std::optional<int> column_;
