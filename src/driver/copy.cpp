@@ -2,8 +2,8 @@
 #include <random>
 
 #include "core/job/errors.h"
-#include "driver/crew.h"
 #include "driver/extents.h"
+#include "driver/pool.h"
 #include "driver/snapshots.h"
 #include "driver/steps.h"
 #include "driver/timelines.h"
@@ -54,7 +54,7 @@ class Copy {
         snapshots_(&snapshots),
         sources_(measure_sources(run)),
         chunks_(sources_.sizes, finished_chunks(run)),
-        crew_(run) {}
+        pool_(run) {}
 
   void run() {
     require_same_files();
@@ -70,7 +70,7 @@ class Copy {
           rate ? std::min(kChunkBytes, *rate / kThrottledChunksPerSecond) : kChunkBytes);
       start(chunk, std::bernoulli_distribution(settings.copy_fault_probability)(dice_));
       pace(chunk);
-      if (chunks_.empty()) crew_.finish();
+      if (chunks_.empty()) pool_.finish();
     }
     progress.rows_total = progress.rows_copied;
   }
@@ -88,7 +88,7 @@ class Copy {
   void start(const job::Chunk& chunk, bool to_fail) {
     const Sql copy = sql("SELECT cleave_internal.copy_chunk({}, {}, {}, {}, {})", chunk.relation,
                          chunk.file, chunk.first_block, chunk.blocks, to_fail);
-    crew_.start(
+    pool_.start(
         snapshots_->reading(sources_.places.at(chunk.relation).node, copy),
         [this](const Rows& result) {
           job::Progress& progress = run_->progress();
@@ -113,7 +113,7 @@ class Copy {
       const Deadline end =
           started + std::chrono::microseconds{chunk.estimated_bytes * 1'000'000 / *rate};
       if (Clock::now() >= end) return;
-      crew_.idle_until(std::min(end, after(kPacingStep)));
+      pool_.idle_until(std::min(end, after(kPacingStep)));
     }
   }
 
@@ -121,7 +121,7 @@ class Copy {
   const Snapshots* snapshots_;
   Extents sources_;
   job::ChunkQueue chunks_;
-  Crew crew_;
+  Pool pool_;
   std::mt19937 dice_{std::random_device{}()};
   int injected_in_a_row_ = 0;
 };

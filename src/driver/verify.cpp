@@ -2,8 +2,8 @@
 
 #include "core/job/comparison.h"
 #include "core/job/errors.h"
-#include "driver/crew.h"
 #include "driver/extents.h"
+#include "driver/pool.h"
 #include "driver/snapshots.h"
 
 namespace cleave::driver {
@@ -21,7 +21,7 @@ class Verification {
         snapshots_(&snapshots),
         sources_(measure_sources(run)),
         targets_(measure_targets(run)),
-        crew_(run) {}
+        pool_(run) {}
 
   Comparisons run() {
     Comparisons all;
@@ -32,7 +32,7 @@ class Verification {
         job::Digests digests;
         read(sources_, table, focus, digests.sources);
         read(targets_, table, focus, digests.targets);
-        crew_.finish();
+        pool_.finish();
         return digests;
       });
     }
@@ -53,7 +53,7 @@ class Verification {
       const Sql query =
           sql("SELECT * FROM cleave_internal.digest({}, {}, {}, {}, ARRAY[{}], {})", chunk.relation,
               chunk.first_block, chunk.blocks, focus.known_bits, prefixes, focus.bits);
-      crew_.start(&side == &sources_
+      pool_.start(&side == &sources_
                       ? snapshots_->reading(side.places.at(chunk.relation).node, query)
                       : query,
                   [this, &digest](const Rows& rows) {
@@ -71,7 +71,7 @@ class Verification {
   const Snapshots* snapshots_;
   Extents sources_;
   Extents targets_;
-  Crew crew_;
+  Pool pool_;
 };
 
 void record(Run& run, job::Moment began_at, const Comparisons& comparisons,

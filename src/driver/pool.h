@@ -9,16 +9,17 @@
 namespace cleave::driver {
 
 // Connections that run independent statements side by side, as many as cleave.max_workers allows.
-class Crew {
+class Pool {
  public:
   using OnResult = std::function<void(const Rows&)>;
 
   // Returns whether it has dealt with the error.
   using OnError = std::function<bool(const Error&)>;
 
-  explicit Crew(Run& run) : run_(&run) {}
+  explicit Pool(Run& run) : run_(&run) {}
 
-  // Waits for a free worker and starts the statement there. Throws an earlier statement's error.
+  // Waits for a free connection and starts the statement there. Throws an earlier statement's
+  // error.
   void start(const Sql& statement, OnResult on_result, OnError on_error = {});
   // Collects results until the deadline.
   void idle_until(Deadline deadline);
@@ -26,7 +27,7 @@ class Crew {
   void finish();
 
  private:
-  struct Worker {
+  struct Member {
     pq::Connection connection;
     OnResult on_result{};
     OnError on_error{};
@@ -39,7 +40,7 @@ class Crew {
   void wait(Deadline deadline);
 
   Run* run_;
-  std::list<Worker> workers_;
+  std::list<Member> members_;
 };
 
 }  // namespace cleave::driver
