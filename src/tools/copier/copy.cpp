@@ -1,11 +1,11 @@
 #include "tools/copier/copy.h"
 
+#include "tools/copier/copy_thread.h"
 #include "tools/copier/follow.h"
 #include "tools/copier/progress.h"
 #include "tools/copier/publication.h"
 #include "tools/copier/records.h"
 #include "tools/copier/steward.h"
-#include "tools/copier/worker.h"
 #include "tools/program/crew.h"
 #include "tools/program/report.h"
 #include "tools/program/retry.h"
@@ -30,7 +30,7 @@ void copy_rows(const Task& task, pq::Waiter& waiter) {
       try {
         progress.show(target);
       } catch (const Error& error) {
-        // The workers report an outage, and decide when to give up.
+        // The threads report an outage, and decide when to give up.
         if (!program::is_transient(error)) throw;
       }
     } while (!crew.one_returned(waiter, after(kTick)));

@@ -8,7 +8,7 @@
 
 namespace cleave::copier {
 
-inline constexpr int kMostWorkers = 64;
+inline constexpr int kMostThreads = 64;
 
 // What the user asked for.
 struct Options {

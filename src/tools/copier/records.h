@@ -20,7 +20,7 @@ class Lease {
   static Lease presence(TaskId task) { return {task, 0}; }
   // The right to take snapshots, plan, clean and finish.
   static Lease steward(TaskId task) { return {task, -1}; }
-  // The right to be one of the task's workers.
+  // The right to be one of the task's threads.
   static Lease seat(TaskId task, int number) { return {task, -2 - number}; }
   static Lease follower(TaskId task, NodeId node) { return {task, -1000 - node.value()}; }
   static Lease chunk(TaskId task, ChunkId chunk) { return {task, chunk.value()}; }

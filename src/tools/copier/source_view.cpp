@@ -154,7 +154,7 @@ std::optional<SourceView> SourceView::join(const Task& task, Session& target, pq
 }
 
 // The locks come after the snapshots, so what happened in between has to be ruled out. They give
-// way soon: a worker must not queue behind a statement that waits for the other workers.
+// way soon: a thread must not queue behind a statement that waits for the other threads.
 void SourceView::pin(const Task& task, Session& present) {
   const auto lock = [](Session& reader, const Sql& relations) {
     reader.execute(sql("SET lock_timeout = 500; LOCK {} IN ACCESS SHARE MODE", relations));

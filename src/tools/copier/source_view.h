@@ -22,12 +22,12 @@ struct Heap {
 };
 
 // The source as of one snapshot on each node, locked against whatever would move its rows.
-// Every view exports its snapshots anew, so they last for as long as any worker does.
+// Every view exports its snapshots anew, so they last for as long as any thread does.
 class SourceView {
  public:
   // With new slots, if the task follows changes. `target` holds the steward's lease.
   static SourceView take(const Task& task, Session& target, pq::Waiter& waiter);
-  // The view that other workers have published. Empty when none of them holds it any more.
+  // The view that other threads have published. Empty when none of them holds it any more.
   static std::optional<SourceView> join(const Task& task, Session& target, pq::Waiter& waiter);
   void publish(const Task& task, Session& target);
 

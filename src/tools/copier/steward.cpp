@@ -13,7 +13,7 @@ Sql is_table(const Task& task, int number) {
   return sql("(task_id, table_number) = ({}, {})", task.id, number);
 }
 
-// A worker locks its chunk's record before it copies, so this waits for those that are at work,
+// A thread locks its chunk's record before it copies, so this waits for those that are at work,
 // and leaves nothing for any to begin.
 bool end_pass(const Task& task, Session& target) {
   target.execute(sql("BEGIN"));
@@ -64,7 +64,7 @@ void clean(const Task& task, Session& target, int number) {
   const auto refusal = [&](std::string_view reason) {
     return Error(sqlstate::kWrongState, "{} is dirty, and {}", shown(table.target), reason)
         .with_detail(
-            "The task's snapshot ended with its last worker, and rows that were copied "
+            "The task's snapshot ended with its last thread, and rows that were copied "
             "have changed or moved in the source since.");
   };
   if (task.options.safe_mode) {

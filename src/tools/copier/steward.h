@@ -1,6 +1,6 @@
 #pragma once
 
-// What one worker does for all, while it holds the steward's lease. Each step can run again.
+// What one thread does for all, while it holds the steward's lease. Each step can run again.
 
 #include "tools/copier/source_view.h"
 

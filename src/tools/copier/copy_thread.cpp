@@ -1,4 +1,4 @@
-#include "tools/copier/worker.h"
+#include "tools/copier/copy_thread.h"
 
 #include "tools/copier/chunk.h"
 #include "tools/copier/faults.h"
@@ -18,9 +18,9 @@ struct Standing {
   int seats;
 };
 
-class Worker {
+class CopyThread {
  public:
-  Worker(const Task& task, pq::Waiter& waiter)
+  CopyThread(const Task& task, pq::Waiter& waiter)
       : task_(task), waiter_(waiter), retry_("copying", task.options.patience) {}
 
   void run() {
@@ -80,12 +80,12 @@ class Worker {
     lease.release(target);
   }
 
-  // False when every unfinished chunk has a worker.
+  // False when every unfinished chunk has a thread.
   bool copy_a_chunk(pq::Connection& target) {
     for (const Row& row : target.query(
              sql("SELECT {} FROM cleave_copy.chunk WHERE task_id = {} AND state <> 'finished'"
                  " AND pass = {} ORDER BY chunk_id LIMIT {}",
-                 Chunk::columns(), task_.id, pass_, kMostWorkers + 1))) {
+                 Chunk::columns(), task_.id, pass_, kMostThreads + 1))) {
       const Chunk chunk(row);
       const Lease lease = Lease::chunk(task_.id, chunk.id);
       if (!lease.try_take(target)) continue;
@@ -126,6 +126,6 @@ class Worker {
 
 }  // namespace
 
-void work(const Task& task, pq::Waiter& waiter) { Worker(task, waiter).run(); }
+void work(const Task& task, pq::Waiter& waiter) { CopyThread(task, waiter).run(); }
 
 }  // namespace cleave::copier
