@@ -15,7 +15,7 @@
 #include "extension/query/identity/hooks.h"
 #include "extension/query/route/route.h"
 #include "extension/query/route/shard_plans.h"
-#include "extension/query/stub/held_rows.h"
+#include "extension/query/stub/buffered_rows.h"
 #include "extension/query/stub/scan.h"
 #include "extension/upkeep/backup/dump.h"
 #include "extension/upkeep/backup/upgrade.h"
@@ -127,7 +127,7 @@ void on_start(QueryDesc* query, int flags) {
 
 template <class... Rest>
 void on_run(QueryDesc* query, Rest... rest) {
-  with_draws(query, [&] { with_held_rows(query, [&] { other_run(query, rest...); }); });
+  with_draws(query, [&] { with_buffered_rows(query, [&] { other_run(query, rest...); }); });
 }
 
 void on_finish(QueryDesc* query) {

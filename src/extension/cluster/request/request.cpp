@@ -17,7 +17,7 @@ namespace cleave::extension {
 namespace {
 
 int latest_scopes = 0;
-void (*flush_held_rows)() = nullptr;
+void (*flush_buffered_rows)() = nullptr;
 
 struct Released {
   std::map<NodeId, std::vector<remote::Handle>> handles;
@@ -93,7 +93,7 @@ NodeRequest::NodeRequest(NodeId node, remote::Operation operation) : node_(node)
 }
 
 Reply NodeRequest::send(Access access) {
-  if (flush_held_rows != nullptr) flush_held_rows();
+  if (flush_buffered_rows != nullptr) flush_buffered_rows();
   // So that the next command has another id, and sees what this one wrote.
   if (access == Access::write) pg_call(GetCurrentCommandId, true);
   return send_through(join(node_, access));
@@ -117,6 +117,6 @@ void release_handle(NodeId node, remote::Handle handle, std::uint64_t transactio
   if (transaction == Transaction::serial()) released_handles()[node].push_back(handle);
 }
 
-BeforeEachRequest::BeforeEachRequest(void (*flush)()) : Assigned(flush_held_rows, flush) {}
+BeforeEachRequest::BeforeEachRequest(void (*flush)()) : Assigned(flush_buffered_rows, flush) {}
 
 }  // namespace cleave::extension

@@ -5,7 +5,7 @@
 #include "extension/ddl/table/hooks.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/statement.h"
-#include "extension/query/stub/held_rows.h"
+#include "extension/query/stub/buffered_rows.h"
 #include "extension/queue/enqueue.h"
 
 extern "C" {
@@ -71,7 +71,7 @@ void copy_in(Statement& statement) {
     }
   }
   const Oid table = inserts_are_queued() && !XactReadOnly ? lock_table(original) : InvalidOid;
-  holding_rows(table, pg_call(GetCurrentCommandId, false), [&] { statement.run(); });
+  buffering_rows(table, pg_call(GetCurrentCommandId, false), [&] { statement.run(); });
 }
 
 }  // namespace

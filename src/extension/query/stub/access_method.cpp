@@ -6,7 +6,7 @@
 #include "extension/pg/function.h"
 #include "extension/pg/names.h"
 #include "extension/pg/version.h"
-#include "extension/query/stub/held_rows.h"
+#include "extension/query/stub/buffered_rows.h"
 #include "extension/query/stub/indexes.h"
 #include "extension/query/stub/slot.h"
 #include "extension/query/stub/table_scan.h"
@@ -83,7 +83,7 @@ void add_writing(TableAmRoutine& routine) {
   routine.tuple_insert = [](Relation stub, TupleTableSlot* row, CommandId command, int,
                             BulkInsertStateData*) {
     pg_entry([&] {
-      if (!hold_rows(stub, {&row, 1}, command)) RemoteHeap(stub).insert({&row, 1}, command);
+      if (!buffer_rows(stub, {&row, 1}, command)) RemoteHeap(stub).insert({&row, 1}, command);
     });
     pgstat_count_heap_insert(stub, 1);
   };
@@ -91,7 +91,7 @@ void add_writing(TableAmRoutine& routine) {
                             BulkInsertStateData*) {
     pg_entry([&] {
       const std::span<TupleTableSlot*> all(rows, count);
-      if (!hold_rows(stub, all, command)) RemoteHeap(stub).insert(all, command);
+      if (!buffer_rows(stub, all, command)) RemoteHeap(stub).insert(all, command);
     });
     pgstat_count_heap_insert(stub, count);
   };

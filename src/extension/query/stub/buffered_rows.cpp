@@ -1,4 +1,4 @@
-#include "extension/query/stub/held_rows.h"
+#include "extension/query/stub/buffered_rows.h"
 
 #include <deque>
 
@@ -26,7 +26,7 @@ struct Batch {
 };
 
 // One running INSERT or COPY.
-struct Holder {
+struct RowBuffer {
   CommandId command;
   int level = GetCurrentTransactionNestLevel();
   std::map<Oid, Batch> batches{};
@@ -69,10 +69,10 @@ struct Holder {
 };
 
 // The innermost is last.
-std::deque<Holder> holders;
+std::deque<RowBuffer> row_buffers;
 
-void send_held_rows() {
-  for (Holder& holder : holders) holder.send_all();
+void send_buffered_rows() {
+  for (RowBuffer& row_buffer : row_buffers) row_buffer.send_all();
 }
 
 bool may_reach_stubs(const PlanState* top) {
@@ -86,7 +86,7 @@ bool may_reach_stubs(const PlanState* top) {
 
 }  // namespace
 
-void with_held_rows(const QueryDesc* query, Proceed proceed) {
+void with_buffered_rows(const QueryDesc* query, Proceed proceed) {
   const PlannedStmt* plan = query->plannedstmt;
   if (plan->commandType != CMD_INSERT || plan->hasReturning || plan->hasModifyingCTE ||
       !may_reach_stubs(query->planstate)) {
@@ -94,17 +94,17 @@ void with_held_rows(const QueryDesc* query, Proceed proceed) {
   }
   pg_entry([&] {
     const auto* insert = reinterpret_cast<const ModifyTableState*>(query->planstate);
-    holding_rows(insert->rootResultRelInfo->ri_RelationDesc->rd_id, query->estate->es_output_cid,
-                 [&] { pg_call(proceed); });
+    buffering_rows(insert->rootResultRelInfo->ri_RelationDesc->rd_id, query->estate->es_output_cid,
+                   [&] { pg_call(proceed); });
   });
 }
 
-void holding_rows(Oid table, CommandId command, const std::function<void()>& insert) {
-  send_held_rows();
-  const BeforeEachRequest first(send_held_rows);
-  holders.push_back({command});
-  const std::unique_ptr<Holder, void (*)(Holder*)> own(&holders.back(),
-                                                       [](Holder*) { holders.pop_back(); });
+void buffering_rows(Oid table, CommandId command, const std::function<void()>& insert) {
+  send_buffered_rows();
+  const BeforeEachRequest first(send_buffered_rows);
+  row_buffers.push_back({command});
+  const std::unique_ptr<RowBuffer, void (*)(RowBuffer*)> own(
+      &row_buffers.back(), [](RowBuffer*) { row_buffers.pop_back(); });
   if (may_queue_for(table)) own->queue = std::make_unique<Enqueuer>(table);
   insert();
   if (own->queue) own->queue->store();
@@ -112,14 +112,14 @@ void holding_rows(Oid table, CommandId command, const std::function<void()>& ins
   own->await(0);
 }
 
-bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command) {
-  if (holders.empty() || holders.back().command != command ||
-      holders.back().level != GetCurrentTransactionNestLevel())
+bool buffer_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command) {
+  if (row_buffers.empty() || row_buffers.back().command != command ||
+      row_buffers.back().level != GetCurrentTransactionNestLevel())
     return false;
-  Holder& holder = holders.back();
-  if (holder.queue && may_queue_for_shard(stub)) {
+  RowBuffer& row_buffer = row_buffers.back();
+  if (row_buffer.queue && may_queue_for_shard(stub)) {
     redirect_indexes(stub);
-    holder.queue->add(stub, rows);
+    row_buffer.queue->add(stub, rows);
     for (TupleTableSlot* row : rows)
       mark_as_written(row, stub->rd_id, kNowhere, InvalidTransactionId);
     return true;
@@ -127,7 +127,7 @@ bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command
   // Triggers, those of deferrable keys among them, need the row's place.
   if (stub->trigdesc != nullptr) return false;
   RemoteHeap heap(stub);
-  for (TupleTableSlot* row : rows) holder.add(heap, stub->rd_id, row);
+  for (TupleTableSlot* row : rows) row_buffer.add(heap, stub->rd_id, row);
   return true;
 }
 

@@ -8,12 +8,12 @@
 
 namespace cleave::extension {
 
-void with_held_rows(const QueryDesc* query, Proceed proceed);
+void with_buffered_rows(const QueryDesc* query, Proceed proceed);
 
 // The same for work outside the executor, which inserts under this command id.
-void holding_rows(Oid table, CommandId command, const std::function<void()>& insert);
+void buffering_rows(Oid table, CommandId command, const std::function<void()>& insert);
 
 // False if the row must be inserted at once.
-bool hold_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command);
+bool buffer_rows(Relation stub, std::span<TupleTableSlot*> rows, CommandId command);
 
 }  // namespace cleave::extension
