@@ -41,10 +41,10 @@ void TimeOrder::add(const Delivery& delivery) {
   const std::string_view rest = delivery.value.value_or(delivery.cause);
   awaited_ -= lane.awaited() ? 1 : 0;
   const std::size_t size = key.size() + rest.size();
-  const Held& held = lane.held.emplace_back(
-      Held{delivery.kind, delivery.marked, delivery.key.has_value(), delivery.value.has_value(),
-           static_cast<std::uint32_t>(key.size()), static_cast<std::uint32_t>(size),
-           delivery.offset, is_message ? std::min(delivery.timestamp, kEmpty - 1) : kAtOnce});
+  const Buffered& buffered = lane.buffered.emplace_back(
+      Buffered{delivery.kind, delivery.marked, delivery.key.has_value(), delivery.value.has_value(),
+               static_cast<std::uint32_t>(key.size()), static_cast<std::uint32_t>(size),
+               delivery.offset, is_message ? std::min(delivery.timestamp, kEmpty - 1) : kAtOnce});
   if (size > 0) {
     if (lane.blocks.empty() || lane.blocks.back().capacity() - lane.blocks.back().size() < size) {
       // Whole messages of this size fill it.
@@ -53,13 +53,13 @@ void TimeOrder::add(const Delivery& delivery) {
     }
     lane.blocks.back().append(key).append(rest);
   }
-  if (lane.held.size() == 1) {
-    fronts_[at] = held.timestamp;
+  if (lane.buffered.size() == 1) {
+    fronts_[at] = buffered.timestamp;
     first_.reset();
   }
   if (is_message) lane.next = next(delivery.offset);
-  lane.bytes += held.footprint();
-  bytes_ += held.footprint();
+  lane.bytes += buffered.footprint();
+  bytes_ += buffered.footprint();
 }
 
 void TimeOrder::choose_lane() {
@@ -88,24 +88,24 @@ std::optional<Delivery> TimeOrder::take() {
   if (!first_) choose_lane();
   const std::size_t at = *first_;
   Lane& lane = lanes_[at];
-  const Held& held = lane.held.front();
-  lane.bytes -= held.footprint();
-  bytes_ -= held.footprint();
-  const std::string_view text = take_text(lane, held.size);
+  const Buffered& buffered = lane.buffered.front();
+  lane.bytes -= buffered.footprint();
+  bytes_ -= buffered.footprint();
+  const std::string_view text = take_text(lane, buffered.size);
   Delivery& delivery = taken.emplace();
-  delivery.kind = held.kind;
+  delivery.kind = buffered.kind;
   delivery.topic = "";
   delivery.partition = Partition{static_cast<int>(at)};
-  delivery.offset = held.offset;
-  const bool is_message = held.kind == Delivery::Kind::message;
-  delivery.marked = held.marked;
-  if (held.has_key) delivery.key = text.substr(0, held.key_size);
-  if (held.has_value) delivery.value = text.substr(held.key_size);
-  if (is_message) delivery.timestamp = held.timestamp;
+  delivery.offset = buffered.offset;
+  const bool is_message = buffered.kind == Delivery::Kind::message;
+  delivery.marked = buffered.marked;
+  if (buffered.has_key) delivery.key = text.substr(0, buffered.key_size);
+  if (buffered.has_value) delivery.value = text.substr(buffered.key_size);
+  if (is_message) delivery.timestamp = buffered.timestamp;
   if (!is_message) delivery.cause = text;
-  lane.idle = !is_message || (lane.end && next(held.offset) >= *lane.end);
-  lane.held.pop_front();
-  const std::int64_t front = lane.held.empty() ? kEmpty : lane.held.front().timestamp;
+  lane.idle = !is_message || (lane.end && next(buffered.offset) >= *lane.end);
+  lane.buffered.pop_front();
+  const std::int64_t front = lane.buffered.empty() ? kEmpty : lane.buffered.front().timestamp;
   if (std::exchange(fronts_[at], front) != front) first_.reset();
   awaited_ += lane.awaited() ? 1 : 0;
   return taken;

@@ -14,7 +14,7 @@ class TimeOrder {
  public:
   // Nothing passes until this partition has shown what comes next, or is at `end`.
   void open(Partition partition, Offset from, std::optional<Offset> end);
-  // Drops what is held of it, and waits for it no more.
+  // Drops what is buffered of it, and waits for it no more.
   void close(Partition partition);
 
   // Copies it. Those of a closed partition are dropped.
@@ -33,7 +33,7 @@ class TimeOrder {
   Offset next_of(Partition partition) const { return lanes_.at(partition.value()).next; }
 
  private:
-  struct Held {
+  struct Buffered {
     Delivery::Kind kind;
     bool marked;
     bool has_key;
@@ -44,7 +44,7 @@ class TimeOrder {
     Offset offset;
     std::int64_t timestamp;
 
-    std::size_t footprint() const { return sizeof(Held) + size; }
+    std::size_t footprint() const { return sizeof(Buffered) + size; }
   };
 
   struct Lane {
@@ -54,12 +54,12 @@ class TimeOrder {
     Offset next;
     std::optional<Offset> end;
     std::size_t bytes = 0;
-    std::deque<Held> held;
+    std::deque<Buffered> buffered;
     // Their texts, of which none spans two blocks, and how much of the first block is taken.
     std::deque<std::string> blocks{};
     std::size_t taken = 0;
 
-    bool awaited() const { return !idle && held.empty(); }
+    bool awaited() const { return !idle && buffered.empty(); }
   };
 
   void choose_lane();

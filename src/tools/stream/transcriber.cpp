@@ -40,8 +40,8 @@ void Transcriber::take(std::string_view message, Lsn position) {
 }
 
 std::optional<Lsn> Transcriber::finish() {
-  if (!held_.empty()) {
-    if (!held_.begin()->second.write_next(writer_)) held_.erase(held_.begin());
+  if (!deferred_.empty()) {
+    if (!deferred_.begin()->second.write_next(writer_)) deferred_.erase(deferred_.begin());
     return std::nullopt;
   }
   in_transaction_ = false;
@@ -51,14 +51,14 @@ std::optional<Lsn> Transcriber::finish() {
 void Transcriber::interrupt() {
   in_transaction_ = false;
   commit_.reset();
-  held_.clear();
+  deferred_.clear();
 }
 
 void Transcriber::describe(RelationId relation, std::string_view description) {
   Relation& known = relations_[relation];
-  if (held_.contains(relation) && known.description == description) return;
+  if (deferred_.contains(relation) && known.description == description) return;
   // A table is altered only while its key holds.
-  write_held(relation);
+  write_deferred(relation);
   known.description = description;
   known.table.reset();
 }
@@ -71,7 +71,7 @@ void Transcriber::insert(const change::Insert& change) {
   if (has_unchanged(row_) && !large_values_.fill(target, row_)) {
     return writer_.update_in_place(target.format, row_);
   }
-  if (target.deferrable) return held(change.relation).add(row_, position_);
+  if (target.deferrable) return deferred(change.relation).add(row_, position_);
   writer_.insert(target.format, row_);
 }
 
@@ -87,8 +87,8 @@ void Transcriber::update(const change::Update& change) {
     }
   }
   if (target.deferrable) {
-    held(change.relation).remove(old_, position_);
-    return held(change.relation).add(row_, position_);
+    deferred(change.relation).remove(old_, position_);
+    return deferred(change.relation).add(row_, position_);
   }
   const auto changed = [&](std::size_t column) { return old_.at(column) != row_.at(column); };
   if (has_unchanged(row_) && std::ranges::any_of(target.format.key(), changed)) {
@@ -101,19 +101,19 @@ void Transcriber::remove(const change::Delete& change) {
   const PublishedTable& target = table(change.relation);
   require_whole_identity(target);
   change.old.decode(old_);
-  if (target.deferrable) return held(change.relation).remove(old_, position_);
+  if (target.deferrable) return deferred(change.relation).remove(old_, position_);
   writer_.remove(target.format, old_);
 }
 
 void Transcriber::truncate(RelationId relation) {
-  write_held(relation);
+  write_deferred(relation);
   if (source_.format.truncates) writer_.truncate(table(relation).format);
 }
 
-void Transcriber::write_held(RelationId relation) {
-  if (!held_.contains(relation)) return;
-  while (held_.at(relation).write_next(writer_)) continue;
-  held_.erase(relation);
+void Transcriber::write_deferred(RelationId relation) {
+  if (!deferred_.contains(relation)) return;
+  while (deferred_.at(relation).write_next(writer_)) continue;
+  deferred_.erase(relation);
   writer_.at(position_);
 }
 
@@ -136,8 +136,8 @@ const PublishedTable& Transcriber::table(RelationId relation) {
   return *known.table;
 }
 
-NetChanges& Transcriber::held(RelationId relation) {
-  return held_.try_emplace(relation, table(relation).format).first->second;
+NetChanges& Transcriber::deferred(RelationId relation) {
+  return deferred_.try_emplace(relation, table(relation).format).first->second;
 }
 
 }  // namespace cleave::stream

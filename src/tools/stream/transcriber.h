@@ -43,17 +43,17 @@ class Transcriber {
   void update(const change::Update& change);
   void remove(const change::Delete& change);
   void truncate(RelationId relation);
-  void write_held(RelationId relation);
+  void write_deferred(RelationId relation);
   void require_whole_identity(const PublishedTable& table) const;
   const PublishedTable& table(RelationId relation);
-  NetChanges& held(RelationId relation);
+  NetChanges& deferred(RelationId relation);
 
   const Source& source_;
   TableFormats formats_;
   LargeValues large_values_;
   feed::EventWriter writer_;
   std::map<RelationId, Relation> relations_;
-  std::map<RelationId, NetChanges> held_;
+  std::map<RelationId, NetChanges> deferred_;
   bool in_transaction_ = false;
   std::optional<Lsn> commit_;
   Lsn position_;

@@ -16,7 +16,7 @@ Feed::Feed(const Context& context, const SourceConfig& source, const Claim& clai
       consumer_(brokers.consumer()),
       queue_(queue),
       fit_(context, source, topic_, brokers),
-      routes_(stored.positions.size()) {
+      intake_of_(stored.positions.size()) {
   std::map<std::string, Positions> by_name;
   for (const auto& [partition, offset] : stored.positions) {
     const bool apart = source.format == Format::maxwell;
@@ -29,7 +29,7 @@ Feed::Feed(const Context& context, const SourceConfig& source, const Claim& clai
     Intake& intake = intakes_.emplace_back(
         context, source, std::make_shared<Pipeline>(context, source.name, name, claim, positions),
         ends_, stored.marks, links);
-    for (const auto& [partition, offset] : positions) routes_.at(partition.value()) = &intake;
+    for (const auto& [partition, offset] : positions) intake_of_.at(partition.value()) = &intake;
   }
   rewind();
 }
@@ -60,7 +60,7 @@ void Feed::leave(const Intake& intake) {
   }
 }
 
-bool Feed::accept(kafka::Delivery delivery, Holding holding) {
+bool Feed::accept(kafka::Delivery delivery, Buffering buffering) {
   if (delivery.partition.value() < 0) {
     stop(Error(sqlstate::kIoError, "topic {}: {}", topic_, delivery.cause));
     return false;
@@ -71,7 +71,7 @@ bool Feed::accept(kafka::Delivery delivery, Holding holding) {
       (consumer_.has_header("__debezium.newkey") || consumer_.has_header("__debezium.oldkey"));
   order_.add(delivery);
   pass_some();
-  if (holding.bytes > holding.limit && order_.bytes(delivery.partition) > share_of(holding)) {
+  if (buffering.bytes > buffering.limit && order_.bytes(delivery.partition) > share_of(buffering)) {
     consumer_.stop(topic_, delivery.partition);
     ahead_.insert(delivery.partition);
   }
@@ -79,16 +79,16 @@ bool Feed::accept(kafka::Delivery delivery, Holding holding) {
 }
 
 // What a partition may hold once the source holds too much.
-std::size_t Feed::share_of(Holding holding) const {
-  return holding.overflows() ? 0 : holding.limit / 2 / partitions();
+std::size_t Feed::share_of(Buffering buffering) const {
+  return buffering.overflows() ? 0 : buffering.limit / 2 / partitions();
 }
 
 void Feed::pass_some() {
-  for (int left = 64; left > 0 && can_pass() && !has_ready(); --left) route(*order_.take());
+  for (int left = 64; left > 0 && can_pass() && !has_ready(); --left) hand_on(*order_.take());
 }
 
-void Feed::route(const kafka::Delivery& delivery) {
-  Intake& intake = *routes_[delivery.partition.value()];
+void Feed::hand_on(const kafka::Delivery& delivery) {
+  Intake& intake = *intake_of_[delivery.partition.value()];
   if (intakes_.size() == 1) return intake.accept(delivery, order_.tied(), nullptr);
   intake.accept(delivery, false, [this](const Entry& entry) {
     if (!crossings_.needs_barrier(entry)) return;
@@ -97,7 +97,7 @@ void Feed::route(const kafka::Delivery& delivery) {
   });
 }
 
-void Feed::tend(bool close_all, Holding holding) {
+void Feed::tend(bool close_all, Buffering buffering) {
   bool met = false;
   for (Intake& intake : intakes_) {
     met |= !paused_ && intake.settle_meetings();
@@ -112,7 +112,7 @@ void Feed::tend(bool close_all, Holding holding) {
     }
   }
   std::erase_if(ahead_, [&](Partition partition) {
-    if (order_.bytes(partition) > share_of(holding) / 2) return false;
+    if (order_.bytes(partition) > share_of(buffering) / 2) return false;
     consumer_.start(topic_, partition, order_.next_of(partition));
     return true;
   });

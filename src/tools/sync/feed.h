@@ -10,7 +10,7 @@ namespace cleave::sync {
 class Feed {
  public:
   // The bytes that wait for their turn in all of the source's feeds.
-  struct Holding {
+  struct Buffering {
     std::size_t bytes;
     std::size_t limit;
 
@@ -26,12 +26,12 @@ class Feed {
   ~Feed();
 
   // True when a batch is ready for release().
-  bool accept(kafka::Delivery delivery, Holding holding);
+  bool accept(kafka::Delivery delivery, Buffering buffering);
   // One message may free very many, which pass a few at a time so that batches load meanwhile.
   bool can_pass() const { return order_.can_take(); }
   void pass_some();
   // Settles meetings, and closes the batches that are due, or all.
-  void tend(bool close_all, Holding holding);
+  void tend(bool close_all, Buffering buffering);
   // A paused feed fetches nothing, and throws away what it had fetched.
   void set_paused(bool paused);
   bool has_ready() const { return !outbox_.empty(); }
@@ -41,13 +41,13 @@ class Feed {
   void stop(const Error& cause);
 
   const kafka::TopicIdentity& identity() const { return identity_; }
-  std::size_t partitions() const { return routes_.size(); }
+  std::size_t partitions() const { return intake_of_.size(); }
   std::list<Intake>& intakes() { return intakes_; }
   bool paused() const { return paused_; }
   bool wants_more() const;
   // Whether a pipeline has as many batches queued as it may.
   bool backed_up() const;
-  std::size_t held() const { return order_.bytes(); }
+  std::size_t buffered() const { return order_.bytes(); }
   // Of its batches, open and queued.
   std::size_t footprint() const;
   // Whether nothing is left to read or to load.
@@ -56,8 +56,8 @@ class Feed {
  private:
   void rewind();
   void leave(const Intake& intake);
-  std::size_t share_of(Holding holding) const;
-  void route(const kafka::Delivery& delivery);
+  std::size_t share_of(Buffering buffering) const;
+  void hand_on(const kafka::Delivery& delivery);
 
   const Context& context_;
   Format format_;
@@ -70,7 +70,7 @@ class Feed {
   Outbox outbox_;
   std::list<Intake> intakes_;
   // By partition.
-  std::vector<Intake*> routes_;
+  std::vector<Intake*> intake_of_;
   kafka::TimeOrder order_;
   Crossings crossings_;
   // Partitions that are too far ahead of the others to be fetched.

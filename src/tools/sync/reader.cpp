@@ -33,7 +33,7 @@ class Reader {
         queue_(queue),
         waiter_(waiter),
         for_batches_(budgets.batches),
-        for_holding_(budgets.held),
+        for_buffering_(budgets.buffered),
         brokers_(context, source, waiter),
         // An offset with this signature that the target lacks says how far another target is.
         group_(source.kafka, source.group, "cleave sync"),
@@ -61,9 +61,9 @@ class Reader {
     for (auto next = feeds_.begin(); behind_ && next != feeds_.end(); ++next) {
       Feed& feed = next->second;
       if (!feed.can_pass()) continue;
-      const std::size_t before = feed.held();
+      const std::size_t before = feed.buffered();
       feed.pass_some();
-      held_ -= before - feed.held();
+      buffered_ -= before - feed.buffered();
       heard_ = true;
       return feed.has_ready();
     }
@@ -77,9 +77,9 @@ class Reader {
     if (found == feeds_.end()) return false;
     heard_ = true;
     Feed& feed = found->second;
-    const std::size_t before = feed.held();
-    const bool ready = feed.accept(delivery, {held_, for_holding_.limit()});
-    held_ += feed.held() - before;
+    const std::size_t before = feed.buffered();
+    const bool ready = feed.accept(delivery, {buffered_, for_buffering_.limit()});
+    buffered_ += feed.buffered() - before;
     behind_ |= feed.can_pass();
     return ready;
   }
@@ -234,11 +234,11 @@ class Reader {
     // Batches that end in a tie close later, unless that would leave no room to read on.
     const std::size_t read_on_at = limit / 4 * 3;
     const bool close_all = close_largest(limit) > read_on_at && short_of_memory;
-    for (auto& [topic, feed] : feeds_) feed.tend(close_all, {held_, for_holding_.limit()});
+    for (auto& [topic, feed] : feeds_) feed.tend(close_all, {buffered_, for_buffering_.limit()});
     release();
     bool finished = true;
     bool reading = false;
-    held_ = 0;
+    buffered_ = 0;
     const Deadline patience = after(kLongestHoldUp);
     for (auto& [topic, feed] : feeds_) {
       while (!feed.paused() && feed.wants_more() && (short_of_memory || feed.backed_up()) &&
@@ -250,10 +250,10 @@ class Reader {
       feed.set_paused(short_of_memory || feed.backed_up());
       reading |= !feed.paused() && feed.wants_more();
       finished &= feed.finished() && std::ranges::none_of(feed.intakes(), is_fenced);
-      held_ += feed.held();
+      buffered_ += feed.buffered();
       behind_ |= feed.can_pass();
     }
-    for_holding_.declare(held_);
+    for_buffering_.declare(buffered_);
     if (std::exchange(heard_, false) || !reading) last_heard_ = Clock::now();
     if (context_.drain && context_.patience && Clock::now() - last_heard_ > *context_.patience) {
       throw Error(sqlstate::kConnectionFailure, "{}: Kafka has stopped sending", source_.name);
@@ -279,7 +279,7 @@ class Reader {
   LoadQueue& queue_;
   pq::Waiter& waiter_;
   Allowance for_batches_;
-  Allowance for_holding_;
+  Allowance for_buffering_;
   Brokers brokers_;
   kafka::Group group_;
   Share share_;
@@ -288,7 +288,7 @@ class Reader {
   // Those that the stored offsets do not belong to.
   std::set<std::string> refused_;
   std::map<std::string, Feed, std::less<>> feeds_;
-  std::size_t held_ = 0;
+  std::size_t buffered_ = 0;
   Ticker telling_{std::chrono::seconds{1}};
   // Whether a feed may hold messages that can pass.
   bool behind_ = false;

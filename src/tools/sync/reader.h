@@ -8,12 +8,12 @@ namespace cleave::sync {
 // The memory of the whole process.
 struct Budgets {
   explicit Budgets(std::size_t sources)
-      : batches{std::size_t{48} << 20U, sources}, held{std::size_t{32} << 20U, sources} {}
+      : batches{std::size_t{48} << 20U, sources}, buffered{std::size_t{32} << 20U, sources} {}
 
   // Open and queued.
   Budget batches;
   // Messages that wait for older ones in other partitions.
-  Budget held;
+  Budget buffered;
 };
 
 // Feeds one source's pipelines until the waiter throws, or until a drain is complete.
