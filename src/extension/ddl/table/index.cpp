@@ -145,7 +145,7 @@ void run_reindex(Statement& statement) {
     });
   }
   reindex_on_workers(statement);
-  // A stub's indexes are empty, and the stand-ins of a concurrent rebuild exist on no worker.
+  // A stub's indexes are empty, and the new indexes of a concurrent rebuild exist on no worker.
   if (is_concurrent(command) && holds_shards(table) &&
       std::ranges::all_of(shards_of(table), [](const Shard& shard) {
         return node_of_stub(shard.relation).has_value();

@@ -20,7 +20,7 @@ Node* refuse_to_run(CustomScan* /*plan*/) {
   elog(ERROR, "an extension has started a plan of cleave's without its hook");
 }
 
-constexpr CustomScanMethods kStandIn{"Shard By Key", refuse_to_run};
+constexpr CustomScanMethods kPlaceholder{"Shard By Key", refuse_to_run};
 
 // How often each shard that has a plan was invalidated.
 std::unordered_map<Oid, std::uint64_t>& versions() {
@@ -40,28 +40,28 @@ PlannedStmt* plan_on(const KeyedQuery& keyed, Oid shard, const char* text, int o
   return query != nullptr ? pg_call(planner, query, text, options, nullptr) : nullptr;
 }
 
-// Lives as long as the memory of its stand-in.
+// Lives as long as the memory of its placeholder.
 class ShardPlans {
  public:
-  explicit ShardPlans(PlannedStmt* stand_in)
-      : stand_in_(stand_in),
+  explicit ShardPlans(PlannedStmt* placeholder)
+      : placeholder_(placeholder),
         keyed_{linitial_node(Query, packed()), number(1), static_cast<Oid>(number(2)),
                static_cast<Oid>(number(3)), static_cast<Oid>(number(4))},
         options_(number(5)),
         placement_(local_placement(keyed_.table().relid)) {
     if (!placement_) throw Error(sqlstate::kInternal, "a plan has outlived its table's layout");
     plans_.resize(placement_->shards.size());
-    all()[stand_in] = this;
+    all()[placeholder] = this;
   }
   ShardPlans(const ShardPlans&) = delete;
   ShardPlans& operator=(const ShardPlans&) = delete;
-  ~ShardPlans() { all().erase(stand_in_); }
+  ~ShardPlans() { all().erase(placeholder_); }
 
-  static ShardPlans& of(PlannedStmt* stand_in) {
-    const auto known = all().find(stand_in);
+  static ShardPlans& of(PlannedStmt* placeholder) {
+    const auto known = all().find(placeholder);
     return known != all().end()
                ? *known->second
-               : *make_owned_by<ShardPlans>(GetMemoryChunkContext(stand_in), stand_in);
+               : *make_owned_by<ShardPlans>(GetMemoryChunkContext(placeholder), placeholder);
   }
 
   PlannedStmt* choose(const QueryDesc& run) {
@@ -97,7 +97,9 @@ class ShardPlans {
     return known;
   }
 
-  const List* packed() const { return castNode(CustomScan, stand_in_->planTree)->custom_private; }
+  const List* packed() const {
+    return castNode(CustomScan, placeholder_->planTree)->custom_private;
+  }
   int number(int position) const { return intVal(list_nth(packed(), position)); }
 
   std::optional<Datum> key_in(ParamListInfo parameters) const {
@@ -112,7 +114,7 @@ class ShardPlans {
                                                               : std::optional{key->value};
   }
 
-  // For this run only. With any list of parameters, the planner makes no stand-in.
+  // For this run only. With any list of parameters, the planner makes no placeholder.
   PlannedStmt* plan_on_table(const QueryDesc& run) const {
     return pg_call([&] {
       return planner(static_cast<Query*>(copyObjectImpl(keyed_.query)), run.sourceText, options_,
@@ -120,18 +122,19 @@ class ShardPlans {
     });
   }
 
-  // From here on the server drops the stand-in, and so this plan, when the plan's grounds change.
+  // From here on the server drops the placeholder, and so this plan, when the plan's grounds
+  // change.
   PlannedStmt* keep(const PlannedStmt* plan, Oid shard) {
-    const AllocateIn with_stand_in(GetMemoryChunkContext(stand_in_));
+    const AllocateIn with_placeholder(GetMemoryChunkContext(placeholder_));
     return pg_call([&] {
       auto* copy = static_cast<PlannedStmt*>(copyObjectImpl(plan));
-      stand_in_->relationOids = lappend_oid(stand_in_->relationOids, shard);
-      stand_in_->invalItems = list_concat(stand_in_->invalItems, copy->invalItems);
+      placeholder_->relationOids = lappend_oid(placeholder_->relationOids, shard);
+      placeholder_->invalItems = list_concat(placeholder_->invalItems, copy->invalItems);
       return copy;
     });
   }
 
-  PlannedStmt* stand_in_;
+  PlannedStmt* placeholder_;
   KeyedQuery keyed_;
   int options_;
   std::shared_ptr<const Placement> placement_;
@@ -142,7 +145,7 @@ class ShardPlans {
 
 void register_shard_plans() {
   listen_to_relation_changes(on_relation_change);
-  pg_call(RegisterCustomScanMethods, &kStandIn);
+  pg_call(RegisterCustomScanMethods, &kPlaceholder);
 }
 
 // It takes its costs and its result's columns from the plan for one shard.
@@ -157,7 +160,7 @@ PlannedStmt* plan_by_key(const Query* query, const char* text, int options) {
   if (plan == nullptr) return nullptr;
   pg_call([&] {
     CustomScan* node = makeNode(CustomScan);
-    node->methods = &kStandIn;
+    node->methods = &kPlaceholder;
     Plan& top = node->scan.plan;
     top.targetlist = plan->planTree->targetlist;
     top.startup_cost = plan->planTree->startup_cost;
@@ -177,7 +180,7 @@ PlannedStmt* plan_by_key(const Query* query, const char* text, int options) {
 
 void choose_shard_plan(QueryDesc* run, int /*flags*/) {
   const Plan* top = run->plannedstmt->planTree;
-  if (IsA(top, CustomScan) && reinterpret_cast<const CustomScan*>(top)->methods == &kStandIn) {
+  if (IsA(top, CustomScan) && reinterpret_cast<const CustomScan*>(top)->methods == &kPlaceholder) {
     run->plannedstmt = pg_entry([&] { return ShardPlans::of(run->plannedstmt).choose(*run); });
   }
 }
