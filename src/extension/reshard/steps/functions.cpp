@@ -23,7 +23,7 @@
 #include "extension/reshard/rows/kept_snapshot.h"
 #include "extension/reshard/rows/relay.h"
 #include "extension/reshard/steps/cutover.h"
-#include "extension/reshard/steps/free_space.h"
+#include "extension/reshard/steps/disks.h"
 #include "extension/reshard/steps/indexes.h"
 #include "extension/reshard/steps/retired.h"
 #include "extension/reshard/steps/scratch.h"

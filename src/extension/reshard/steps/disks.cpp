@@ -2,12 +2,17 @@
 // needs a little room to record its failure and to clean up. So while it runs, one of its processes
 // on each node holds some space in files that have no name, and that a crash therefore frees.
 
+#include "extension/reshard/steps/disks.h"
+
 #include <fcntl.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "core/job/errors.h"
 #include "extension/catalog/lookup.h"
 #include "extension/pg/function.h"
+#include "extension/pg/names.h"
 
 extern "C" {
 #include "access/xlog.h"
@@ -56,6 +61,24 @@ CLEAVE_FUNCTION(cleave_set_space_aside) {
   reserve_in(pg_call(GetDatabasePath, MyDatabaseId, MyDatabaseTableSpace), kRoomForCatalog);
   reserve_in("pg_wal", kSegmentsOfWal * wal_segment_size);
   return kVoid;
+}
+
+std::uint64_t free_space_for(const Plan& plan) {
+  std::set<Oid> tablespaces{MyDatabaseTableSpace};
+  for (const PlannedTable& table : plan) {
+    if (!table.moves_rows() || !relation_exists(table.model())) continue;
+    if (const Oid own = describe(table.model()).reltablespace) tablespaces.insert(own);
+  }
+  std::vector<std::string> folders{"pg_wal"};
+  for (const Oid tablespace : tablespaces)
+    folders.emplace_back(pg_call(GetDatabasePath, MyDatabaseId, tablespace));
+  std::uintmax_t least = INT64_MAX;
+  for (const std::string& folder : folders) {
+    // What cannot be measured counts as the largest number.
+    std::error_code ignored;
+    least = std::min(least, std::filesystem::space(folder, ignored).available);
+  }
+  return least;
 }
 
 }  // namespace cleave::extension
