@@ -4,15 +4,16 @@
 
 #include "core/shard/layout.h"
 #include "extension/catalog/lookup.h"
+#include "extension/catalog/statement_source.h"
 #include "extension/cluster/node/nodes.h"
 #include "extension/pg/names.h"
 #include "extension/reshard/control/control.h"
-#include "extension/reshard/control/reference_functions.h"
 #include "extension/reshard/control/settings.h"
 #include "extension/reshard/control/submit.h"
 #include "extension/reshard/control/transaction_block.h"
 #include "extension/reshard/plan/named_shards.h"
 #include "extension/reshard/plan/obstacles.h"
+#include "extension/reshard/plan/reference_table.h"
 #include "extension/reshard/steps/in_transaction.h"
 
 extern "C" {
@@ -50,6 +51,22 @@ bool is_manual(const std::string& cutover) {
   if (cutover == "auto" || cutover == "manual") return cutover == "manual";
   throw Error(sqlstate::kInvalidParameter, "\"{}\" is not a kind of cutover", cutover)
       .with_hint("Give 'auto' or 'manual'.");
+}
+
+// Makes a reference table, or makes one plain again.
+Datum run_reference_change(const Call& call, const Request& request) {
+  require_coordinator("a reshape");
+  // The job has ended when the call returns, so there is nothing to wait for.
+  call.boolean(call.info()->nargs - 2);
+  if (const std::string cutover = call.text(call.info()->nargs - 1); cutover != "auto") {
+    throw Error(sqlstate::kInvalidParameter, "a reference table cannot have cutover \"{}\"",
+                cutover)
+        .with_detail("Its copies are made and dropped within the calling transaction.")
+        .with_hint("Leave out cutover.");
+  }
+  const JobId job = request.kind == JobKind::distribute ? make_reference_table(request)
+                                                        : unmake_reference_table(request);
+  return Int64GetDatum(job.value());
 }
 
 Datum run(const Call& call, Request request, InBlock in_block) {
@@ -173,6 +190,15 @@ CLEAVE_FUNCTION(cleave_merge_shards) {
   for (const Datum shard : shards) request.shards.emplace_back(DatumGetInt64(shard));
   if (!call.is_null(1)) request.nodes.emplace_back(call.int4(1));
   return run(call, request, InBlock::never);
+}
+
+CLEAVE_FUNCTION(cleave_create_reference_table) {
+  return run_reference_change(call, request_for(JobKind::distribute, call.oid(0)));
+}
+
+CLEAVE_FUNCTION(cleave_restore_reference_tables) {
+  if (!is_cleaves_own_work()) adopt_reference_tables();
+  return kVoid;
 }
 
 }  // namespace cleave::extension
