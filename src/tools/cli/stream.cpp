@@ -2,16 +2,46 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/kafka_options.h"
-#include "tools/cli/registry_options.h"
 #include "tools/cli/stream_options.h"
 #include "tools/feed/avro_sink.h"
 #include "tools/feed/kafka_sink.h"
 #include "tools/feed/line_sink.h"
+#include "tools/format/avro/registry.h"
 #include "tools/program/stop.h"
+#include "tools/properties/properties.h"
 #include "tools/stream/follow.h"
 
 namespace cleave::cli {
 namespace {
+
+void read_registry_file(format::avro::RegistryOptions& options, const std::string& path) {
+  constexpr std::string_view kPrefix = "schema.registry.";
+  for (const properties::Property& property : properties::read_properties(path)) {
+    const std::string_view key = property.key;
+    try {
+      options.set(key.starts_with(kPrefix) ? key.substr(kPrefix.size()) : key, property.value);
+    } catch (const Error& error) {
+      throw property.location.blame(error);
+    }
+  }
+}
+
+// Without URLs if neither option is given.
+format::avro::RegistryOptions registry_options(const Arguments& arguments) {
+  format::avro::RegistryOptions options;
+  const std::optional<std::string> path = arguments.text("--schema-registry-config");
+  try {
+    if (path) read_registry_file(options, *path);
+    if (const auto url = arguments.text("--schema-registry")) options.set("url", *url);
+  } catch (const Error& error) {
+    throw Error(kWrongUsage, "{}", error.message()).with_hint("{}", error.hint());
+  }
+  if (path && options.urls.empty())
+    throw Error(kWrongUsage, "--schema-registry-config needs a url, or --schema-registry");
+  if (!options.urls.empty() && !arguments.has("--brokers"))
+    throw Error(kWrongUsage, "Avro needs --brokers");
+  return options;
+}
 
 std::unique_ptr<feed::Sink> sink_from(const Arguments& arguments, std::optional<Duration> patience,
                                       pq::Waiter& waiter) {

@@ -9,11 +9,11 @@
 
 #include "core/base/number.h"
 #include "extension/capture/decode/base_plugin.h"
-#include "extension/capture/decode/bulk_output.h"
 #include "extension/capture/decode/keepalive.h"
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/node/nodes.h"
+#include "extension/pg/client.h"
 #include "extension/pg/invalidation.h"
 #include "extension/pg/names.h"
 #include "extension/reshard/rows/relay_decoder.h"
@@ -22,10 +22,34 @@
 extern "C" {
 #include "commands/defrem.h"
 #include "replication/origin.h"
+#include "replication/walsender.h"
 }
 
 namespace cleave::extension {
 namespace {
+
+constexpr int kBulkBytes = 64 << 10;
+
+LogicalOutputPluginWriterWrite send_now = nullptr;
+int collected = 0;
+
+// The time of sending stays zero in the messages that wait.
+void collect(LogicalDecodingContext* context, XLogRecPtr position, TransactionId transaction,
+             bool last) {
+  collected += context->out->len;
+  if (collected < kBulkBytes)
+    return pq_putmessage_noblock('d', context->out->data, context->out->len);
+  collected = 0;
+  send_now(context, position, transaction, last);
+}
+
+// A WAL sender makes a system call for each message. This has it collect many first. Whatever is
+// left goes out when it is done with the WAL record.
+void send_in_bulk(LogicalDecodingContext* context) {
+  // Only START_REPLICATION reports progress; a SQL function in a WAL sender does not.
+  if (am_walsender && context->update_progress != nullptr)
+    send_now = std::exchange(context->write, collect);
+}
 
 // A process decodes one slot at a time, and the context's private pointer is pgoutput's.
 struct Decoder {
