@@ -3,7 +3,7 @@
 #include <list>
 #include <span>
 
-#include "extension/capture/decode/cdc_routes.h"
+#include "extension/capture/decode/appearance.h"
 #include "extension/capture/decode/frame.h"
 #include "extension/capture/decode/holds.h"
 #include "extension/capture/decode/keepalive.h"
@@ -78,7 +78,7 @@ void startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool 
   decoder.base.startup_cb(context, output, creates_slot);
   pg_entry([&] {
     decoder.options_ask_for_truncations = asks_for_truncations(options);
-    route_for(publications_in(options));
+    show_for(publications_in(options));
     track_output(context);
     if (!creates_slot) forbid_streaming_in_a_cluster(context);
   });
@@ -142,21 +142,21 @@ void change(LogicalDecodingContext* context, ReorderBufferTXN* transaction, Rela
     // For every change, because the base plugin skips those that the client has not asked for.
     keep_alive_while_skipping(context);
     if (drops(row->origin_id, transaction)) return;
-    const CdcRoute& route = cdc_route_of(relation);
-    if (route.hidden) return decoder.frame.note_own(transaction->xid);
+    const Appearance& appearance = appearance_of(relation);
+    if (appearance.hidden) return decoder.frame.note_own(transaction->xid);
     const auto send_as = [&](Relation table, ReorderBufferChange* shown) {
       const SteadyKeys keys(table);
       pass_on(decoder.base.*send, context, transaction, table, shown);
     };
-    if (!route.shown_as) return send_as(relation, row);
-    if (route.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row) &&
+    if (!appearance.shown_as) return send_as(relation, row);
+    if (appearance.shown_as->from_worker && decoder.wipes.undo(relation->rd_id, transaction, row) &&
         (decoder.options_ask_for_truncations || publishes_truncations())) {
       return;
     }
-    const ShownAsPlain plain(route.shown_as->table);
+    const ShownAsPlain plain(appearance.shown_as->table);
     Relation table = plain.relation();
-    ReorderBufferChange* reformatted =
-        decoder.reformatter.reformat(row, relation->rd_att, table->rd_att, route.shown_as->order);
+    ReorderBufferChange* reformatted = decoder.reformatter.reformat(
+        row, relation->rd_att, table->rd_att, appearance.shown_as->order);
     send_as(table, reformatted);
     plain.confirm();
   });
@@ -172,10 +172,10 @@ void truncate(LogicalDecodingContext* context, ReorderBufferTXN* transaction, in
     std::vector<Relation> shown;
     std::set<Oid> distributed;
     for (Relation relation : std::span(relations, count)) {
-      const CdcRoute& route = cdc_route_of(relation);
-      if (route.shown_as) {
-        distributed.insert(route.shown_as->table);
-      } else if (!route.hidden) {
+      const Appearance& appearance = appearance_of(relation);
+      if (appearance.shown_as) {
+        distributed.insert(appearance.shown_as->table);
+      } else if (!appearance.hidden) {
         shown.push_back(relation);
       }
     }

@@ -9,7 +9,7 @@ extern "C" {
 namespace cleave::extension {
 
 // What the CDC decoder does with the changes of one relation.
-struct CdcRoute {
+struct Appearance {
   struct AsTable {
     Oid table;
     ColumnOrder order;
@@ -23,10 +23,10 @@ struct CdcRoute {
 };
 
 // Call as the decoder starts, with the publications that the client has asked for.
-void route_for(std::vector<std::string> publications);
+void show_for(std::vector<std::string> publications);
 
-// The route as of the change that is being decoded. Cached, and valid until the next call.
-const CdcRoute& cdc_route_of(Relation relation);
+// The appearance as of the change that is being decoded. Cached, and valid until the next call.
+const Appearance& appearance_of(Relation relation);
 
 // Whether any of those publications does.
 bool publishes_truncations();

@@ -1,4 +1,4 @@
-#include "extension/capture/decode/cdc_routes.h"
+#include "extension/capture/decode/appearance.h"
 
 #include "extension/capture/decode/dropped_catalog.h"
 #include "extension/catalog/lookup.h"
@@ -13,7 +13,7 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-// Routes are cheap to find again, so a change to any relation ends them all. That covers
+// Appearances are cheap to find again, so a change to any relation ends them all. That covers
 // cleave's catalog too, whose every write invalidates its table.
 bool stale = false;
 
@@ -21,7 +21,7 @@ void on_relation_change(Datum /*argument*/, Oid /*relation*/) { stale = true; }
 
 std::vector<std::string> asked_for;
 
-CdcRoute route_to(std::optional<Oid> table, Relation shard, bool from_worker = false) {
+Appearance appearance_as(std::optional<Oid> table, Relation shard, bool from_worker = false) {
   if (!table) return {};
   const OpenRelation opened = OpenRelation::unlocked(*table);
   ColumnOrder order(shard->rd_att, opened->rd_att);
@@ -32,7 +32,7 @@ CdcRoute route_to(std::optional<Oid> table, Relation shard, bool from_worker = f
     throw Error(sqlstate::kDatatypeMismatch, "a decoded row's column \"{}\" has another type",
                 NameStr(column->attname));
   }
-  return {.hidden = false, .shown_as = CdcRoute::AsTable{*table, std::move(order), from_worker}};
+  return {.hidden = false, .shown_as = Appearance::AsTable{*table, std::move(order), from_worker}};
 }
 
 // What pgoutput does for publish_via_partition_root where it can see the partition tree.
@@ -50,15 +50,15 @@ Oid published_as(Oid shell) {
   return table;
 }
 
-CdcRoute find_route(Relation relation) {
+Appearance find_appearance(Relation relation) {
   const Oid id = RelationGetRelid(relation);
   if (!extension_installed()) return {};
   if (is_catalog_relation(id)) return {.hidden = true, .shown_as = std::nullopt};
-  if (catalog_dropped_since()) return route_to(table_of_apparent_shard(relation), relation);
+  if (catalog_dropped_since()) return appearance_as(table_of_apparent_shard(relation), relation);
   // A new shard stays among its job's targets for a moment after the cutover, so this comes first.
   if (relation->rd_rel->relispartition) {
     if (const std::optional<Shard> shard = find_shard(id)) {
-      return route_to(published_as(shard->table), relation, shard->node != kCoordinator);
+      return appearance_as(published_as(shard->table), relation, shard->node != kCoordinator);
     }
   }
   return {.hidden = is_scratch_relation(id), .shown_as = std::nullopt};
@@ -66,7 +66,7 @@ CdcRoute find_route(Relation relation) {
 
 }  // namespace
 
-void route_for(std::vector<std::string> publications) {
+void show_for(std::vector<std::string> publications) {
   asked_for = std::move(publications);
   stale = true;
 }
@@ -78,17 +78,17 @@ bool publishes_truncations() {
   });
 }
 
-const CdcRoute& cdc_route_of(Relation relation) {
-  static std::unordered_map<Oid, CdcRoute> routes;
+const Appearance& appearance_of(Relation relation) {
+  static std::unordered_map<Oid, Appearance> appearances;
   static bool listening = false;
   if (!listening) {
     listen_to_relation_changes(on_relation_change);
     listening = true;
   }
-  if (std::exchange(stale, false)) routes.clear();
+  if (std::exchange(stale, false)) appearances.clear();
   const Oid id = RelationGetRelid(relation);
-  if (const auto found = routes.find(id); found != routes.end()) return found->second;
-  return routes.emplace(id, find_route(relation)).first->second;
+  if (const auto found = appearances.find(id); found != appearances.end()) return found->second;
+  return appearances.emplace(id, find_appearance(relation)).first->second;
 }
 
 }  // namespace cleave::extension
