@@ -36,6 +36,10 @@ class Holds : public ClusterTest {
             Text{name.empty() ? slot : name}, wal2json().options));
   }
 
+  std::string held_nodes() {
+    return text_of(db, sql("SELECT DISTINCT node_id FROM cleave.held_slots ORDER BY 1"));
+  }
+
   void wait_for_release(int node) {
     wait_until(db, sql("SELECT NOT EXISTS (SELECT FROM cleave.held_slots WHERE (node_id, "
                        "slot_name) = ({}, {}))",
@@ -117,6 +121,7 @@ TEST_F(Holds, PairSlotsByNameAndEndWithADroppedSlot) {
 TEST_F(Holds, EndForAClientThatConfirmsOnlyWhatItWasSent) {
   db.execute(sql("INSERT INTO t VALUES (1, 1)"));
   move_to(2);
+  ASSERT_EQ(held_nodes(), "2");
   pq::ReplicationStream stream = listen(1);
   wait_until("the hold is released", [&] {
     while (const auto event = stream.read(Clock::now())) {
@@ -175,6 +180,7 @@ TEST_F(HoldsOnOwnServers, ATruncateDoesNotWaitForTheSynchronousClientThatItHolds
   db.execute(sql("INSERT INTO t VALUES (1, 1)"));
   const pq::ReplicationStream never_confirms = listen(0);
   db.execute(sql("TRUNCATE t"));
+  ASSERT_THAT(held_nodes(), testing::StartsWith("0"));
   EXPECT_EQ(take(1), "I1");
   wait_for_release(0);
 }
@@ -185,6 +191,7 @@ TEST_F(Holds, OfANodeThatWasJustAddedAreReleasedThere) {
   db.execute(sql("TRUNCATE t"));
   db.execute(sql("BEGIN; {}; SELECT create_distributed_table('u', 'id', shard_count => 2); COMMIT",
                  cluster.add_statement(2)));
+  ASSERT_FALSE(worker(2).query(sql("TABLE cleave.held_slots")).empty());
   wait_until("no node has a hold", [&] {
     take(1);
     take(0);
