@@ -1,5 +1,6 @@
 #include <set>
 
+#include "core/base/prepared_name.h"
 #include "driver/steps.h"
 
 namespace cleave::driver {
@@ -8,16 +9,14 @@ namespace {
 constexpr Milliseconds kPollForCommit{10};
 
 // A transaction that still runs on the coordinator is the application's, and sees to its own parts.
-std::vector<Text> left_prepared_on(Run& run, NodeId node) {
-  std::vector<Text> names;
-  for (std::string& name : run.session_on(node).values<std::string>(
-           sql("SELECT gid FROM pg_prepared_xacts WHERE database = current_database()"
-               " AND gid ~ '^cleave_[0-9]+_[0-9]+_[0-9a-f]+$'"))) {
+std::vector<PreparedName> left_prepared_on(Run& run, NodeId node) {
+  std::vector<PreparedName> names;
+  for (const PreparedName& name : PreparedName::all_in(run.session_on(node))) {
     const bool is_running = run.home().value<bool>(
         sql("SELECT EXISTS (SELECT FROM pg_locks WHERE mode = 'ExclusiveLock'"
-            " AND transactionid = split_part({}, '_', 2)::xid8::xid)",
-            Text{name}));
-    if (!is_running) names.push_back({std::move(name)});
+            " AND transactionid = {}::text::xid8::xid)",
+            name.transaction()));
+    if (!is_running) names.push_back(name);
   }
   return names;
 }
@@ -34,7 +33,7 @@ void await_commits(Run& run, pq::Waiter& waiter) {
   for (const NodeId node :
        run.home().values<NodeId>(sql("SELECT node_id FROM cleave_internal.node ORDER BY 1"))) {
     if (!nodes.contains(node)) continue;
-    const std::vector<Text> names = left_prepared_on(run, node);
+    const std::vector<PreparedName> names = left_prepared_on(run, node);
     if (names.empty()) continue;
     run.progress().blocked_by = fmt::format("a prepared transaction on node {}", node.value());
     run.record().report(run.progress());

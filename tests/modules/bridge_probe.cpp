@@ -6,10 +6,13 @@
 #include "extension/pg/function.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/spi.h"
+#include "extension/pg/subtransaction.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "executor/spi.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "replication/origin.h"
 #include "utils/resowner.h"
 
@@ -41,6 +44,11 @@ void throw_exception(std::string_view kind) {
   if (kind == "standard") throw std::out_of_range("past the end");
   if (kind == "memory") throw std::bad_alloc();
   throw 42;
+}
+
+bool throw_at_node(Node* /*node*/, void* /*context*/) {
+  throw_exception("error");
+  return false;
 }
 
 }  // namespace
@@ -95,19 +103,64 @@ CLEAVE_FUNCTION(probe_run_with_open) {
 
 // The statement's error as C++ sees it.
 CLEAVE_FUNCTION(probe_catch) {
-  ResourceOwner owner = CurrentResourceOwner;
-  const AllocateIn restore_context(CurrentMemoryContext);
-  std::string seen;
-  pg_call(BeginInternalSubTransaction, nullptr);
+  try {
+    in_subtransaction([&] { run(call.text(0)); });
+  } catch (const Error& error) {
+    return text_datum(fmt::format("{}|{}|{}|{}", error.state().text(), error.message(),
+                                  error.detail(), error.hint()));
+  }
+  return text_datum("");
+}
+
+CLEAVE_FUNCTION(probe_run_in_subtransaction) {
+  in_subtransaction([&] { run(call.text(0)); });
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(probe_catch_without_rollback) {
   try {
     run(call.text(0));
-  } catch (const Error& error) {
-    seen = fmt::format("{}|{}|{}|{}", error.state().text(), error.message(), error.detail(),
-                       error.hint());
+  } catch (const std::exception& error) {
+    return text_datum(error.what());
   }
-  pg_call(RollbackAndReleaseCurrentSubTransaction);
-  CurrentResourceOwner = owner;
-  return text_datum(seen);
+  return call.return_null();
+}
+
+// Whether the exception reached this frame as a server error, and so not through the walker's.
+CLEAVE_FUNCTION(probe_throw_inside_walker) {
+  try {
+    pg_call([] {
+      expression_tree_walker(reinterpret_cast<Node*>(lappend(NIL, makeBoolConst(true, false))),
+                             as_callback<throw_at_node>(), nullptr);
+    });
+  } catch (const ServerError& error) {
+    return BoolGetDatum(error.state() == sqlstate::kInUse);
+  }
+  return call.return_null();
+}
+
+// The relation's destructor finds that its reference belongs to another owner.
+CLEAVE_FUNCTION(probe_fail_in_destructor) {
+  const OpenRelation relation(call.oid(0), AccessShareLock);
+  CurrentResourceOwner = pg_call(ResourceOwnerCreate, CurrentResourceOwner, "stranger");
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(probe_make_global) {
+  static const struct Global {
+    ~Global() { write_stderr("a global was destroyed\n"); }
+  } global;
+  return kVoid;
+}
+
+// Makes the session's next arrival at a fault point fail.
+CLEAVE_FUNCTION(probe_fail_at_fault_point) {
+  emit_log_hook = [](ErrorData* report) {
+    if (strstr(report->message, "fault point") == nullptr) return;
+    emit_log_hook = nullptr;
+    elog(ERROR, "the step has failed");
+  };
+  return kVoid;
 }
 
 CLEAVE_FUNCTION(probe_spin) {

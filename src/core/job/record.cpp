@@ -1,4 +1,5 @@
 #include "core/job/record.h"
+#include "core/base/prepared_name.h"
 
 namespace cleave::job {
 namespace {
@@ -165,8 +166,8 @@ std::vector<NodeId> Record::involved_nodes() const {
 std::vector<NodeId> Record::nodes_with_unconfirmed_swap() const {
   return session_->values<NodeId>(sql(
       "SELECT node_id FROM cleave_internal.commit_record JOIN cleave_internal.node USING (node_id)"
-      " JOIN cleave_internal.job_swap ON split_part(gid, '_', 2) = made_by::text WHERE job_id = {}",
-      job_));
+      " JOIN cleave_internal.job_swap ON {} = made_by::text WHERE job_id = {}",
+      PreparedName::transaction_of_gid(), job_));
 }
 
 void Record::update(const Sql& assignments) const {

@@ -2,14 +2,38 @@
 
 #include <new>
 
+// FATAL calls exit() from anywhere, with the transaction aborted and shared memory gone. A global's
+// destructor would then give back what the server has taken already. Hidden, this takes the place
+// of the C library's function for this library alone, whose globals are thus never destroyed.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::used, gnu::visibility("hidden")]] int __cxa_atexit(void (* /*destroy*/)(void*),
+                                                                     void* /*object*/,
+                                                                     void* /*library*/) noexcept {
+  return 0;
+}
+
 namespace cleave::extension {
 namespace {
 
 const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
 
+class Recovered final : public Error {
+ public:
+  explicit Recovered(const ServerError& error)
+      : Error(Error(error.state(), "{}", or_empty(error.report().message))
+                  .with_detail("{}", or_empty(error.report().detail))
+                  .with_hint("{}", or_empty(error.report().hint))),
+        original_(error) {}
+
+  const ErrorData& report() const { return original_.report(); }
+
+ private:
+  ServerError original_;
+};
+
 // Null rather than an error when memory has run out, because this runs inside a catch block.
 char* copy_for_report(const char* text) noexcept {
-  if (text == nullptr || *text == '\0') return nullptr;
+  if (text == nullptr) return nullptr;
   const std::size_t size = strlen(text) + 1;
   void* copy = MemoryContextAllocExtended(ErrorContext, size, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE);
   return copy != nullptr ? static_cast<char*>(memcpy(copy, text, size)) : nullptr;
@@ -18,14 +42,14 @@ char* copy_for_report(const char* text) noexcept {
 // Only one error is in flight between a catch block and the ereport that follows it.
 ErrorData pending_report;
 
-ErrorData* describe(SqlState state, const char* message, const char* detail = nullptr,
-                    const char* hint = nullptr) noexcept {
+ErrorData* describe(SqlState state, const char* message, const char* detail = "",
+                    const char* hint = "") noexcept {
   const std::string_view code = state.text();
   pending_report = {};
   pending_report.sqlerrcode = MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4]);
   pending_report.message = copy_for_report(message);
-  pending_report.detail = copy_for_report(detail);
-  pending_report.hint = copy_for_report(hint);
+  pending_report.detail = *detail != '\0' ? copy_for_report(detail) : nullptr;
+  pending_report.hint = *hint != '\0' ? copy_for_report(hint) : nullptr;
   return &pending_report;
 }
 
@@ -48,12 +72,6 @@ ErrorData* describe(const ErrorData& original) noexcept {
 
 }  // namespace
 
-ServerError::ServerError(std::shared_ptr<ErrorData> report)
-    : Error(Error(SqlState{unpack_sql_state(report->sqlerrcode)}, "{}", or_empty(report->message))
-                .with_detail("{}", or_empty(report->detail))
-                .with_hint("{}", or_empty(report->hint))),
-      report_(std::move(report)) {}
-
 ServerError ServerError::capture() {
   // A context of its own: destructors may delete the current one while the exception travels.
   MemoryContext home =
@@ -63,6 +81,20 @@ ServerError ServerError::capture() {
   MemoryContextSwitchTo(caller);
   FlushErrorState();
   return ServerError({copy, [home](ErrorData*) { MemoryContextDelete(home); }});
+}
+
+SqlState ServerError::state() const { return SqlState{unpack_sql_state(report_->sqlerrcode)}; }
+
+void ServerError::set_hint(const std::string& hint) {
+  report_->hint = pg_call(MemoryContextStrdup, report_->assoc_context, hint.c_str());
+}
+
+void rethrow_as_recovered() {
+  try {
+    throw;
+  } catch (const ServerError& error) {
+    throw Recovered(error);
+  }
 }
 
 namespace detail {
@@ -96,6 +128,8 @@ ErrorData* report_current_exception() noexcept {
     throw;
   } catch (const ServerError& error) {
     return describe(error.report());
+  } catch (const Recovered& error) {
+    return describe(error.report());
   } catch (const Error& error) {
     return describe(error.state(), error.what(), error.detail().c_str(), error.hint().c_str());
   } catch (const std::bad_alloc&) {
@@ -114,6 +148,12 @@ void raise(ErrorData* report) {
   report->filename = __FILE__;
   report->lineno = __LINE__;
   report->funcname = __func__;
+  ThrowErrorData(report);
+  pg_unreachable();
+}
+
+void end_session(ErrorData* report) {
+  report->elevel = FATAL;
   ThrowErrorData(report);
   pg_unreachable();
 }

@@ -27,7 +27,7 @@ OpenRelation OpenRelation::briefly(Oid id, LOCKMODE lock) {
 OpenRelation::~OpenRelation() {
   // While an error travels, the abort that follows drops the reference, and may have already.
   if (relation_ != nullptr && std::uncaught_exceptions() == 0)
-    relation_close(relation_, to_release_);
+    pg_call_or_exit(relation_close, relation_, to_release_);
 }
 
 Arena::Arena()
@@ -49,7 +49,7 @@ ActAs::ActAs(Oid role, const std::string& search_path) : settings_level_(NewGUCN
 }
 
 ActAs::~ActAs() {
-  AtEOXact_GUC(/*isCommit=*/false, settings_level_);
+  pg_call_or_exit(AtEOXact_GUC, /*isCommit=*/false, settings_level_);
   SetUserIdAndSecContext(previous_role_, previous_context_);
 }
 

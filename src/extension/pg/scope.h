@@ -133,10 +133,21 @@ T* make_owned_by(MemoryContext context, Args&&... args) {
   return object;
 }
 
-// The server declares the walkers and mutators of node trees without their parameters.
-template <class Result, class Context>
-auto as_callback(Result (*function)(Node*, Context*)) {
-  return reinterpret_cast<Result (*)()>(reinterpret_cast<void (*)()>(function));
+namespace detail {
+template <auto function, class Result, class Tree, class Context>
+auto guarded_callback(Result (* /*deduced*/)(Tree*, Context*)) {
+  Result (*guarded)(Tree*, Context*) = [](Tree* node, Context* context) {
+    return pg_entry([&] { return function(node, context); });
+  };
+  // The server declares them without their parameters.
+  return reinterpret_cast<Result (*)()>(reinterpret_cast<void (*)()>(guarded));
+}
+}  // namespace detail
+
+// A walker or a mutator of node trees, which may throw although it runs below the server's frames.
+template <auto function>
+auto as_callback() {
+  return detail::guarded_callback<function>(function);
 }
 
 // The elements of a server List of pointers, or of OIDs.

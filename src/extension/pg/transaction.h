@@ -35,13 +35,16 @@ class Transaction {
   static void end() {
     Transaction& ended = current();
     ++ended.serial_;
-    while (!ended.parts_.empty()) ended.parts_.pop_back();
+    while (!ended.parts_.empty()) {
+      // Off the list before it is destroyed, because a destructor may use another part.
+      const auto last = std::move(ended.parts_.back());
+      ended.parts_.pop_back();
+    }
   }
 
  private:
-  // Never destroyed, because the server aborts a last transaction while the process exits.
   static Transaction& current() {
-    static auto& only = *new Transaction;
+    static Transaction only;
     return only;
   }
 

@@ -2,10 +2,10 @@
 
 #include "extension/catalog/relations.h"
 #include "extension/pg/names.h"
+#include "extension/pg/subtransaction.h"
 #include "extension/pg/tuple/codec.h"
 #include "extension/queue/deliver.h"
 #include "extension/queue/store.h"
-#include "extension/queue/subtransaction.h"
 
 extern "C" {
 #include "access/sysattr.h"

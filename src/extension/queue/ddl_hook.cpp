@@ -9,6 +9,7 @@
 #include "extension/pg/names.h"
 #include "extension/pg/spi.h"
 #include "extension/pg/statement.h"
+#include "extension/pg/subtransaction.h"
 #include "extension/queue/broken_rows.h"
 #include "extension/queue/concerns.h"
 #include "extension/queue/courier.h"
@@ -16,7 +17,6 @@
 #include "extension/queue/flush.h"
 #include "extension/queue/locks.h"
 #include "extension/queue/store.h"
-#include "extension/queue/subtransaction.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "support/database.h"
 
 namespace cleave::test {
@@ -28,6 +30,11 @@ class Bridge : public DatabaseTest {
              "probe_run_internally(text) RETURNS void",
              "probe_run_with_open(regclass, text) RETURNS void",
              "probe_catch(text) RETURNS text",
+             "probe_catch_without_rollback(text) RETURNS text",
+             "probe_run_in_subtransaction(text) RETURNS void",
+             "probe_throw_inside_walker() RETURNS boolean",
+             "probe_fail_in_destructor(regclass) RETURNS void",
+             "probe_make_global() RETURNS void",
              "probe_spin() RETURNS void",
              "probe_catalog_value(text) RETURNS text",
              "probe_ddl(text) RETURNS void",
@@ -56,8 +63,48 @@ TEST_F(Bridge, AnyOtherExceptionBecomesAnErrorToo) {
   EXPECT_EQ(destructors_run(), 3);
 }
 
-TEST_F(Bridge, AServerErrorCanBeCaughtInCpp) {
+TEST_F(Bridge, AServerErrorCanBeCaughtInCppAfterARollback) {
   EXPECT_EQ(text_of(db, sql("SELECT probe_catch({})", kRaise)), "22012|what|Why.|Way.");
+}
+
+TEST_F(Bridge, AnOrdinaryCatchLetsAServerErrorPass) {
+  EXPECT_EQ(failure_of(sql("SELECT probe_catch_without_rollback({})", kRaise)),
+            "22012|what|Why.|Way.");
+}
+
+TEST_F(Bridge, ACancelPassesAnOrdinaryCatchAfterTheRollbackOfASubtransactionToo) {
+  const Text cancel{"SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(60)"};
+  EXPECT_EQ(error_of(db, sql("SELECT probe_catch({})", cancel)).state(), sqlstate::kCancelled);
+}
+
+TEST_F(Bridge, AnEmptyMessageStaysEmpty) {
+  db.execute(sql(R"(
+      CREATE FUNCTION message() RETURNS text LANGUAGE plpgsql AS $$
+      BEGIN DO $do$ BEGIN RAISE ''; END $do$; EXCEPTION WHEN OTHERS THEN RETURN SQLERRM; END $$)"));
+  EXPECT_TRUE(db.value<bool>(sql("SELECT message() IS NOT DISTINCT FROM ''")));
+}
+
+TEST_F(Bridge, AProcedureThatCommitsAndThenFailsKeepsBothOutcomes) {
+  db.execute(sql(R"(
+      CREATE TABLE t (id int);
+      CREATE PROCEDURE inner_one() LANGUAGE plpgsql AS $$
+      BEGIN INSERT INTO t VALUES (1); COMMIT; INSERT INTO t VALUES (2); RAISE 'late'; END $$)"));
+  EXPECT_EQ(failure_of(sql("DO $$ BEGIN COMMIT; CALL inner_one(); END $$")), "P0001|late||");
+  EXPECT_EQ(text_of(db, sql("TABLE t")), "1");
+}
+
+TEST_F(Bridge, AnExceptionDoesNotUnwindThroughTheServersWalker) {
+  EXPECT_TRUE(db.value<bool>(sql("SELECT probe_throw_inside_walker()")));
+}
+
+TEST_F(Bridge, AnErrorInADestructorEndsOnlyItsSessionAndDestroysNoGlobal) {
+  pq::Connection other = database.connect();
+  const auto pid = other.value<int>(sql("SELECT pg_backend_pid(), probe_make_global()"));
+  error_of(other, sql("SELECT probe_fail_in_destructor('pg_class')"));
+  wait_until("the process is gone", [&] { return kill(pid, 0) != 0; });
+  EXPECT_THAT(database.server().log(), testing::ContainsRegex("FATAL: .* is not owned by"));
+  EXPECT_THAT(database.server().log(), testing::Not(HasSubstr("a global was destroyed")));
+  EXPECT_EQ(destructors_run(), 0);
 }
 
 TEST_F(Bridge, AServerErrorUnwindsCppFramesAndArrivesUnchanged) {
@@ -72,14 +119,17 @@ TEST_F(Bridge, AServerErrorOutlivesTheArenaInWhichItWasRaised) {
 TEST_F(Bridge, AServerErrorKeepsItsObjectNamesAndEachContextLineOnce) {
   db.execute(sql(R"(
       CREATE TABLE t (id int CONSTRAINT positive CHECK (id > 0));
-      CREATE FUNCTION diagnose(OUT name text, OUT context text) LANGUAGE plpgsql AS $$
+      CREATE FUNCTION diagnose(probe text, OUT name text, OUT context text) LANGUAGE plpgsql AS $$
       BEGIN
-        PERFORM probe_run('INSERT INTO t VALUES (0)');
+        EXECUTE format('SELECT %s(%L)', probe, 'INSERT INTO t VALUES (0)');
       EXCEPTION WHEN check_violation THEN
         GET STACKED DIAGNOSTICS name = CONSTRAINT_NAME, context = PG_EXCEPTION_CONTEXT;
       END $$)"));
-  EXPECT_EQ(text_of(db, sql("SELECT name, regexp_count(context, 'PERFORM') FROM diagnose()")),
-            "positive|1");
+  for (const char* probe : {"probe_run", "probe_run_in_subtransaction"}) {
+    EXPECT_EQ(text_of(db, sql("SELECT name, regexp_count(context, 'EXECUTE') FROM diagnose({})",
+                              Text{probe})),
+              "positive|1");
+  }
 }
 
 TEST_F(Bridge, AnErrorCrossesManyNestedGuards) {

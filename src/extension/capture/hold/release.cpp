@@ -1,5 +1,6 @@
 #include "extension/capture/hold/release.h"
 
+#include "core/base/prepared_name.h"
 #include "extension/capture/hold/wal.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/scope.h"
@@ -45,9 +46,8 @@ void find_commits() {
 
 // The worker's rows go first, and only once it has committed them.
 void release_on(Probe& worker, const std::vector<HoldId>& ids, const std::vector<Text>& makers) {
-  worker.ask(sql("SELECT FROM pg_prepared_xacts WHERE starts_with(gid, 'cleave_')"
-                 " AND split_part(gid, '_', 2) IN ({})",
-                 makers),
+  worker.ask(sql("SELECT FROM pg_prepared_xacts WHERE {} AND {} IN ({})",
+                 PreparedName::gid_has_transaction(), PreparedName::transaction_of_gid(), makers),
              [&worker, ids](const Rows& undecided) {
                if (!undecided.empty()) return;
                worker.ask(

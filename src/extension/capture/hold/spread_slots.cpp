@@ -37,8 +37,6 @@ void create(const ClusterNode& node, const Rows& slots) {
               "current_database()))",
               name, plugin, slot.get<bool>(2), slot.get<bool>(3) ? sql(", true") : Sql{}, name,
               plugin));
-    } catch (const ServerError&) {
-      throw;
     } catch (const Error& error) {
       throw Error(error.state(), "cannot create slot \"{}\" on {}", name.value, node.title())
           .with_detail("{}", error.message())
@@ -112,8 +110,6 @@ void take_spread_slots(const ClusterNode& node) {
                 " WHERE slot_name = {} AND database = current_database(); {}",
                 name, drop_statement(name)));
         break;
-      } catch (const ServerError&) {
-        throw;
       } catch (const Error& error) {
         if (error.state() != sqlstate::kInUse || tries == kTries) throw;
       }

@@ -72,7 +72,7 @@ bool may_call_set_function(const Query* query) {
 
 // Server code in all but language: it holds nothing that an error would have to release.
 bool redirect_calls(Node* node, void* context) {
-  const auto walker = as_callback(redirect_calls);
+  const auto walker = as_callback<redirect_calls>();
   if (node == nullptr) return false;
   if (IsA(node, Query)) {
     Query* query = castNode(Query, node);

@@ -40,22 +40,22 @@ bool calls_what_depends_on_server(Node* node, void* context) {
   return check_functions_in_node(
              node, [](Oid function, void*) { return Shipping::depends_on_server(function); },
              nullptr) ||
-         expression_tree_walker(node, as_callback(calls_what_depends_on_server), context);
+         expression_tree_walker(node, as_callback<calls_what_depends_on_server>(), context);
 }
 
 bool list_written_parts(Node* node, List** parts) {
   if (node == nullptr) return false;
   *parts = lappend(*parts, node);
-  return raw_expression_tree_walker(node, as_callback(list_written_parts), parts);
+  return raw_expression_tree_walker(node, as_callback<list_written_parts>(), parts);
 }
 
 bool list_nested_parts(Node* node, List** parts) {
   if (node == nullptr) return false;
   if (IsA(node, Query)) {
-    return query_tree_walker(castNode(Query, node), as_callback(list_nested_parts), parts, 0);
+    return query_tree_walker(castNode(Query, node), as_callback<list_nested_parts>(), parts, 0);
   }
   *parts = lappend(*parts, node);
-  return expression_tree_walker(node, as_callback(list_nested_parts), parts);
+  return expression_tree_walker(node, as_callback<list_nested_parts>(), parts);
 }
 
 // The server leaves out the schema of what is built in. But a worker reads a definition under the

@@ -140,7 +140,7 @@ Node* with_workers_ids(Node* node, void* context) {
            : (IsA(node, CoalesceExpr) ||
               (IsA(node, CaseExpr) && castNode(CaseExpr, node)->arg == nullptr)) &&
                  is_written_as_name(node));
-  if (hands_on) return expression_tree_mutator(node, as_callback(with_workers_ids), context);
+  if (hands_on) return expression_tree_mutator(node, as_callback<with_workers_ids>(), context);
   if (IsA(node, CaseExpr) && is_written_as_name(node)) {
     auto* choice = static_cast<CaseExpr*>(copyObjectImpl(node));
     Node* subject = reinterpret_cast<Node*>(std::exchange(choice->arg, nullptr));
@@ -167,8 +167,8 @@ Node* with_stored_ids(Node* node, void* context) {
     looks_up |= is_looked_up(static_cast<Node*>(list_nth(operands, at)));
   // A cast to a number looks nothing up.
   looks_up &= !IsA(node, FuncExpr) || castNode(FuncExpr, node)->funcid != F_INT8_OID;
-  return expression_tree_mutator(node, as_callback(looks_up ? with_workers_ids : with_stored_ids),
-                                 context);
+  const auto mutator = looks_up ? as_callback<with_workers_ids>() : as_callback<with_stored_ids>();
+  return expression_tree_mutator(node, mutator, context);
 }
 
 }  // namespace

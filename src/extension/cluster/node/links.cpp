@@ -9,7 +9,7 @@ namespace {
 
 // Replies point at links, so a link keeps its place for the life of the process.
 std::map<NodeId, std::optional<Link>>& links() {
-  static auto& all = *new std::map<NodeId, std::optional<Link>>;
+  static std::map<NodeId, std::optional<Link>> all;
   return all;
 }
 

@@ -24,8 +24,6 @@ CLEAVE_FUNCTION(cleave_remote_size) {
                                    Text{to_sql(qualified_name(call.oid(0))).text()}))
                           .maybe<std::int64_t>(0);
     return size ? Int64GetDatum(*size) : call.return_null();
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error& error) {
     if (!error.state().in_class_of(sqlstate::kCannotConnect)) throw;
     unreachable.insert(*node);

@@ -44,7 +44,7 @@ bool depends_on_row(Node* node, const Bitmapset* rows) {
       IsA(node, AlternativeSubPlan) || IsA(node, CurrentOfExpr) || IsA(node, PlaceHolderVar)) {
     return true;
   }
-  return expression_tree_walker(node, as_callback(depends_on_row), const_cast<Bitmapset*>(rows));
+  return expression_tree_walker(node, as_callback<depends_on_row>(), const_cast<Bitmapset*>(rows));
 }
 
 bool is_cast_of_constant(Node* node) {
@@ -105,7 +105,7 @@ bool has_grants(Oid function) {
 bool list_parts(Node* node, List** parts) {
   if (node == nullptr) return false;
   *parts = lappend(*parts, node);
-  return expression_tree_walker(node, as_callback(list_parts), parts);
+  return expression_tree_walker(node, as_callback<list_parts>(), parts);
 }
 
 List* functions_called_by(Node* node) {
@@ -147,7 +147,7 @@ bool has_other_collation(Node* node, CollationSearch* search) {
     search->found = true;
     return castNode(Var, node)->varcollid != search->wanted;
   }
-  return expression_tree_walker(node, as_callback(has_other_collation), search);
+  return expression_tree_walker(node, as_callback<has_other_collation>(), search);
 }
 
 // COLLATE does not survive planning, so the worker must arrive at the collation by itself.
@@ -255,16 +255,16 @@ int Shipping::add_parameter(Node* expression) {
   return list_length(parameters_);
 }
 
-// This and the next two run below the server's frames, so they enter C++ anew where it may throw.
+// This and the next two call the server directly, so they own nothing with a destructor.
 Node* Shipping::rewrite(Node* node, Shipping* self) {
   if (node == nullptr || self->refused_) return node;
   if (IsA(node, List) || IsA(node, CaseWhen) || IsA(node, TargetEntry) ||
       IsA(node, SortGroupClause)) {
-    return expression_tree_mutator(node, as_callback(rewrite), self);
+    return expression_tree_mutator(node, as_callback<rewrite>(), self);
   }
   if (is_cast_of_constant(node)) node = eval_const_expressions(nullptr, node);
   if (self->is_hoisted(node)) return self->hoist(node);
-  self->refused_ = !pg_entry([&] { return self->allows(node); });
+  self->refused_ = !self->allows(node);
   if (self->refused_) return node;
   if (configuration_of(node) != InvalidOid) {
     // The constant stays, and is written as the name by which the worker finds its own.
@@ -277,7 +277,7 @@ Node* Shipping::rewrite(Node* node, Shipping* self) {
   }
   const bool outer = self->is_conditional_;
   self->is_conditional_ = outer || IsA(node, CaseExpr) || IsA(node, CoalesceExpr);
-  Node* copy = expression_tree_mutator(node, as_callback(rewrite), self);
+  Node* copy = expression_tree_mutator(node, as_callback<rewrite>(), self);
   self->is_conditional_ = outer;
   if (IsA(copy, Var)) {
     // Or it would be written as the column of a join.
@@ -298,7 +298,7 @@ Node* Shipping::hoist(Node* node) {
   const Oid type = exprType(node);
   // A parameter has the collation of its type, and only the default one yields to a column's.
   const Oid collation = get_typcollation(type);
-  refused_ |= !pg_entry([&] { return allows_type(type); }) ||
+  refused_ |= !allows_type(type) ||
               (collation != DEFAULT_COLLATION_OID && collation != exprCollation(node));
   int at = 0;
   while (at < list_length(parameters_) && !equal(list_nth(parameters_, at), node)) ++at;
@@ -316,7 +316,7 @@ bool Shipping::is_hoisted(Node* node) const {
   if (IsA(node, Const)) {
     const Oid type = castNode(Const, node)->consttype;
     // Workers store the coordinator's OIDs, which a name in the text would not stand for.
-    return type >= FirstGenbkiObjectId || pg_entry([&] { return holds_object_ids(type); });
+    return type >= FirstGenbkiObjectId || holds_object_ids(type);
   }
   // What a CASE may skip must not be evaluated beforehand.
   if (is_conditional_ && !IsA(node, Param) && !IsA(node, Var)) return false;

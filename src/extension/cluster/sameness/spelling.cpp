@@ -106,7 +106,7 @@ Node* with_subject(Node* node, Expr* subject) {
   if (IsA(node, CaseTestExpr)) return copy_of(subject);
   const bool is_case = IsA(node, CaseExpr) && castNode(CaseExpr, node)->arg != nullptr;
   if (!is_case && !IsA(node, ArrayCoerceExpr)) {
-    return expression_tree_mutator(node, as_callback(with_subject), subject);
+    return expression_tree_mutator(node, as_callback<with_subject>(), subject);
   }
   Node* copy = copy_of(node);
   Expr*& input = is_case ? castNode(CaseExpr, copy)->arg : castNode(ArrayCoerceExpr, copy)->arg;
@@ -163,7 +163,7 @@ Node* spell_rows(const RowCompareExpr* rows, int from) {
 void spell_cast(FuncExpr* call) {
   if (call->funcformat != COERCE_EXPLICIT_CAST && call->funcformat != COERCE_IMPLICIT_CAST) return;
   const Oid from = exprType(as_node(linitial(call->args)));
-  if (pg_entry([&] { return is_sites_cast(from, call->funcresulttype); })) {
+  if (is_sites_cast(from, call->funcresulttype)) {
     call->funcformat = COERCE_EXPLICIT_CALL;
   }
 }
@@ -171,9 +171,9 @@ void spell_cast(FuncExpr* call) {
 Node* spell(Node* node, void* context) {
   if (node == nullptr) return nullptr;
   if (IsA(node, Query)) {
-    return as_node(query_tree_mutator(castNode(Query, node), as_callback(spell), context, 0));
+    return as_node(query_tree_mutator(castNode(Query, node), as_callback<spell>(), context, 0));
   }
-  node = expression_tree_mutator(node, as_callback(spell), context);
+  node = expression_tree_mutator(node, as_callback<spell>(), context);
   if (IsA(node, DistinctExpr) || IsA(node, NullIfExpr)) {
     const auto* call = reinterpret_cast<OpExpr*>(node);
     if (is_found_anywhere(call)) return node;

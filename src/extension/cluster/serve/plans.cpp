@@ -31,7 +31,7 @@ struct Key {
 };
 
 std::map<Key, std::shared_ptr<ServedPlan>>& plans() {
-  static auto& all = *new std::map<Key, std::shared_ptr<ServedPlan>>;
+  static std::map<Key, std::shared_ptr<ServedPlan>> all;
   return all;
 }
 
@@ -51,7 +51,7 @@ void on_object_change(Datum /*unused*/, int /*cache*/, std::uint32_t /*hash*/) {
 }
 
 bool waive_checks(Node* node, void* context) {
-  const auto walker = as_callback(waive_checks);
+  const auto walker = as_callback<waive_checks>();
   if (node == nullptr) return false;
   if (!IsA(node, Query)) return expression_tree_walker(node, walker, context);
   auto* query = castNode(Query, node);

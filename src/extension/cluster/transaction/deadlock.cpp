@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "core/base/prepared_name.h"
 #include "core/job/session_marks.h"
 #include "extension/cluster/node/node_wait.h"
 #include "extension/pg/process/background.h"
@@ -43,15 +44,16 @@ Sql waits_on(NodeId node) {
     SELECT waiter.name, holder.name, concat(waiter.query_start, holder.xact_start)
     FROM waiter JOIN party holder ON holder.pid = ANY (waiter.blockers)
   UNION ALL
-    SELECT waiter.name, 'transaction ' || split_part(gid, '_', 2)::numeric % 4294967296, concat(waiter.query_start)
+    SELECT waiter.name, 'transaction ' || {}::numeric % 4294967296, concat(waiter.query_start)
     FROM waiter JOIN xid_lock wanted ON wanted.pid = waiter.pid AND NOT wanted.granted
          JOIN xid_lock held ON held.transactionid = wanted.transactionid AND held.pid IS NULL
          JOIN xid_lock top ON top.virtualtransaction = held.virtualtransaction AND top.pid IS NULL
          JOIN pg_prepared_xacts ON transaction = top.transactionid
-    WHERE 0 = ANY (waiter.blockers) AND gid ~ '^cleave_[0-9]+_'
+    WHERE 0 = ANY (waiter.blockers) AND {}
   UNION ALL
     SELECT 'transaction ' || backend_xid, name, '' FROM party WHERE {} = 0 AND backend_xid IS NOT NULL)",
-             node, node, job::sessions_with(job::Mark::link), node);
+             node, node, job::sessions_with(job::Mark::link), PreparedName::transaction_of_gid(),
+             PreparedName::gid_has_transaction(), node);
 }
 
 void add_waits(LockWaits& waits, NodeId node, const Rows& rows) {

@@ -1,17 +1,15 @@
 #pragma once
 
-// How a worker's prepared transaction learns its outcome. It is named cleave_XID_NODE_RANDOM, with
-// the coordinator's 64-bit transaction id. The name goes into cleave_internal.commit_record in the
-// coordinator's own transaction, and so is there just if that commits.
+// How a worker's prepared transaction learns its outcome. Its name goes into
+// cleave_internal.commit_record in the coordinator's own transaction, and so is there just if that
+// commits.
 
-#include <string>
-
-#include "core/base/ids.h"
+#include "core/base/prepared_name.h"
 
 namespace cleave::extension {
 
 // Ties a new name to the current transaction. Call it before the node prepares under that name.
-std::string record_decision(NodeId node);
+PreparedName record_decision(NodeId node);
 
 enum class Decision : std::uint8_t {
   // The backend that prepared the transaction is still seeing to it.
@@ -23,6 +21,6 @@ enum class Decision : std::uint8_t {
 };
 
 // What to do with the transaction that a worker has prepared under this name.
-Decision decision_on(const std::string& name);
+Decision decision_on(const PreparedName& name);
 
 }  // namespace cleave::extension

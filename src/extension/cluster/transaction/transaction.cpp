@@ -27,13 +27,21 @@ struct Branch {
   int depth = 0;
   bool wrote = false;
   // Set once PREPARE TRANSACTION is sent.
-  std::optional<std::string> prepared_as;
+  std::optional<PreparedName> prepared_as;
 };
 
 struct Participants {
+  // If the last step has failed, a branch may be open still, and the next transaction would go on
+  // with it, and commit it.
+  ~Participants() {
+    if (ended) return;
+    for (auto& [node, branch] : branches) branch.link->close();
+  }
+
   std::map<NodeId, Branch> branches;
   Link* lone_link = nullptr;
   bool used_coordinator = false;
+  bool ended = false;
 };
 
 Participants& participants() { return Transaction::part<Participants>(); }
@@ -65,8 +73,8 @@ Reply finish(Branch& branch, const Sql& statement) {
 void prepare_writers() {
   for (auto& [node, branch] : branches()) {
     if (!branch.wrote) continue;
-    const std::string name = record_decision(node);
-    finish(branch, sql("PREPARE TRANSACTION {}", Text{branch.prepared_as.emplace(name)}));
+    branch.prepared_as = record_decision(node);
+    finish(branch, sql("PREPARE TRANSACTION {}", *branch.prepared_as));
   }
   for (auto& [node, branch] : branches()) {
     if (branch.wrote) branch.link->settle();
@@ -114,8 +122,7 @@ void commit_prepared_branches() {
                   "It is completed there once the synchronous standbys have the commit.");
   }
   for (auto& [node, branch] : branches()) {
-    if (branch.prepared_as)
-      send_quietly(branch, sql("COMMIT PREPARED {}", Text{*branch.prepared_as}));
+    if (branch.prepared_as) send_quietly(branch, sql("COMMIT PREPARED {}", *branch.prepared_as));
   }
   if (await_prepared_branches("commit")) note_confirmation();
 }
@@ -221,6 +228,7 @@ void complete_on_workers() {
     }
     send_quietly(branch, sql("COMMIT"));
   }
+  participants().ended = true;
 }
 
 void roll_back_on_workers() {
@@ -238,10 +246,11 @@ void roll_back_on_workers() {
     } else if (branch.prepared_as && !clean) {
       link.close();
     }
-    send_quietly(branch, branch.prepared_as ? sql("ROLLBACK PREPARED {}", Text{*branch.prepared_as})
+    send_quietly(branch, branch.prepared_as ? sql("ROLLBACK PREPARED {}", *branch.prepared_as)
                                             : sql("ROLLBACK"));
   }
   await_prepared_branches(nullptr);
+  participants().ended = true;
 }
 
 void refuse_prepare_with_workers() {

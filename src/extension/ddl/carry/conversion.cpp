@@ -41,7 +41,7 @@ Node* row_of_columns(Relation table) {
 Node* without_own_identity(Node* node, RelationData* table) {
   if (node == nullptr) return nullptr;
   if (!IsA(node, Var)) {
-    return expression_tree_mutator(node, as_callback(without_own_identity), table);
+    return expression_tree_mutator(node, as_callback<without_own_identity>(), table);
   }
   switch (castNode(Var, node)->varattno) {
     case InvalidAttrNumber:
@@ -78,7 +78,7 @@ bool collect(Node* node, List** nodes) {
   if (node == nullptr) return false;
   if (IsA(node, Var) || IsA(node, RowExpr) || IsA(node, CoerceViaIO))
     *nodes = lappend(*nodes, node);
-  return expression_tree_walker(node, as_callback(collect), nodes);
+  return expression_tree_walker(node, as_callback<collect>(), nodes);
 }
 
 // Whether its text and its casts depend on no more than the settings that every request carries.

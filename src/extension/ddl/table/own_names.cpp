@@ -17,7 +17,7 @@ namespace {
 bool collect_names(Node* node, List** found) {
   if (node == nullptr) return false;
   if (IsA(node, ColumnRef) || IsA(node, RowExpr)) *found = lappend(*found, node);
-  return raw_expression_tree_walker(node, as_callback(collect_names), found);
+  return raw_expression_tree_walker(node, as_callback<collect_names>(), found);
 }
 
 class OwnNames {

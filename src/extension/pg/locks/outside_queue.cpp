@@ -1,11 +1,11 @@
 #include "extension/pg/locks/outside_queue.h"
 
 #include "extension/pg/scope.h"
+#include "extension/pg/subtransaction.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "storage/lmgr.h"
-#include "utils/resowner.h"
 }
 
 namespace cleave::extension {
@@ -15,27 +15,22 @@ constexpr const char* kLongestQueueing = "50ms";
 
 // Returns the relation that could not be locked in time, and then holds none of the locks.
 std::optional<Oid> try_to_lock(const std::vector<Oid>& relations, LOCKMODE lock) {
-  const AllocateIn same_context(CurrentMemoryContext);
-  ResourceOwner owner = CurrentResourceOwner;
   std::optional<Oid> contended;
-  pg_call(BeginInternalSubTransaction, nullptr);
   try {
-    set_locally("lock_timeout", kLongestQueueing);
-    for (const Oid relation : relations) {
-      contended = relation;
-      pg_call(LockRelationOid, relation, lock);
-      // The timeout may have struck just as the lock was granted.
-      check_for_interrupts();
-    }
-    contended.reset();
-    pg_call(ReleaseCurrentSubTransaction);
+    in_subtransaction([&] {
+      set_locally("lock_timeout", kLongestQueueing);
+      for (const Oid relation : relations) {
+        contended = relation;
+        pg_call(LockRelationOid, relation, lock);
+        // The timeout may have struck just as the lock was granted.
+        check_for_interrupts();
+      }
+    });
+    return std::nullopt;
   } catch (const Error& error) {
-    pg_call(RollbackAndReleaseCurrentSubTransaction);
-    CurrentResourceOwner = owner;
     if (error.state() != sqlstate::kLockNotAvailable) throw;
+    return contended;
   }
-  CurrentResourceOwner = owner;
-  return contended;
 }
 
 }  // namespace

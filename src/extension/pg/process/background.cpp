@@ -94,7 +94,7 @@ void in_transaction(const std::function<void()>& body) {
   } catch (...) {
     pg_call(AbortOutOfAnyTransaction);
     MemoryContextSwitchTo(caller);
-    throw;
+    rethrow_as_recovered();
   }
   MemoryContextSwitchTo(caller);
 }

@@ -36,7 +36,7 @@ BackgroundWorkerHandle* start_process(BackgroundWorker worker);
 // Connects as the superuser. Without a database, only shared catalogs can be read.
 void connect_process(std::optional<DatabaseId> database);
 
-// Commits, or aborts and throws.
+// Commits, or aborts and throws. A server error comes out as an Error.
 void in_transaction(const std::function<void()>& body);
 
 // Waits on the process's latch too, and handles signals.

@@ -31,7 +31,7 @@ class RowWatch {
 
  private:
   static std::unordered_map<const PlanState*, RowWatch*>& all() {
-    static auto& known = *new std::unordered_map<const PlanState*, RowWatch*>;
+    static std::unordered_map<const PlanState*, RowWatch*> known;
     return known;
   }
 

@@ -180,9 +180,7 @@ bool collect_cursor_scans(PlanState* node, List** scans) {
   if (IsA(node, TidScanState) && castNode(TidScanState, node)->tss_isCurrentOf) {
     *scans = lappend(*scans, node);
   }
-  return planstate_tree_walker(
-      node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(collect_cursor_scans)),
-      scans);
+  return planstate_tree_walker(node, as_callback<collect_cursor_scans>(), scans);
 }
 
 // A scan that has its list of places does not ask the cursor.

@@ -63,14 +63,15 @@ Query* inlined_body(const RangeTblEntry* entry, PlannerGlobal** dependencies) {
 bool mentions_ctid(Node* node, PlannerGlobal** dependencies) {
   if (node == nullptr) return false;
   if (!IsA(node, Query)) {
-    return is_ctid(node) || expression_tree_walker(node, as_callback(mentions_ctid), dependencies);
+    return is_ctid(node) ||
+           expression_tree_walker(node, as_callback<mentions_ctid>(), dependencies);
   }
   auto* query = castNode(Query, node);
   for (int at = 0; at < list_length(query->rtable); ++at) {
     Query* body = inlined_body(list_nth_node(RangeTblEntry, query->rtable, at), dependencies);
     if (mentions_ctid(reinterpret_cast<Node*>(body), dependencies)) return true;
   }
-  return query_tree_walker(query, as_callback(mentions_ctid), dependencies, 0);
+  return query_tree_walker(query, as_callback<mentions_ctid>(), dependencies, 0);
 }
 
 struct Rewrite {
@@ -115,11 +116,11 @@ Node* with_row_ids(Node* node, Rewrite* rewrite) {
   }
   // Routing may have a query planned a second time.
   if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid == known_row_id) return node;
-  if (!IsA(node, Query)) return expression_tree_mutator(node, as_callback(with_row_ids), rewrite);
+  if (!IsA(node, Query)) return expression_tree_mutator(node, as_callback<with_row_ids>(), rewrite);
   auto* query = castNode(Query, node);
   inline_functions_with_ctids(query, &rewrite->dependencies);
   rewrite->levels = lcons(query, rewrite->levels);
-  query_tree_mutator(query, as_callback(with_row_ids), rewrite, QTW_DONT_COPY_QUERY);
+  query_tree_mutator(query, as_callback<with_row_ids>(), rewrite, QTW_DONT_COPY_QUERY);
   rewrite->levels = list_delete_first(rewrite->levels);
   return node;
 }
@@ -133,7 +134,7 @@ Node* with_checked_parameters(Node* node, void* /*unused*/) {
     return reinterpret_cast<Node*>(
         row_id_call("compared_id", &none->xpr, reinterpret_cast<Expr*>(node)));
   }
-  const auto again = as_callback(with_checked_parameters);
+  const auto again = as_callback<with_checked_parameters>();
   if (!IsA(node, Query)) return expression_tree_mutator(node, again, nullptr);
   query_tree_mutator(castNode(Query, node), again, nullptr, QTW_DONT_COPY_QUERY);
   return node;

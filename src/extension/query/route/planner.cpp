@@ -31,7 +31,7 @@ bool enabled = true;
 bool has_partitioned_table(Node* node, void* context) {
   if (node == nullptr) return false;
   if (!IsA(node, Query)) {
-    return expression_tree_walker(node, as_callback(has_partitioned_table), context);
+    return expression_tree_walker(node, as_callback<has_partitioned_table>(), context);
   }
   auto* query = castNode(Query, node);
   for (int at = 0; at < list_length(query->rtable); ++at) {
@@ -42,7 +42,7 @@ bool has_partitioned_table(Node* node, void* context) {
     }
   }
   return (query->hasSubLinks || query->cteList != NIL) &&
-         query_tree_walker(query, as_callback(has_partitioned_table), context,
+         query_tree_walker(query, as_callback<has_partitioned_table>(), context,
                            QTW_IGNORE_RT_SUBQUERIES);
 }
 
@@ -50,15 +50,15 @@ bool has_unflattenable_column(Node* node, void* context) {
   if (node == nullptr) return false;
   if (IsA(node, Var)) return resists_flattening(castNode(Var, node));
   return IsA(node, Query)
-             ? query_tree_walker(castNode(Query, node), as_callback(has_unflattenable_column),
+             ? query_tree_walker(castNode(Query, node), as_callback<has_unflattenable_column>(),
                                  context, 0)
-             : expression_tree_walker(node, as_callback(has_unflattenable_column), context);
+             : expression_tree_walker(node, as_callback<has_unflattenable_column>(), context);
 }
 
 bool collect_sublinks(Node* node, List** found) {
   if (node == nullptr) return false;
   if (IsA(node, SubLink)) *found = lappend(*found, castNode(SubLink, node)->subselect);
-  return expression_tree_walker(node, as_callback(collect_sublinks), found);
+  return expression_tree_walker(node, as_callback<collect_sublinks>(), found);
 }
 
 // Whether WHERE has a condition on nothing but the subquery's groups.
@@ -111,7 +111,8 @@ void route_levels(Query* query, Level level) {
   if (query->hasSubLinks) {
     List* sublinks = NIL;
     pg_call([&] {
-      query_tree_walker(query, as_callback(collect_sublinks), &sublinks, QTW_IGNORE_RC_SUBQUERIES);
+      query_tree_walker(query, as_callback<collect_sublinks>(), &sublinks,
+                        QTW_IGNORE_RC_SUBQUERIES);
     });
     for (Query* inner : nodes_of<Query>(sublinks)) route_levels(inner, {});
   }

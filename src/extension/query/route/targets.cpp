@@ -66,7 +66,7 @@ Node* Targets::mutate(Node* node, Targets* self) {
   self->failed_ |=
       IsA(node, GroupingFunc) ||
       (IsA(node, Query) && (contain_vars_of_level(node, 1) || contain_aggs_of_level(node, 1)));
-  return expression_tree_mutator(node, as_callback(mutate), self);
+  return expression_tree_mutator(node, as_callback<mutate>(), self);
 }
 
 Node* Targets::combine(Aggref* aggregate) {

@@ -25,7 +25,7 @@ std::vector<AttrNumber> columns_of(const CustomScan* plan) {
 bool waits_for_value(Node* node, void* context) {
   if (node == nullptr) return false;
   if (IsA(node, Param)) return castNode(Param, node)->paramkind != PARAM_EXTERN;
-  return expression_tree_walker(node, as_callback(waits_for_value), context);
+  return expression_tree_walker(node, as_callback<waits_for_value>(), context);
 }
 
 class Run {

@@ -22,6 +22,17 @@ namespace {
 // Not an Error, which the driver would try to recover from.
 class JobIsGone final : public std::exception {};
 
+// The driver runs between transactions, where a cancel leaves nothing to roll back. To the job it
+// is a fault like any other.
+void admit_cancel(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const ServerError& error) {
+    if (error.state() != sqlstate::kCancelled) throw;
+    rethrow_as_recovered();
+  }
+}
+
 class HomeSession final : public Session {
  public:
   Rows query(const Sql& statement) override {
@@ -43,7 +54,7 @@ class WorkerHost final : public driver::Host {
   explicit WorkerHost(JobId job) : key_(key_of(job)), login_(job) {}
 
   void wait(std::span<const pq::Watch> sockets, Deadline deadline) override {
-    latch_waiter().wait(sockets, deadline);
+    admit_cancel([&] { latch_waiter().wait(sockets, deadline); });
   }
   Session& home() override { return home_; }
   pq::Address login() override {
@@ -64,7 +75,7 @@ class WorkerHost final : public driver::Host {
   void reach(job::FaultPoint point) override { extension::reach(point); }
   driver::Requests requests() override {
     // A busy driver may not wait for a long time.
-    check_for_interrupts();
+    admit_cancel(check_for_interrupts);
     return requests_of(key_);
   }
   void log(const std::string& message) override {

@@ -38,13 +38,13 @@ std::string describe(const Status& status) {
 Status JobWait::until(const std::function<bool(const Status&)>& satisfied) {
   try {
     await_progress([&] { return job::has_ended(read().state) || stranded() || satisfied(*last_); });
-  } catch (const Error& error) {
-    if (error.state() != sqlstate::kCancelled) throw;
-    throw Error(error.state(), "{}", error.message())
-        .with_hint(
-            "Job {0} goes on. Follow it with cleave.wait({0}), or stop it with "
-            "cleave.cancel({0}).",
-            job_.value());
+  } catch (ServerError& error) {
+    if (error.state() == sqlstate::kCancelled) {
+      error.set_hint(fmt::format(
+          "Job {0} goes on. Follow it with cleave.wait({0}), or stop it with cleave.cancel({0}).",
+          job_.value()));
+    }
+    throw;
   }
   if (stranded()) {
     report(WARNING, fmt::format("job {} cannot finish its clean-up yet", job_.value()),

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <fstream>
 // The server's headers redefine names that these use.
+#include "core/base/prepared_name.h"
 #include "extension/cluster/transaction/common_snapshot.h"
 #include "extension/pg/locks/all_or_none.h"
 #include "extension/pg/process/background.h"
@@ -25,7 +26,7 @@ using SnapshotNames = std::map<NodeId, Text>;
 
 // Their open transactions keep the snapshots.
 Holders& holders() {
-  static auto& all = *new Holders;
+  static Holders all;
   return all;
 }
 std::filesystem::path written_list;
@@ -75,9 +76,7 @@ std::optional<SnapshotNames> ask_all(const Sql& statement, Deadline deadline) {
 // Behind the gate, a prepared transaction is left from a crash, and may be committed elsewhere.
 std::optional<SnapshotNames> export_behind_gate() {
   const Deadline deadline = after(kWaitForAnswers);
-  const auto in_doubt = ask_all(sql("SELECT gid FROM pg_prepared_xacts WHERE database = "
-                                    "current_database() AND starts_with(gid, 'cleave_')"),
-                                deadline);
+  const auto in_doubt = ask_all(PreparedName::listing(), deadline);
   if (!in_doubt || !in_doubt->empty()) return std::nullopt;
   advance_own_snapshot();
   return ask_all(
@@ -99,8 +98,6 @@ std::optional<SnapshotNames> try_to_export() {
     std::optional<SnapshotNames> names = export_behind_gate();
     pg_call(UnlockRelationOid, gate, ShareLock);
     return names;
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error&) {
     pg_call(UnlockRelationOid, gate, ShareLock);
     throw;

@@ -39,8 +39,6 @@ std::optional<Error> failure_of(const Step& step) {
   try {
     step();
     return std::nullopt;
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error& error) {
     return error;
   }

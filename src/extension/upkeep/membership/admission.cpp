@@ -1,5 +1,6 @@
 #include "extension/upkeep/membership/admission.h"
 
+#include "core/base/prepared_name.h"
 #include "extension/cluster/node/address.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
@@ -213,12 +214,10 @@ void require_unattached(const ClusterNode& node, Session& database) {
         .with_detail("Its database has a distributed table of its own, {}.", table)
         .with_hint("Drop the table there, or call undistribute_table() on it.");
   }
-  for (const std::string& name : database.values<std::string>(
-           sql("SELECT gid FROM pg_prepared_xacts"
-               " WHERE database = current_database() AND starts_with(gid, 'cleave_')"))) {
+  for (const PreparedName& name : PreparedName::all_in(database)) {
     throw refusal(node, sqlstate::kInUse)
         .with_detail("An interrupted change of its membership has left a prepared transaction.")
-        .with_hint("Run ROLLBACK PREPARED '{}' there.", name);
+        .with_hint("Run ROLLBACK PREPARED '{}' there.", name.text());
   }
 }
 

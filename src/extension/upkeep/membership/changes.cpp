@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/base/prepared_name.h"
 #include "extension/capture/hold/release.h"
 #include "extension/capture/hold/spread_slots.h"
 #include "extension/capture/publication/copies.h"
@@ -92,11 +93,9 @@ bool is_listening(const ClusterNode& node) {
 bool can_be_told(const ClusterNode& node) {
   try {
     pq::Connection connection = connect_to(node, "cleave removal");
-    for (const std::string& name : connection.values<std::string>(
-             sql("SELECT gid FROM pg_prepared_xacts"
-                 " WHERE database = current_database() AND starts_with(gid, 'cleave_')"))) {
+    for (const PreparedName& name : PreparedName::all_in(connection)) {
       throw Error(sqlstate::kInUse, "cannot remove {}", node.title())
-          .with_detail("Transaction {} is prepared there, and not yet completed.", name)
+          .with_detail("Transaction {} is prepared there, and not yet completed.", name.text())
           .with_hint("Try again in a few seconds.");
     }
     return true;

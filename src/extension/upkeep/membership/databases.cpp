@@ -152,8 +152,6 @@ class WorkerCopy {
     const WorkerDatabase& original = errand_.worker;
     try {
       lobby_.finish();
-    } catch (const ServerError&) {
-      throw;
     } catch (const Error& error) {
       throw Error(error.state(), "cannot copy database \"{}\" on {}", original.name,
                   original.node.title())
@@ -210,8 +208,6 @@ void try_errand(const Errand& errand) {
     // A rename may still be prepared there.
     complete_commits_at(errand.worker.node, errand.worker.node);
     run_errand(errand);
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error& error) {
     report(WARNING,
            fmt::format("database \"{}\" is not yet dropped on {}", errand.worker.name,

@@ -247,8 +247,6 @@ void catch_up_with(const ClusterNode& server) {
     if (errand.task == Task::align_role || is_left_here(errand.id)) continue;
     try {
       run_errand(errand);
-    } catch (const ServerError&) {
-      throw;
     } catch (const Error&) {
       // A database that stays matters only to a caller that needs its name, and finds it taken.
       if (errand.task <= Task::roll_back) throw;

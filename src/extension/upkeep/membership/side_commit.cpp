@@ -36,8 +36,6 @@ bool has_sides() { return Transaction::find<Sides>() != nullptr; }
 void on_node(const ClusterNode& node, const std::function<void()>& work) {
   try {
     work();
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error& error) {
     throw Error(error.state(), "{} on {}", error.message(), node.title())
         .with_detail("{}", error.detail())

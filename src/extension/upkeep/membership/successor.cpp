@@ -1,5 +1,6 @@
 #include "extension/upkeep/membership/successor.h"
 
+#include "core/base/prepared_name.h"
 #include "extension/cluster/transaction/decision.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
@@ -29,8 +30,6 @@ Rows ask_briefly(const ClusterNode& node, const Sql& question) {
     }
     server.send(question);
     return server.answered(limit) ? server.finish() : Rows{};
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error&) {
     return {};
   }
@@ -54,15 +53,14 @@ void require_predecessor_gone(const ClusterNode& before, const ClusterNode& now,
 
 // One of them may be the cutover that gives the node a shard.
 void commit_decided_transactions(Session& server) {
-  for (const std::string& name : server.values<std::string>(
-           sql("SELECT gid FROM pg_prepared_xacts WHERE database = current_database()"))) {
+  for (const PreparedName& name : PreparedName::all_in(server)) {
     Decision decision = decision_on(name);
     for (; decision == Decision::awaits_standbys; decision = decision_on(name)) {
       latch_waiter().sleep_until(after(Milliseconds{20}));
     }
     if (decision != Decision::commit) continue;
     try {
-      server.execute(sql("COMMIT PREPARED {}", Text{name}));
+      server.execute(sql("COMMIT PREPARED {}", name));
     } catch (const Error& error) {
       // The old address may lead here too, and then the maintenance does the same.
       if (error.state() != sqlstate::kUndefinedObject && error.state() != sqlstate::kWrongState) {

@@ -1,5 +1,6 @@
 #include "extension/upkeep/membership/worker_database.h"
 
+#include "core/base/prepared_name.h"
 #include "core/pq/identity.h"
 #include "core/pq/timeouts.h"
 #include "extension/pg/process/background.h"
@@ -62,12 +63,6 @@ void end_coordinators_sessions(Session& database) {
                sql("starts_with(application_name, 'cleave ') AND usename = session_user"));
 }
 
-std::vector<std::string> open_commits(Session& database) {
-  return database.values<std::string>(
-      sql("SELECT gid FROM pg_prepared_xacts"
-          " WHERE database = current_database() AND starts_with(gid, 'cleave_')"));
-}
-
 // A slot's client may be back before the slot is dropped.
 void drop_slots(Session& database, const Sql& condition) {
   constexpr int kTries = 10;
@@ -80,8 +75,6 @@ void drop_slots(Session& database, const Sql& condition) {
               " SELECT pg_drop_replication_slot(slot_name) FROM {}",
               slots, slots));
       return;
-    } catch (const ServerError&) {
-      throw;
     } catch (const Error& error) {
       if (error.state() != sqlstate::kInUse || tries == kTries) throw;
     }
@@ -135,8 +128,8 @@ bool wind_up(const WorkerDatabase& worker) {
     return leave("Another coordinator is using it, of which this server must be a copy.", "");
   }
   end_coordinators_sessions(database);
-  for (const std::string& name : open_commits(database)) {
-    database.execute(sql("ROLLBACK PREPARED {}", Text{name}));
+  for (const PreparedName& name : PreparedName::all_in(database)) {
+    database.execute(sql("ROLLBACK PREPARED {}", name));
   }
   if (const std::optional<std::string> table = table_of_its_own(database)) {
     take_cluster_out(database);
@@ -185,7 +178,7 @@ Sql server_id_query() {
 
 bool has_open_commits(const WorkerDatabase& worker) {
   pq::Connection database = worker.connect();
-  return !open_commits(database).empty();
+  return !PreparedName::all_in(database).empty();
 }
 
 Oid vacate(const WorkerDatabase& worker) {

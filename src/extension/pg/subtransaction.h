@@ -9,7 +9,8 @@ extern "C" {
 
 namespace cleave::extension {
 
-// Keeps what the body has done, or undoes it and throws.
+// Keeps what the body has done, or undoes it and throws. A server error comes out as an Error,
+// except for a cancel, which is meant for the whole statement.
 inline void in_subtransaction(const std::function<void()>& body) {
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
@@ -17,13 +18,20 @@ inline void in_subtransaction(const std::function<void()>& body) {
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
   };
+  const auto roll_back = [&] {
+    pg_call(RollbackAndReleaseCurrentSubTransaction);
+    put_back();
+  };
   pg_call(BeginInternalSubTransaction, nullptr);
   try {
     body();
     pg_call(ReleaseCurrentSubTransaction);
+  } catch (const ServerError& error) {
+    roll_back();
+    if (error.state() == sqlstate::kCancelled) throw;
+    rethrow_as_recovered();
   } catch (...) {
-    pg_call(RollbackAndReleaseCurrentSubTransaction);
-    put_back();
+    roll_back();
     throw;
   }
   put_back();
