@@ -95,6 +95,36 @@ TEST_P(FaultPoints, AJobEndsByItselfWithEveryRowAndLeavesNothing) {
   }
 }
 
+class Cancels : public Ordeal {
+ protected:
+  Cancels() : Ordeal(2) { fill_tables(); }
+};
+
+TEST_F(Cancels, EndAWaitWithAHintAndOnlySetTheJobsProcessBack) {
+  db.execute(sql("SELECT cleave_internal.stop_at('started')"));
+  const auto job = db.value<JobId>(move_first_shard("counters", 2).call_with_manual_cutover());
+  wait_until(db, sql("SELECT cleave_internal.stopped_process() IS NOT NULL"));
+  const auto process = db.value<int>(sql("SELECT cleave_internal.stopped_process()"));
+  pq::Connection asker = cluster.connect();
+  asker.send(sql("SELECT cleave.wait({})", job));
+  wait_until(db, sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity"
+                     " WHERE pid = {} AND wait_event_type = 'Extension'",
+                     asker.backend()));
+  const Error cancel = error_of([&] { asker.finish(); });
+  EXPECT_EQ(cancel.state(), sqlstate::kCancelled);
+  EXPECT_THAT(cancel.hint(), testing::HasSubstr("goes on"));
+
+  db.execute(sql("SELECT cleave_internal.stop_at(NULL)"));
+  ASSERT_EQ(wait_for(db, job), "ready");
+  db.execute(sql("SELECT pg_cancel_backend({})", process));
+  wait_until("the job has taken the cancel", [&] {
+    return database.log().find("will try again after: canceling") != std::string::npos;
+  });
+  ASSERT_EQ(wait_for(db, job), "ready");
+  EXPECT_FALSE(db.query(sql("SELECT FROM pg_stat_activity WHERE pid = {}", process)).empty());
+  cut_over(db, job);
+}
+
 // The coordinator has committed a batch, and the job goes on while worker 2 has only prepared it.
 class InDoubt : public Ordeal {
  protected:

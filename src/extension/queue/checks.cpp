@@ -61,7 +61,7 @@ bool type_has_changeable_checks(Oid type) {
 
 bool has_changeable_checks(Relation relation) {
   static CatalogWatch watch{CatalogWatch::kRelations, CONSTROID, PROCOID};
-  static auto& known = *new CachedByKey<Oid, bool>;
+  static CachedByKey<Oid, bool> known;
   return known.get(watch.version(), relation->rd_id, [&] {
     const Arena arena;
     const AllocateIn in_arena(arena);

@@ -81,8 +81,6 @@ bool change_at_once(const ClusterNode& node, const Sql& changes) {
     worker.execute(sql("SET synchronous_commit = local; SET lock_timeout = {}; {}",
                        is_writing() ? kRoleLockPatienceMs : LockTimeout, changes));
     return true;
-  } catch (const ServerError&) {
-    throw;
   } catch (const Error& error) {
     const bool may_be_uncommitted =
         error.state() == sqlstate::kLockNotAvailable || error.state() == sqlstate::kUndefinedObject;

@@ -63,7 +63,7 @@ std::set<std::string> find_named_settings() {
 }  // namespace
 
 const std::set<std::string>& named_settings() {
-  static auto& names = *new Cached<std::set<std::string>>;
+  static Cached<std::set<std::string>> names;
   if (!IsTransactionState()) return names.last();
   return names.get(function_watch().version(), find_named_settings);
 }

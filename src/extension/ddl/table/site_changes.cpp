@@ -57,7 +57,7 @@ std::unordered_map<Oid, Oid> read_configuration_tables() {
 // The extension that declares the table as one with rows of the site's. Every write asks.
 Oid extension_configured_by(Oid table) {
   static CatalogWatch watch{CatalogWatch::kRelations};
-  static auto& known = *new Cached<std::unordered_map<Oid, Oid>>;
+  static Cached<std::unordered_map<Oid, Oid>> known;
   const auto& extensions = known.get(watch.version(), read_configuration_tables);
   const auto found = extensions.find(table);
   return found != extensions.end() ? found->second : InvalidOid;

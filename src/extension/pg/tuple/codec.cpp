@@ -80,7 +80,7 @@ std::shared_ptr<RowCodec::Type> describe_type(Oid id) {
 std::shared_ptr<RowCodec::Type> cached_type(Oid id) {
   // A composite type's fields are in pg_attribute.
   static CatalogWatch watch{TYPEOID, ATTNUM};
-  static auto& known = *new CachedByKey<Oid, std::shared_ptr<RowCodec::Type>>;
+  static CachedByKey<Oid, std::shared_ptr<RowCodec::Type>> known;
   return known.get(watch.version(), id, [&] { return describe_type(id); });
 }
 

@@ -24,7 +24,7 @@ constexpr CustomScanMethods kPlaceholder{"Shard By Key", refuse_to_run};
 
 // How often each shard that has a plan was invalidated.
 std::unordered_map<Oid, std::uint64_t>& versions() {
-  static auto& all = *new std::unordered_map<Oid, std::uint64_t>;
+  static std::unordered_map<Oid, std::uint64_t> all;
   return all;
 }
 
@@ -93,7 +93,7 @@ class ShardPlans {
   };
 
   static std::unordered_map<const PlannedStmt*, ShardPlans*>& all() {
-    static auto& known = *new std::unordered_map<const PlannedStmt*, ShardPlans*>;
+    static std::unordered_map<const PlannedStmt*, ShardPlans*> known;
     return known;
   }
 

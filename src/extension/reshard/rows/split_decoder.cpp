@@ -61,7 +61,7 @@ struct Decoder {
 };
 
 Decoder& decoder() {
-  static Decoder& state = *new Decoder;  // Its arenas must not be freed during the process's exit.
+  static Decoder state;
   return state;
 }
 
