@@ -76,7 +76,7 @@ class Sender {
     for (Deadline idle_at = after(kLinger); is_needed(idle_at);) {
       const Pass pass = serve_lanes();
       pg_call(pgstat_report_stat, false);
-      // The process ends meanwhile, so that nodes which are down do not use up the workers.
+      // The process ends meanwhile, so that nodes which are down do not use up the processes.
       if (pass.lanes > 0 && pass.disconnected == pass.lanes && is_node_down())
         return std::chrono::seconds{std::min(pass.failures, kLongestBackOffSeconds)};
       if (pass.lanes > 0) idle_at = after(kLinger);
@@ -255,7 +255,7 @@ void start_sender(JobKey key) {
       start_process(describe_process("cleave_send_queue", "cleave sender", key));
   if (handle != nullptr) return pfree(handle);
   note_starved(key);
-  report(WARNING, "cleave's insert queue waits for a background worker", {},
+  report(WARNING, "cleave's insert queue waits for a background process", {},
          "Raise max_worker_processes.");
 }
 

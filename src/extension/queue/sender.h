@@ -1,6 +1,6 @@
 #pragma once
 
-// Each node with batches has a background worker, which the launcher keeps running as it does a
+// Each node with batches has a background process, which the launcher keeps running as it does a
 // job's. A batch is deleted in the transaction that inserts its rows, and that commits on all nodes
 // or on none, so each is delivered exactly once.
 //

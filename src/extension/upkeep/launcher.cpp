@@ -39,7 +39,7 @@ std::set<DatabaseId> list_databases(bool closed = false) {
   return databases;
 }
 
-// A process cannot change its database, so each one is searched by a worker of its own.
+// A process cannot change its database, so each one is searched by a process of its own.
 BackgroundWorkerHandle* start_scout(DatabaseId database) {
   return start_process(describe_process("cleave_find_jobs", "cleave job search", database));
 }
@@ -76,7 +76,7 @@ void drop_stray_job_roles() {
   }
 }
 
-// A process that waited for the database would only use up a background worker.
+// A process that waited for the database would only use up a background process.
 bool must_wait(DatabaseId database) {
   bool waits = false;
   in_transaction([&] { waits = is_wanted(database); });
@@ -106,8 +106,9 @@ void launch() {
         start_sender(key);
       } else if (!start_job_process(key)) {
         note_starved(key);
-        report(WARNING, fmt::format("cleave job {} waits for a background worker", key.job.value()),
-               {}, "Raise max_worker_processes.");
+        report(WARNING,
+               fmt::format("cleave job {} waits for a background process", key.job.value()), {},
+               "Raise max_worker_processes.");
       }
     }
     latch_waiter().wait({}, orphans.any ? after(kRetryInterval) : kNever);

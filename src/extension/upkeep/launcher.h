@@ -2,8 +2,8 @@
 
 namespace cleave::extension {
 
-// Registers the process that gives every unfinished job a worker: when the server starts, and
-// whenever a job's worker dies. It does the same for each coordinator's maintenance.
+// Registers the process that gives every unfinished job a process: when the server starts, and
+// whenever a job's process dies. It does the same for each coordinator's maintenance.
 // Call while the library is preloaded.
 void register_launcher();
 

@@ -47,7 +47,7 @@ void ask_for_search(DatabaseId database) {
   try {
     ask_of_job({database, kSearch}, {});
   } catch (const Error& error) {
-    report(WARNING, "cleave's background workers have not started", error.message(),
+    report(WARNING, "cleave's background processes have not started", error.message(),
            "Run ALTER EXTENSION cleave UPDATE in that database later.");
   }
 }

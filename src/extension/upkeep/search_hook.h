@@ -1,6 +1,6 @@
 #pragma once
 
-// Two statements leave a database with work that no background worker knows of: ALTER EXTENSION
+// Two statements leave a database with work that no background process knows of: ALTER EXTENSION
 // cleave UPDATE, for which they have all waited, and CREATE DATABASE from a template that has the
 // extension. Once either commits, the launcher searches the database as it does at a start.
 

@@ -105,7 +105,7 @@ TEST_F(PgUpgrade, OfEachNodeInTurnKeepsRowsLayoutJobsAndTheQueue) {
   upgrade(coordinator);
   worker_server.start();
 
-  // With no background worker, nothing but pg_upgrade itself can have finished the upgrade.
+  // With no background process, nothing but pg_upgrade itself can have finished the upgrade.
   write_file(coordinator.data_directory() / "postgresql.auto.conf", "max_worker_processes = 0\n");
   coordinator.start();
   db = cluster.connect();

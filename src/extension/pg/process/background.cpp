@@ -49,21 +49,21 @@ class LatchWaiter final : public pq::Waiter {
 }  // namespace
 
 BackgroundWorker describe_process(const char* entry, const std::string& title) {
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
-  strlcpy(worker.bgw_library_name, "cleave", BGW_MAXLEN);
-  strlcpy(worker.bgw_function_name, entry, BGW_MAXLEN);
-  strlcpy(worker.bgw_name, title.c_str(), BGW_MAXLEN);
-  strlcpy(worker.bgw_type, title.c_str(), BGW_MAXLEN);
-  return worker;
+  BackgroundWorker process{};
+  process.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  process.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  process.bgw_restart_time = BGW_NEVER_RESTART;
+  strlcpy(process.bgw_library_name, "cleave", BGW_MAXLEN);
+  strlcpy(process.bgw_function_name, entry, BGW_MAXLEN);
+  strlcpy(process.bgw_name, title.c_str(), BGW_MAXLEN);
+  strlcpy(process.bgw_type, title.c_str(), BGW_MAXLEN);
+  return process;
 }
 
-BackgroundWorkerHandle* start_process(BackgroundWorker worker) {
-  worker.bgw_notify_pid = MyProcPid;
+BackgroundWorkerHandle* start_process(BackgroundWorker process) {
+  process.bgw_notify_pid = MyProcPid;
   BackgroundWorkerHandle* handle = nullptr;
-  return pg_call(RegisterDynamicBackgroundWorker, &worker, &handle) ? handle : nullptr;
+  return pg_call(RegisterDynamicBackgroundWorker, &process, &handle) ? handle : nullptr;
 }
 
 void connect_process(std::optional<DatabaseId> database) {

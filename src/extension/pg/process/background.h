@@ -1,6 +1,6 @@
 #pragma once
 
-// What cleave's background workers have in common.
+// What cleave's background processes have in common.
 
 #include "core/base/session.h"
 #include "core/pq/waiter.h"
@@ -18,9 +18,9 @@ BackgroundWorker describe_process(const char* entry, const std::string& title);
 template <class Argument>
 BackgroundWorker describe_process(const char* entry, const std::string& title, Argument argument) {
   static_assert(std::is_trivially_copyable_v<Argument> && sizeof argument <= BGW_EXTRALEN);
-  BackgroundWorker worker = describe_process(entry, title);
-  memcpy(worker.bgw_extra, &argument, sizeof argument);
-  return worker;
+  BackgroundWorker process = describe_process(entry, title);
+  memcpy(process.bgw_extra, &argument, sizeof argument);
+  return process;
 }
 
 template <class Argument>
@@ -30,8 +30,9 @@ Argument process_argument() {
   return argument;
 }
 
-// Null when no worker slot is free. This process's latch is set when the worker starts and ends.
-BackgroundWorkerHandle* start_process(BackgroundWorker worker);
+// Null when max_worker_processes run already. This process's latch is set when the new one starts
+// and ends.
+BackgroundWorkerHandle* start_process(BackgroundWorker process);
 
 // Connects as the superuser. Without a database, only shared catalogs can be read.
 void connect_process(std::optional<DatabaseId> database);

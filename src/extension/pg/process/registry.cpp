@@ -20,8 +20,8 @@ constexpr Milliseconds kLongestSleep{200};
 struct Entry {
   // A job id of zero marks a free entry.
   JobKey key;
-  // Null while the job has no worker.
-  Latch* worker = nullptr;
+  // Null while the job has no process.
+  Latch* process = nullptr;
   driver::Requests requests;
   job::PinnedSettings new_settings;
   Deadline next_start;
@@ -39,7 +39,7 @@ struct Registry {
 // Its lock covers the entries too.
 const Shared<Registry> registry{"cleave jobs"};
 
-// Jobs can outnumber the workers after max_worker_processes was lowered.
+// Jobs can outnumber the processes after max_worker_processes was lowered.
 std::size_t capacity() { return max_worker_processes + 64; }
 const Shared<Entry> job_entries{"cleave job entries", capacity};
 std::span<Entry> entries() { return job_entries.all(); }
@@ -67,8 +67,8 @@ void on_exit(int /*code*/, Datum /*unused*/) {
   const Locked locked(registry);
   if (registry->launcher == MyLatch) registry->launcher = nullptr;
   for (Entry& entry : entries()) {
-    if (entry.worker != MyLatch) continue;
-    entry.worker = nullptr;
+    if (entry.process != MyLatch) continue;
+    entry.process = nullptr;
     wake(registry->launcher);
   }
 }
@@ -81,8 +81,8 @@ bool claim_job(JobKey key) {
   pg_call(before_shmem_exit, on_exit, Datum{0});
   const Locked locked(registry);
   Entry& entry = find_or_add(key);
-  if (entry.worker != nullptr) return false;
-  entry.worker = MyLatch;
+  if (entry.process != nullptr) return false;
+  entry.process = MyLatch;
   entry.starved = false;
   return true;
 }
@@ -100,7 +100,7 @@ void ask_of_job(JobKey key, driver::Requests requests, const job::PinnedSettings
   if (requests.pause) entry.requests.pause = requests.pause;
   entry.requests.verify = std::max(entry.requests.verify, requests.verify);
   if (settings != job::PinnedSettings{}) entry.new_settings = settings;
-  wake(entry.worker != nullptr ? entry.worker : registry->launcher);
+  wake(entry.process != nullptr ? entry.process : registry->launcher);
 }
 
 job::PinnedSettings take_new_settings(JobKey key) {
@@ -111,7 +111,7 @@ job::PinnedSettings take_new_settings(JobKey key) {
 
 void note_starved(JobKey key) {
   const Locked locked(registry);
-  if (Entry* entry = find(key)) entry->starved = entry->worker == nullptr;
+  if (Entry* entry = find(key)) entry->starved = entry->process == nullptr;
 }
 
 bool any_job_is_starved() {
@@ -138,7 +138,7 @@ void release_from_reserve(JobKey key) {
   Entry* entry = find(key);
   if (entry == nullptr) return;
   entry->in_reserve = false;
-  if (entry->worker == nullptr) *entry = {};
+  if (entry->process == nullptr) *entry = {};
 }
 
 bool forget_unless_in_reserve(JobKey key) {
@@ -165,7 +165,7 @@ Orphans take_orphans() {
   const Locked locked(registry);
   Orphans orphans;
   for (Entry& entry : entries()) {
-    if (entry.key == JobKey{} || entry.worker != nullptr) continue;
+    if (entry.key == JobKey{} || entry.process != nullptr) continue;
     orphans.any = true;
     if (Clock::now() < entry.next_start) continue;
     entry.next_start = after(kRestartInterval);

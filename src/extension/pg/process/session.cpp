@@ -61,7 +61,7 @@ void configure_internal_session() {
   // A job passes on its caller's limit as an option.
   if (!is_from_client("temp_file_limit")) set("temp_file_limit", "-1");
   if (kHasTransactionTimeout) set("transaction_timeout", "0");
-  // A worker's own commits say how far the job is, and so flush all that came before them.
+  // The job process's own commits say how far the job is, and so flush all that came before them.
   set("synchronous_commit", is_background_process() ? "local" : "off");
   // Under a wildcard, the job's stream would pass for a synchronous standby.
   if (am_walsender) {

@@ -49,9 +49,9 @@ class HomeSession final : public Session {
   }
 };
 
-class WorkerHost final : public driver::Host {
+class ProcessHost final : public driver::Host {
  public:
-  explicit WorkerHost(JobId job) : key_(key_of(job)), login_(job) {}
+  explicit ProcessHost(JobId job) : key_(key_of(job)), login_(job) {}
 
   void wait(std::span<const pq::Watch> sockets, Deadline deadline) override {
     admit_cancel([&] { latch_waiter().wait(sockets, deadline); });
@@ -92,7 +92,7 @@ class WorkerHost final : public driver::Host {
 
 void run_job(JobId job) {
   pg_call(pgstat_report_appname, job::application_name(job).c_str());
-  WorkerHost host(job);
+  ProcessHost host(job);
   try {
     if (!host.home().query(sql("SELECT FROM cleave_internal.job WHERE job_id = {}", job)).empty()) {
       driver::drive(host, job);

@@ -7,7 +7,7 @@ namespace cleave::extension {
 // Drives a job that this process has claimed to its end.
 void run_job(JobId job);
 
-// Starts a worker for a job that has none. False when no worker slot is free.
+// Starts a process for a job that has none. False when max_worker_processes run already.
 bool start_job_process(JobKey key);
 
 }  // namespace cleave::extension

@@ -36,7 +36,7 @@ std::vector<std::string> split(const char* setting) {
 std::vector<std::string> own_hosts() {
   std::vector<std::string> hosts = split(Unix_socket_directories);
   if (hosts.size() > 1) hosts.resize(1);
-  // The server's working directory, which a worker shares, is its data directory.
+  // The server's working directory, which a process shares, is its data directory.
   if (!hosts.empty() && !hosts[0].starts_with('/') && !hosts[0].starts_with('@')) {
     hosts[0] = fmt::format("{}/{}", DataDir, hosts[0]);
   }

@@ -5,7 +5,7 @@
 
 namespace cleave::extension {
 
-// How a job's worker connects to its own server, with no password that a user must set up.
+// How a job's process connects to its own server, with no password that a user must set up.
 // It tries the server's first superuser, which peer and trust authentication let in. Failing that
 // it makes a role for the length of the job, whose random password exists only in this process.
 class SelfLogin {

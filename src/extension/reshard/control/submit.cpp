@@ -69,7 +69,7 @@ JobId record_job(const Request& request, const std::string& limits) {
       job = insert_job(request);
       store_limits(job, limits);
       store_plan(job, plan);
-      // Before anyone can see the job and find it without a worker.
+      // Before anyone can see the job and find it without a process.
       claim_job(key_of(job));
     });
   } catch (const Error&) {
@@ -98,13 +98,13 @@ void take_request() {
   if (job != JobId{}) run_job(job);
 }
 
-void await_answer(const Mailbox& mailbox, BackgroundWorkerHandle* worker) {
+void await_answer(const Mailbox& mailbox, BackgroundWorkerHandle* process) {
   while (true) {
     pid_t pid = 0;
-    const BgwHandleStatus status = pg_call(GetBackgroundWorkerPid, worker, &pid);
+    const BgwHandleStatus status = pg_call(GetBackgroundWorkerPid, process, &pid);
     if (mailbox.answered) return;
     if (status == BGWH_STOPPED) {
-      throw Error(sqlstate::kAdminShutdown, "the job's worker ended before it took the job")
+      throw Error(sqlstate::kAdminShutdown, "the job's process ended before it took the job")
           .with_hint(
               "The server's log has the cause, and cleave.jobs shows whether there is a job.");
     }
@@ -129,13 +129,13 @@ JobId submit(const Request& request) {
   limits_of_caller().copy(mailbox->limits.data(), mailbox->limits.size() - 1);
   mailbox->request_size = packed.copy(mailbox->request(), packed.size());
 
-  BackgroundWorkerHandle* worker = start_process(
+  BackgroundWorkerHandle* process = start_process(
       describe_process("cleave_take_request", "cleave job",
                        Summons{DatabaseId{MyDatabaseId}, dsm_segment_handle(segment)}));
-  if (worker == nullptr) {
+  if (process == nullptr) {
     throw request.refusal(sqlstate::kLimitExceeded)
         .with_detail(
-            "The job needs a background worker, and none is free: max_worker_processes "
+            "The job needs a background process, and none is free: max_worker_processes "
             "is {}.",
             max_worker_processes)
         .with_hint(
@@ -143,7 +143,7 @@ JobId submit(const Request& request) {
             "postgresql.conf and restart the server.",
             max_worker_processes + 4);
   }
-  await_answer(*mailbox, worker);
+  await_answer(*mailbox, process);
   const JobId job = mailbox->answer();
   pg_call(dsm_detach, segment);
   return job;

@@ -1,7 +1,7 @@
 #pragma once
 
 // What this server still has to do on a worker's, kept with the server's notes until it is done.
-// A background worker repeats each errand until it succeeds, so each must be safe to run again.
+// A background process repeats each errand until it succeeds, so each must be safe to run again.
 
 #include "extension/pg/process/registry.h"
 #include "extension/upkeep/membership/worker_database.h"
@@ -44,7 +44,7 @@ void catch_up_with(const ClusterNode& server);
 // Only the commits, and on a server that may have moved.
 void complete_commits_at(const ClusterNode& before, const ClusterNode& now);
 void redirect_errands(const ClusterNode& before, const ClusterNode& now);
-// Runs one ahead of the background worker.
+// Runs one ahead of the background process.
 void run_errand(const Errand& errand);
 
 // For PREPARE TRANSACTION, after which nobody would hear of the commit.
@@ -54,7 +54,7 @@ Error cannot_prepare();
 void refuse_prepare_with_errands();
 void wake_errands();
 
-// For the launcher, which keeps the background worker running as it does a database's maintenance.
+// For the launcher, which keeps the background process running as it does a database's maintenance.
 inline constexpr JobKey kErrands{DatabaseId{}, kMaintenance};
 void resume_errands();
 void start_errands();

@@ -73,7 +73,7 @@ void start_maintenance(DatabaseId database) {
   BackgroundWorkerHandle* handle =
       start_process(describe_process("cleave_maintain", "cleave maintenance", database));
   if (handle != nullptr) return pfree(handle);
-  report(WARNING, "cleave's maintenance waits for a background worker",
+  report(WARNING, "cleave's maintenance waits for a background process",
          "Until it runs, interrupted commits stay open and deadlocks across nodes are not found.",
          "Raise max_worker_processes.");
 }

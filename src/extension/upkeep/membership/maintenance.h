@@ -1,6 +1,6 @@
 #pragma once
 
-// A background worker for each database that has workers. It completes the commits that a crash
+// A background process for each database that has workers. It completes the commits that a crash
 // has interrupted, breaks deadlocks that span nodes, and releases held change streams.
 
 #include "core/base/ids.h"
