@@ -61,7 +61,7 @@ void begin(const char* action) {
   if (pg_call(IsTransactionBlock) || pg_call(IsSubTransaction)) {
     throw Error(sqlstate::kActiveTransaction, "{} cannot run inside a transaction block", action);
   }
-  hold_node_list();
+  lock_node_list();
 }
 
 }  // namespace

@@ -21,10 +21,10 @@ bool lock_publication_copies(LOCKMODE mode, bool wait) {
   return true;
 }
 
-void hold_publications_still() { lock_publication_copies(ShareLock, /*wait=*/true); }
+void keep_publications_still() { lock_publication_copies(ShareLock, /*wait=*/true); }
 
 void drop_stand_in(NodeId node, Oid table) {
-  hold_publications_still();
+  keep_publications_still();
   NodeSession(node).execute(sql("SELECT cleave_internal.drop_stand_in({})", regclass_text(table)));
 }
 

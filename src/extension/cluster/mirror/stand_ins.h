@@ -17,7 +17,7 @@ bool lock_publication_copies(LOCKMODE mode, bool wait);
 
 // Call before shells are made or dropped. Publications then stay as they are until the end of the
 // transaction.
-void hold_publications_still();
+void keep_publications_still();
 
 // Before the node gets a table or a row type of that name.
 void drop_stand_in(NodeId node, Oid table);

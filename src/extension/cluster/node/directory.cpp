@@ -122,7 +122,7 @@ void update_directory() {
                                              : std::vector<ServerNote>{});
   };
   if (is_up_to_date()) return;
-  if (extension_installed()) hold_node_list();
+  if (extension_installed()) lock_node_list();
   lock_listing();
   const std::optional<Identity> own = stored_identity();
   if (!own || own->node != kCoordinator) return unlist_cluster(database);

@@ -97,7 +97,7 @@ void require_coordinator(const char* action) {
       .with_hint("Connect to the coordinator.");
 }
 
-void hold_node_list() {
+void lock_node_list() {
   catalog_session().execute(sql("LOCK cleave_internal.node IN ROW SHARE MODE"));
 }
 

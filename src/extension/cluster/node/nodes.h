@@ -38,6 +38,6 @@ void require_coordinator(const char* action);
 
 // Waits for a change of the list that is under way, and keeps others off until the transaction
 // ends.
-void hold_node_list();
+void lock_node_list();
 
 }  // namespace cleave::extension

@@ -24,7 +24,7 @@ namespace cleave::extension {
 namespace {
 
 // Locks the relation if it is a shard of such a table.
-bool hold_restored_shard(Oid relation, LOCKMODE mode) {
+bool lock_restored_shard(Oid relation, LOCKMODE mode) {
   const std::optional<Shard> shard = find_shard(relation);
   if (!shard || !came_from_dump_without_list(shard->table)) return false;
   // A parallel restore may be indexing the table, and then goes on to a stronger lock.
@@ -72,7 +72,7 @@ bool adopt_primary_key(Oid shard, const Constraint* key) {
 void drop_part_in_favour_of(Oid index, Oid other) {
   const Oid shard = table_of(other);
   if (shard == other || table_of(index) == index ||
-      !hold_restored_shard(shard, AccessExclusiveLock))
+      !lock_restored_shard(shard, AccessExclusiveLock))
     return;
   const Oid part = index_on_shard(index, shard);
   if (part == InvalidOid || part == other || !pg_call(get_index_isvalid, other) ||
@@ -103,7 +103,7 @@ bool make_way(const AlterTableStmt* command) {
   if ((key->contype != CONSTR_PRIMARY && key->contype != CONSTR_UNIQUE) || key->conname == nullptr)
     return false;
   const Oid shard = find_own_relation(command->relation);
-  if (!hold_restored_shard(shard, AccessExclusiveLock)) return false;
+  if (!lock_restored_shard(shard, AccessExclusiveLock)) return false;
   if (key->contype == CONSTR_PRIMARY && adopt_primary_key(shard, key)) return true;
   free_name(shard, key->conname);
   return false;
@@ -120,7 +120,7 @@ bool make_way_for_dumped_part(const Node* tree) {
     return false;
   }
   const Oid shard = find_own_relation(command->relation);
-  if (hold_restored_shard(shard, ShareLock)) free_name(shard, command->idxname);
+  if (lock_restored_shard(shard, ShareLock)) free_name(shard, command->idxname);
   return false;
 }
 

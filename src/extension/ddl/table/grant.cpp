@@ -19,7 +19,7 @@ namespace cleave::extension {
 namespace {
 
 // A cutover rewrites the same catalog rows, and copies the grants as they then are.
-void hold_off_cutover(Oid table) { pg_call(LockRelationOid, table, AccessShareLock); }
+void put_off_cutover(Oid table) { pg_call(LockRelationOid, table, AccessShareLock); }
 
 // Two transactions that write a shard's grants, as in a parallel restore, would otherwise fail
 // with "tuple concurrently updated". No reader or writer of the table takes this lock.
@@ -33,7 +33,7 @@ void grant_in_schemas(const Statement& statement) {
   for (const String* name : nodes_of<String>(statement.tree<GrantStmt>()->objects)) {
     const Oid schema = pg_call(get_namespace_oid, name->sval, /*missing_ok=*/true);
     for (const TableInJob& busy : tables_in_jobs()) {
-      if (pg_call(get_rel_namespace, busy.table) == schema) hold_off_cutover(busy.table);
+      if (pg_call(get_rel_namespace, busy.table) == schema) put_off_cutover(busy.table);
     }
   }
   statement.run();
@@ -61,7 +61,7 @@ void grant_on_tables(const Statement& statement) {
     }
   }
   for (const Oid table : tables) {
-    hold_off_cutover(table);
+    put_off_cutover(table);
     take_turn(table);
   }
   statement.run();

@@ -32,7 +32,7 @@ void create_copy(NodeId node, Oid table) {
 void lock_for_change(const Request& request, LOCKMODE mode) {
   require_owner(request, request.table);
   require_idle(request, request.table);
-  hold_node_list();
+  lock_node_list();
   const OpenRelation table(request.table, mode);
   pg_call(CheckTableNotInUse, table.get(), "reshape");
   require_idle(request, request.table);
@@ -81,7 +81,7 @@ void adopt_reference_tables() {
   constexpr Milliseconds kTurn{100};
   const std::vector<Oid> tables = reference_tables_without_triggers();
   if (tables.empty()) return;
-  hold_node_list();
+  lock_node_list();
   std::vector<NeededLock> locks;
   locks.reserve(tables.size());
   for (const Oid table : tables) locks.push_back({table, ShareRowExclusiveLock});
@@ -100,7 +100,7 @@ JobId unmake_reference_table(const Request& request) {
   }
   const InternalWrites internal;
   const ActAs superuser = ActAs::superuser();
-  hold_publications_still();
+  keep_publications_still();
   for (const ClusterNode& node : worker_nodes()) {
     NodeSession(node.id).execute(
         sql("SELECT cleave_internal.drop_copies(to_regclass({}))", regclass_text(request.table)));

@@ -31,7 +31,7 @@ void set_slot_xmin(const std::string& slot, TransactionId xmin) {
 }
 
 // Takes over from the slot, so the rows stay even if that is lost from here on.
-bool hold_rows_since(const std::string& slot, TransactionId xmin) {
+bool keep_rows_since(const std::string& slot, TransactionId xmin) {
   return pg_call([&] {
     acquire_slot(slot.c_str());
     LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
@@ -74,7 +74,7 @@ std::string export_kept_snapshot(const std::string& slot, const std::string& sna
   for (TransactionId id = 0; numbers >> id;) running.push_back(id);
   data.xip = running.data();
   data.xcnt = running.size();
-  if (!TransactionIdIsNormal(data.xmin) || !hold_rows_since(slot, data.xmin)) {
+  if (!TransactionIdIsNormal(data.xmin) || !keep_rows_since(slot, data.xmin)) {
     throw Error(sqlstate::kStartOver, "slot \"{}\" no longer keeps the job's snapshot", slot);
   }
   return pg_call(ExportSnapshot, &data);

@@ -104,7 +104,7 @@ std::optional<Oid> lock_for_cutover(JobId job, Milliseconds timeout,
     return std::ranges::find(first, lock.relation) - first.begin();
   });
   // Unrelated DDL can hold this for long, so it comes before the application has to wait.
-  if (!workers_in(*rehearsal.plan).empty()) hold_publications_still();
+  if (!workers_in(*rehearsal.plan).empty()) keep_publications_still();
   pause_start = Clock::now();
   if (const std::optional<Oid> contended = lock_politely(locks, timeout)) {
     cancel_autovacuum_of(*contended);
@@ -134,7 +134,7 @@ void swap_for_job(JobId job) {
 
 void put_targets_in_place(JobId job, const Plan& plan) {
   if (!workers_in(plan).empty()) {
-    hold_publications_still();
+    keep_publications_still();
     order_streams_across(job, plan);
   }
   OnWorkers workers(plan, sql("SELECT cleave_internal.swap({})", job));

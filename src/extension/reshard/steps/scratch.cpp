@@ -188,7 +188,7 @@ bool discard_scratch(JobId job) {
   }
   // What is done here is committed first, because a worker may be down.
   if (dropped != 0 || restored) return true;
-  if (!workers_in(*plan).empty()) hold_publications_still();
+  if (!workers_in(*plan).empty()) keep_publications_still();
   return any_has_more(OnWorkers(*plan, sql("SELECT cleave_internal.discard_scratch({})", job)));
 }
 

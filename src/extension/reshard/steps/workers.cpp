@@ -37,7 +37,7 @@ Plan share_of(const Plan& plan, NodeId node) {
 void share_plan(JobId job, const Plan& plan) {
   if (workers_in(plan).empty()) return;
   send_publications(workers_in(plan));
-  hold_publications_still();
+  keep_publications_still();
   for (const NodeId node : workers_in(plan)) {
     const Plan share = share_of(plan, node);
     for (const PlannedTable& table : share) {

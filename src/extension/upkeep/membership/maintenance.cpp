@@ -20,7 +20,7 @@ constexpr Milliseconds kQuickRound{50};
 // Returns whether there is a reason to go on.
 bool follow_node_list(Probes& probes) {
   // The first worker may be just about to be committed.
-  if (worker_nodes().empty() && extension_installed()) hold_node_list();
+  if (worker_nodes().empty() && extension_installed()) lock_node_list();
   const std::vector<ClusterNode> nodes = worker_nodes();
   std::erase_if(probes, [&](const auto& probe) {
     return std::ranges::count(nodes, probe.first, &ClusterNode::id) == 0;
