@@ -98,34 +98,34 @@ void mark_outdated(Lane lane, BatchId id) {
 
 BrokenRows::BrokenRows(const std::vector<Lane>& lanes, const Node* statement) {
   for (const Lane lane : lanes) {
-    for (const BatchId id : lock_broken_batches(lane)) held_.push_back({lane, id});
+    for (const BatchId id : lock_broken_batches(lane)) kept_.push_back({lane, id});
   }
-  if (held_.empty()) return;
+  if (kept_.empty()) return;
   rows_ = pg_call(tuplestore_begin_heap, false, false, work_mem);
   MemoryContext lasting = CurrentMemoryContext;
-  for (Held& held : held_) {
+  for (Kept& kept : kept_) {
     try {
       in_subtransaction([&] {
         const AllocateIn for_statement(lasting);
-        hold(held, statement);
+        keep(kept, statement);
       });
     } catch (const Error& error) {
       if (!blames_the_batch(error)) throw;
       // A batch that cannot even be fetched is beyond any retry.
-      if (held.columns != nullptr) mark_outdated(held.lane, held.id);
+      if (kept.columns != nullptr) mark_outdated(kept.lane, kept.id);
     }
   }
 }
 
-void BrokenRows::hold(Held& held, const Node* statement) {
+void BrokenRows::keep(Kept& kept, const Node* statement) {
   const Arena for_batch;
-  const QueuedBatch batch = read_batch(held.lane, held.id);
+  const QueuedBatch batch = read_batch(kept.lane, kept.id);
   if (!batch.is_intact()) return;
   const std::vector<QueuedColumn>& columns = batch.header.columns;
-  held.columns = pg_call(CreateTemplateTupleDesc, std::ssize(columns));
+  kept.columns = pg_call(CreateTemplateTupleDesc, std::ssize(columns));
   const AllocateIn in_batch(for_batch);
-  const OpenRelation table(held.lane.table, NoLock);
-  const std::map<AttrNumber, const ColumnDef*> retyped = retyped_by(statement, held.lane.table);
+  const OpenRelation table(kept.lane.table, NoLock);
+  const std::map<AttrNumber, const ColumnDef*> retyped = retyped_by(statement, kept.lane.table);
   EState* executor = pg_call(CreateExecutorState);
   std::vector<Oid> types = types_of(batch.header);
   std::map<int, ExprState*> conversions;
@@ -141,14 +141,14 @@ void BrokenRows::hold(Held& held, const Node* statement) {
       type = pg_call(exprType, value);
       conversions[at] = pg_call(ExecPrepareExpr, reinterpret_cast<Expr*>(value), executor);
     }
-    pg_call(TupleDescInitEntry, held.columns, at + 1, nullptr, type, -1, 0);
+    pg_call(TupleDescInitEntry, kept.columns, at + 1, nullptr, type, -1, 0);
   }
 
   ExprContext* context = pg_call(MakePerTupleExprContext, executor);
   TupleTableSlot* as_in_table = context->ecxt_scantuple = pg_call(
       [&] { return MakeSingleTupleTableSlot(CreateTupleDescCopy(table->rd_att), &TTSOpsVirtual); });
   const RowCodec codec(types);
-  RowValues row(held.columns->natts);
+  RowValues row(kept.columns->natts);
   const Arena for_row;
   for (ByteReader in(batch.body); !in.done(); for_row.reset()) {
     const AllocateIn in_row(for_row);
@@ -165,51 +165,51 @@ void BrokenRows::hold(Held& held, const Node* statement) {
         const Datum value = ExecEvalExpr(conversion, context, &is_null);
         row.set(at, is_null ? std::nullopt : std::optional{value});
       }
-      tuplestore_puttuple(rows_, row.form(held.columns));
+      tuplestore_puttuple(rows_, row.form(kept.columns));
     });
-    ++held.rows;
+    ++kept.rows;
   }
   pg_call(FreeExecutorState, executor);
-  held.is_whole = true;
+  kept.is_whole = true;
 }
 
 void BrokenRows::put_back() {
-  for (const Held& held : held_) {
-    if (held.is_whole && relation_exists(held.lane.table)) {
-      put_back(held);
+  for (const Kept& kept : kept_) {
+    if (kept.is_whole && relation_exists(kept.lane.table)) {
+      put_back(kept);
     } else {
-      pg_call(tuplestore_skiptuples, rows_, held.rows, /*forward=*/true);
+      pg_call(tuplestore_skiptuples, rows_, kept.rows, /*forward=*/true);
     }
   }
   if (rows_ != nullptr) pg_call(tuplestore_end, rows_);
 }
 
-void BrokenRows::put_back(const Held& held) {
+void BrokenRows::put_back(const Kept& kept) {
   const Arena for_batch;
   const AllocateIn in_batch(for_batch);
-  const QueuedBatch before = read_batch(held.lane, held.id);
+  const QueuedBatch before = read_batch(kept.lane, kept.id);
   QueuedBatch batch = before;
   batch.header.columns.clear();
   batch.body.clear();
-  const OpenRelation table(held.lane.table, NoLock);
-  std::vector<Oid> types(held.columns->natts, InvalidOid);
-  for (int at = 0; at < held.columns->natts; ++at) {
+  const OpenRelation table(kept.lane.table, NoLock);
+  std::vector<Oid> types(kept.columns->natts, InvalidOid);
+  for (int at = 0; at < kept.columns->natts; ++at) {
     const FormData_pg_attribute* now = column_in(table.get(), before.header.columns[at]);
     if (now == nullptr) continue;
     // A typed table's column changes with an attribute of its type.
-    if (now->atttypid != TupleDescAttr(held.columns, at)->atttypid) {
-      pg_call(tuplestore_skiptuples, rows_, held.rows, /*forward=*/true);
-      return mark_outdated(held.lane, held.id);
+    if (now->atttypid != TupleDescAttr(kept.columns, at)->atttypid) {
+      pg_call(tuplestore_skiptuples, rows_, kept.rows, /*forward=*/true);
+      return mark_outdated(kept.lane, kept.id);
     }
     types[at] = now->atttypid;
     batch.header.columns.push_back(describe_column(now->attnum, *now));
   }
 
-  TupleTableSlot* stored = pg_call(MakeSingleTupleTableSlot, held.columns, &TTSOpsMinimalTuple);
+  TupleTableSlot* stored = pg_call(MakeSingleTupleTableSlot, kept.columns, &TTSOpsMinimalTuple);
   const RowCodec codec(types);
-  RowValues row(held.columns->natts);
+  RowValues row(kept.columns->natts);
   const Arena for_row;
-  for (int done = 0; done < held.rows; ++done, for_row.reset()) {
+  for (int done = 0; done < kept.rows; ++done, for_row.reset()) {
     const AllocateIn in_row(for_row);
     pg_call([&] {
       tuplestore_gettupleslot(rows_, /*forward=*/true, /*copy=*/false, stored);
@@ -219,7 +219,7 @@ void BrokenRows::put_back(const Held& held) {
     codec.write(row, batch.body);
     pg_call(ExecClearTuple, stored);
   }
-  if (batch.header != before.header || batch.body != before.body) rewrite_batch(held.lane, batch);
+  if (batch.header != before.header || batch.body != before.body) rewrite_batch(kept.lane, batch);
 }
 
 }  // namespace cleave::extension

@@ -8,7 +8,7 @@ struct Tuplestorestate;
 namespace cleave::extension {
 
 // Takes the rows of broken batches through a DDL statement, which cannot deliver them first.
-// Meanwhile they are held in the form in which a table stores them, so a change of an enum or a
+// Meanwhile they are kept in the form in which a table stores them, so a change of an enum or a
 // composite type does to them what it does to the table's rows. A batch that the statement cannot
 // convert is marked as outdated: it can still be read, but not retried.
 class BrokenRows {
@@ -20,7 +20,7 @@ class BrokenRows {
   void put_back();
 
  private:
-  struct Held {
+  struct Kept {
     Lane lane;
     BatchId id;
     // One for each column of the batch, with its type after the statement.
@@ -29,10 +29,10 @@ class BrokenRows {
     bool is_whole = false;
   };
 
-  void hold(Held& held, const Node* statement);
-  void put_back(const Held& held);
+  void keep(Kept& kept, const Node* statement);
+  void put_back(const Kept& kept);
 
-  std::vector<Held> held_;
+  std::vector<Kept> kept_;
   // Belongs to the transaction.
   Tuplestorestate* rows_ = nullptr;
 };
