@@ -4,7 +4,7 @@
 #include "extension/cluster/node/nodes.h"
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/ddl/table/restore.h"
-#include "extension/pg/locks/outside_queue.h"
+#include "extension/pg/locks.h"
 #include "extension/pg/spi.h"
 
 extern "C" {
@@ -139,10 +139,10 @@ void prepare_to_drop_extension() {
     pg_call(WaitForOlderSnapshots, *horizon, /*progress=*/false);
   }
   // Sessions lock these in any order, so the server's plain waiting could end in a deadlock.
-  lock_politely(catalog_session().values<Oid>(
-                    sql("SELECT oid FROM pg_class WHERE relkind IN ('r', 'v') AND relnamespace IN"
-                        " ('cleave'::regnamespace, 'cleave_internal'::regnamespace)")),
-                AccessExclusiveLock);
+  lock_outside_queue(catalog_session().values<Oid>(sql(
+                         "SELECT oid FROM pg_class WHERE relkind IN ('r', 'v') AND relnamespace IN"
+                         " ('cleave'::regnamespace, 'cleave_internal'::regnamespace)")),
+                     AccessExclusiveLock);
 }
 
 void guard_extension_in_cascade() {

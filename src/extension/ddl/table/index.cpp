@@ -8,7 +8,7 @@
 #include "extension/ddl/table/job_guard.h"
 #include "extension/ddl/table/maintenance.h"
 #include "extension/ddl/table/restore.h"
-#include "extension/pg/locks/outside_queue.h"
+#include "extension/pg/locks.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/statement.h"
@@ -44,7 +44,7 @@ std::optional<Oid> create_invalid_index(Statement& statement, Oid table) {
   command->concurrent = false;
   command->relation->inh = false;
   const std::vector<Oid> before = indexes_of(table);
-  lock_politely({table}, ShareLock);
+  lock_outside_queue({table}, ShareLock);
   statement.run();
   pg_call(CommandCounterIncrement);
   for (const Oid index : indexes_of(table)) {
@@ -187,7 +187,7 @@ void run_drop_index_concurrently(Statement& statement) {
   // An ordinary wait, because only that makes autovacuum give way.
   std::vector<Oid> relations = lock_shards(table, ShareUpdateExclusiveLock);
   relations.insert(relations.begin(), table);
-  lock_politely(relations, AccessExclusiveLock);
+  lock_outside_queue(relations, AccessExclusiveLock);
   statement.edit<DropStmt>()->concurrent = false;
   statement.run();
 }

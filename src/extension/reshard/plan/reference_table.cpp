@@ -10,7 +10,7 @@
 #include "extension/cluster/reference/triggers.h"
 #include "extension/cluster/request/command.h"
 #include "extension/cluster/transaction/confirmations.h"
-#include "extension/pg/locks/all_or_none.h"
+#include "extension/pg/locks.h"
 #include "extension/pg/names.h"
 #include "extension/pg/spi.h"
 #include "extension/reshard/plan/obstacles.h"
@@ -86,7 +86,7 @@ void adopt_reference_tables() {
   locks.reserve(tables.size());
   for (const Oid table : tables) locks.push_back({table, ShareRowExclusiveLock});
   // A parallel restore may be adding a foreign key between two of them.
-  while (lock_politely(locks, kTurn)) check_for_interrupts();
+  while (lock_or_give_up(locks, kTurn)) check_for_interrupts();
   const InternalWrites internal;
   const ActAs superuser = ActAs::superuser();
   for (const Oid table : tables) add_reference_triggers(table);

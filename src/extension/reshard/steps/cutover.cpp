@@ -3,7 +3,7 @@
 #include "core/job/record.h"
 #include "extension/cluster/mirror/stand_ins.h"
 #include "extension/pg/invalidation.h"
-#include "extension/pg/locks/all_or_none.h"
+#include "extension/pg/locks.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 #include "extension/pg/spi.h"
@@ -106,7 +106,7 @@ std::optional<Oid> lock_for_cutover(JobId job, Milliseconds timeout,
   // Unrelated DDL can hold this for long, so it comes before the application has to wait.
   if (!workers_in(*rehearsal.plan).empty()) keep_publications_still();
   pause_start = Clock::now();
-  if (const std::optional<Oid> contended = lock_politely(locks, timeout)) {
+  if (const std::optional<Oid> contended = lock_or_give_up(locks, timeout)) {
     cancel_autovacuum_of(*contended);
     return contended;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "extension/pg/locks/all_or_none.h"
+#include "extension/pg/locks.h"
 #include "extension/reshard/record/plan.h"
 
 namespace cleave::extension {

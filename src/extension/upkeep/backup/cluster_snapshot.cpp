@@ -3,7 +3,7 @@
 // The server's headers redefine names that these use.
 #include "core/base/prepared_name.h"
 #include "extension/cluster/transaction/common_snapshot.h"
-#include "extension/pg/locks/all_or_none.h"
+#include "extension/pg/locks.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/scope.h"
 #include "extension/upkeep/backup/cluster_snapshot.h"
@@ -93,7 +93,7 @@ std::optional<SnapshotNames> try_to_export() {
         .first->second.execute(sql("SELECT FROM pg_prepared_xacts"));
   }
   const Oid gate = commit_gate();
-  if (lock_politely({{gate, ShareLock}}, kWaitForGate)) return std::nullopt;
+  if (lock_or_give_up({{gate, ShareLock}}, kWaitForGate)) return std::nullopt;
   try {
     std::optional<SnapshotNames> names = export_behind_gate();
     pg_call(UnlockRelationOid, gate, ShareLock);
