@@ -20,7 +20,7 @@ class CatalogWatch {
   static constexpr int kRelations = -1;
 
   // Of system caches such as PROCOID, and kRelations.
-  explicit CatalogWatch(std::initializer_list<int> caches);
+  CatalogWatch(std::initializer_list<int> caches);
   CatalogWatch(const CatalogWatch&) = delete;
   CatalogWatch& operator=(const CatalogWatch&) = delete;
 

@@ -76,7 +76,7 @@ void drop_stray_job_roles() {
   }
 }
 
-// A process that waited for the database would only use up a background process.
+// A process that waited for the database would only use up max_worker_processes.
 bool must_wait(DatabaseId database) {
   bool waits = false;
   in_transaction([&] { waits = is_wanted(database); });
