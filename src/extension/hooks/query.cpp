@@ -2,6 +2,8 @@
 
 #include "extension/capture/publication/hooks.h"
 #include "extension/cluster/random/draw.h"
+#include "extension/cluster/serve/plans.h"
+#include "extension/cluster/transaction/transaction.h"
 #include "extension/ddl/carry/migration.h"
 #include "extension/ddl/table/dropped_objects.h"
 #include "extension/ddl/table/hooks.h"
@@ -98,6 +100,7 @@ PlannedStmt* on_planning(Query* query, const char* text, int options, ParamListI
 void on_relation_info(PlannerInfo* root, Oid table, bool with_children, RelOptInfo* relation) {
   if (!with_children && describe_with_shards(root, table, relation)) return;
   if (other_relation_info != nullptr) other_relation_info(root, table, with_children, relation);
+  leave_out_new_indexes(relation);
 }
 
 void on_paths(PlannerInfo* root, RelOptInfo* relation, Index position, RangeTblEntry* entry) {
@@ -132,6 +135,7 @@ void on_run(QueryDesc* query, Rest... rest) {
 
 void on_finish(QueryDesc* query) {
   with_draws(query, [&] { other_finish(query); });
+  note_unlogged_writes(query);
   send_site_changes_of_query(query);
 }
 

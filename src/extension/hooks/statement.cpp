@@ -4,6 +4,9 @@
 
 #include "extension/capture/publication/hooks.h"
 #include "extension/cluster/random/draw.h"
+#include "extension/cluster/snapshot/ledger.h"
+#include "extension/cluster/snapshot/moment.h"
+#include "extension/cluster/transaction/transaction.h"
 #include "extension/ddl/table/dropped_objects.h"
 #include "extension/ddl/table/event_triggers.h"
 #include "extension/ddl/table/hooks.h"
@@ -48,6 +51,8 @@ constexpr Statement::Step kStatement[] = {
     deliver_before_ddl,
     renew_snapshot_of_statement,
     note_transaction_block,
+    note_snapshot_import,
+    note_unlogged_copy,
     refuse_ddl_of_users_function,
     // These two go on once the workers have the statement's changes.
     validate_on_coordinator,
@@ -59,8 +64,8 @@ constexpr Statement::Step kStatement[] = {
 
 constexpr void (*kObjectEvent[])(const ObjectEvent&) = {
     // These two ask about a shard that follow_object_change takes out of the catalog.
-    note_lost_part,       note_dropped_object, follow_object_change, refuse_use_across_versions,
-    follow_shared_object,
+    note_lost_part,       note_dropped_object,     follow_object_change, refuse_use_across_versions,
+    follow_shared_object, forget_dropped_database,
 };
 
 void on_statement(PlannedStmt* planned, const char* text, bool read_only_tree,

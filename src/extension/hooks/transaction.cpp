@@ -34,6 +34,8 @@ constexpr Step kBeforeCommit[] = {
     // The workers' commit goes by the setting that this may change.
     choose_durability_of_queue,
     commit_or_prepare_on_workers,
+    // On a worker. The ledger must hear of no commit that an earlier step refuses.
+    post_commit,
 };
 
 // The transaction still has its locks, so whoever waits for one finds all of this done.
@@ -46,8 +48,13 @@ constexpr Step kAfterAbort[] = {
 };
 
 constexpr Step kBeforePrepare[] = {
-    end_served_requests,        refuse_prepare_with_servers, refuse_prepare_with_errands,
-    refuse_prepare_with_update, refuse_prepare_with_queue,   refuse_prepare_with_workers,
+    end_served_requests,
+    refuse_prepare_with_servers,
+    refuse_prepare_with_errands,
+    refuse_prepare_with_update,
+    refuse_prepare_with_queue,
+    refuse_prepare_with_workers,
+    post_prepare,
 };
 
 constexpr Step kBeforeRelease[] = {release_on_workers};

@@ -4,11 +4,19 @@
 // of the operation. Both ends are the same release, which add_node() checks.
 
 #include "core/base/bytes.h"
+#include "core/base/clock.h"
 #include "extension/pg/guard.h"
 
 extern "C" {
 #include "storage/itemptr.h"
 }
+
+namespace cleave::extension {
+
+// Row locks take no part in a commit: they are held until the writers have committed.
+enum class Access : std::uint8_t { read, lock, write };
+
+}  // namespace cleave::extension
 
 namespace cleave::extension::remote {
 
@@ -27,6 +35,7 @@ enum class Operation : std::uint8_t {
   probe,
   recheck,
   roles,
+  horizon,
 };
 
 // Names a snapshot or a cursor that the worker keeps.
@@ -34,6 +43,46 @@ enum class Handle : std::uint64_t { none, last_probe = UINT64_MAX };
 
 // Which version of a row `read` asks for.
 enum class Version : std::uint8_t { any, visible, live, live_in_chain, latest_visible };
+
+// A snapshot of the coordinator's. Ids have their epoch.
+struct Moment {
+  std::uint64_t xmin = 0;
+  std::uint64_t xmax = 0;
+  // Sorted. With the snapshot's own transaction.
+  std::vector<TransactionId> running{};
+  bool of_standby = false;
+  // It is no older than this, if that is known.
+  std::optional<Duration> age{};
+
+  // Whether the transaction had ended, in whichever way.
+  bool sees(std::uint64_t transaction) const {
+    return transaction < xmin ||
+           (transaction < xmax &&
+            !std::ranges::binary_search(running, static_cast<TransactionId>(transaction)));
+  }
+  bool sees_the_same_as(const Moment& other) const;
+};
+
+// The coordinator, as it sends a request. A standby leaves all at zero.
+struct Sender {
+  // Differs from one start to the next.
+  std::uint64_t incarnation = 0;
+  // Zero until it writes or locks.
+  std::uint64_t transaction = 0;
+  std::uint64_t next_transaction = 0;
+  // Each of its snapshots sees all transactions below this.
+  std::uint64_t horizon = 0;
+
+  bool is_standby() const { return incarnation == 0; }
+};
+
+// What a request with a moment sees of other transactions.
+enum class Seeing : std::uint8_t {
+  moment,
+  // Also the commits that this session's earlier writes and locks may have met.
+  moment_and_met,
+  latest,
+};
 
 struct Header {
   Operation operation = Operation::command;
@@ -53,8 +102,11 @@ struct Header {
   CommandId sees_below = 0;
   // Requests with the same handle read under one snapshot.
   Handle snapshot = Handle::none;
-  // Whether to read what is committed now, whatever the isolation level.
-  bool latest = false;
+  Access access = Access::read;
+  Sender sender{};
+  Seeing seeing = Seeing::moment;
+  // Without one, the request reads under the worker's own transaction's snapshot, or the latest.
+  std::optional<Moment> moment{};
   std::vector<Handle> released;
 
   void write(std::string& out) const;

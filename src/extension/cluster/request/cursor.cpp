@@ -27,6 +27,7 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
       handle_(new_handle()),
       transaction_(Transaction::serial()),
       ahead_level_(query.may_run_ahead ? GetCurrentTransactionNestLevel() : 0),
+      fetches_lock_(query.access == Access::lock),
       results_(query.result_types) {
   Link* lone = commit == Commit::at_once ? link_for_lone_request(node) : nullptr;
   NodeRequest request(node, remote::Operation::open);
@@ -35,7 +36,7 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
               static_cast<std::uint16_t>(query.parameter_types.size()));
   for (const Oid type : query.parameter_types) put_type(request, type);
   RowCodec(query.parameter_types).write(parameters, request.body);
-  ahead_ = lone != nullptr ? request.send_through(*lone) : request.send(query.access);
+  ahead_ = lone != nullptr ? request.send_through(*lone, query.access) : request.send(query.access);
 }
 
 RemoteCursor::~RemoteCursor() {
@@ -54,7 +55,9 @@ bool RemoteCursor::next(RowValues& row) {
 // A reader that wants a second batch probably wants them all, so from then on one is fetched ahead.
 void RemoteCursor::open_batch() {
   const auto fetch = [&] {
-    return NodeRequest(node_, remote::Operation::fetch).add(handle_).send(Access::read);
+    return NodeRequest(node_, remote::Operation::fetch)
+        .add(handle_)
+        .send(fetches_lock_ ? Access::lock : Access::read);
   };
   current_ = ahead_ ? *std::exchange(ahead_, std::nullopt) : fetch();
   ByteReader batch(current_->bytes());

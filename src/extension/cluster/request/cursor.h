@@ -50,6 +50,7 @@ class RemoteCursor {
   std::uint64_t transaction_;
   // The subtransaction level at which batches are fetched ahead; zero for none.
   int ahead_level_;
+  bool fetches_lock_;
   RowCodec results_;
   std::optional<Reply> current_;
   std::optional<Reply> ahead_;

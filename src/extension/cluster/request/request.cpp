@@ -2,15 +2,18 @@
 
 #include "extension/cluster/request/introduction.h"
 #include "extension/cluster/request/limits.h"
+#include "extension/cluster/snapshot/moment.h"
 #include "extension/pg/inlining.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
 
 extern "C" {
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "nodes/execnodes.h"
 #include "replication/origin.h"
+#include "utils/snapmgr.h"
 }
 
 namespace cleave::extension {
@@ -25,13 +28,22 @@ struct Released {
 
 auto& released_handles() { return Transaction::part<Released>().handles; }
 
+bool is_mvcc(const SnapshotData* snapshot) {
+  return snapshot != nullptr && snapshot->snapshot_type == SNAPSHOT_MVCC;
+}
+
+remote::Seeing seeing_for(bool latest) {
+  if (latest || latest_scopes > 0) return remote::Seeing::latest;
+  return IsolationUsesXactSnapshot() ? remote::Seeing::moment : remote::Seeing::moment_and_met;
+}
+
 class QueryView {
  public:
   static inline std::map<const EState*, QueryView*> all;
 
   // A crosscheck snapshot marks a foreign key's query, which must see the newest rows.
   explicit QueryView(const EState* query)
-      : view(query->es_snapshot->curcid, query->es_crosscheck_snapshot != nullptr), query_(query) {
+      : view(query->es_snapshot, query->es_crosscheck_snapshot != nullptr), query_(query) {
     all[query] = this;
   }
   QueryView(const QueryView&) = delete;
@@ -46,11 +58,22 @@ class QueryView {
 
 }  // namespace
 
-View::View(CommandId sees_below, bool latest)
+View::View(CommandId sees_below, remote::Seeing seeing, std::optional<remote::Moment> moment)
     : handle_(new_handle()),
       transaction_(Transaction::serial()),
       sees_below_(sees_below),
-      latest_(latest || latest_scopes > 0) {}
+      seeing_(seeing),
+      moment_(std::move(moment)) {}
+
+View::View(const SnapshotData* snapshot, bool latest)
+    : View(is_mvcc(snapshot) ? snapshot->curcid : GetCurrentCommandId(false) + 1,
+           seeing_for(latest || !is_mvcc(snapshot)),
+           is_mvcc(snapshot) ? std::optional{moment_of(snapshot)} : std::nullopt) {}
+
+View View::of_workers_own(const SnapshotData* snapshot) {
+  return {GetCurrentCommandId(false) + 1, seeing_for(false),
+          latest_scopes > 0 ? std::optional{moment_of(snapshot)} : std::nullopt};
+}
 
 View::~View() {
   for (const NodeId node : nodes_) release_handle(node, handle_, transaction_);
@@ -62,11 +85,16 @@ View& View::of(EState* query) {
   return make_owned_by<QueryView>(query->es_query_cxt, query)->view;
 }
 
+void View::use_once(remote::Header& header) const {
+  header.sees_below = sees_below_;
+  header.seeing = seeing_;
+  header.moment = moment_;
+}
+
 void View::use_on(NodeId node, remote::Header& header) {
   nodes_.insert(node);
+  use_once(header);
   header.snapshot = handle_;
-  header.sees_below = sees_below_;
-  header.latest = latest_;
   if (writes_as) header.writes_as = *writes_as;
 }
 
@@ -94,16 +122,19 @@ NodeRequest::NodeRequest(NodeId node, remote::Operation operation) : node_(node)
 
 Reply NodeRequest::send(Access access) {
   if (flush_buffered_rows != nullptr) flush_buffered_rows();
-  // So that the next command has another id, and sees what this one wrote.
-  if (access == Access::write) pg_call(GetCurrentCommandId, true);
-  return send_through(join(node_, access));
+  // So that the next command has another id, and sees what this one wrote or waited for.
+  if (access != Access::read) pg_call(GetCurrentCommandId, true);
+  return send_through(join(node_, access), access);
 }
 
-Reply NodeRequest::send_through(Link& link) {
+Reply NodeRequest::send_through(Link& link, Access access) {
   if (caller_ != InvalidOid) introduce(caller_, link);
+  if (access != Access::read) take_transaction_id();
+  header.access = access;
+  header.sender = own_sender();
   header.released = std::exchange(released_handles()[node_], {});
   std::string bytes;
-  bytes.reserve(body.size() + 128);
+  bytes.reserve(body.size() + 256);
   header.write(bytes);
   return link.call(bytes += body);
 }

@@ -5,14 +5,19 @@
 #include "extension/pg/scope.h"
 
 struct EState;
+struct SnapshotData;
 
 namespace cleave::extension {
 
-// What a reader sees on workers: on each, one snapshot, taken when it first reads there. Of its
-// own transaction it sees the commands that the coordinator's snapshot does.
+// What a reader sees on workers: what its snapshot here sees, of other transactions and of its own.
 class View {
  public:
-  View(CommandId sees_below, bool latest);
+  // The snapshot must stay registered or active. One that is null or not MVCC stands for all that
+  // is committed and all of this transaction.
+  explicit View(const SnapshotData* snapshot, bool latest = false);
+  // For a job, whose transaction has imported one of the worker's own snapshots.
+  static View of_workers_own(const SnapshotData* snapshot);
+
   View(const View&) = delete;
   View& operator=(const View&) = delete;
   ~View();
@@ -20,15 +25,20 @@ class View {
   // The view of a running query, which ends with it.
   static View& of(EState* query);
 
+  // For one request, which leaves nothing on the node.
+  void use_once(remote::Header& header) const;
   void use_on(NodeId node, remote::Header& header);
   // The command id under which the query writes. By default that of the current command.
   std::optional<CommandId> writes_as;
 
  private:
+  View(CommandId sees_below, remote::Seeing seeing, std::optional<remote::Moment> moment);
+
   remote::Handle handle_;
   std::uint64_t transaction_;
   CommandId sees_below_;
-  bool latest_;
+  remote::Seeing seeing_;
+  std::optional<remote::Moment> moment_;
   std::set<NodeId> nodes_;
 };
 
@@ -57,7 +67,7 @@ class NodeRequest {
   }
 
   Reply send(Access access);
-  Reply send_through(Link& link);
+  Reply send_through(Link& link, Access access);
 
  private:
   NodeId node_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "extension/cluster/snapshot/ledger.h"
 #include "extension/pg/transaction.h"
 
 extern "C" {
@@ -15,11 +16,33 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
+// The last of this node's commits that this session can have met by a write or a lock. A statement
+// that has waited for a row must go on to see the change, although that commit may not have reached
+// the coordinator yet.
+std::uint64_t last_met = 0;
+// The transaction and the command of a request that may have met more before it failed.
+std::optional<std::pair<std::uint64_t, CommandId>> unfinished_request;
+
+// Kept for the transaction's next snapshot, which is likely to be the same.
+struct KnownSight {
+  remote::Moment moment;
+  std::uint64_t met;
+  Sight sight;
+};
+
 struct Served {
   // From each of the coordinator's command ids on, what is added to get this server's.
   std::map<CommandId, CommandId> offsets;
   CommandId highest_written = 0;
-  std::map<remote::Handle, Snapshot> snapshots;
+  std::map<remote::Handle, Sight> snapshots;
+  std::optional<KnownSight> known;
+  // What was met before this transaction, and by each of its commands.
+  std::uint64_t met_earlier = last_met;
+  std::map<CommandId, std::uint64_t> met_by;
+
+  remote::Sender sender;
+  std::optional<remote::Moment> last_moment;
+  bool wrote = false;
 };
 
 Served& served() { return Transaction::part<Served>(); }
@@ -27,6 +50,52 @@ Served& served() { return Transaction::part<Served>(); }
 CommandId translate(CommandId coordinators) {
   const auto next = served().offsets.upper_bound(coordinators);
   return coordinators + (next == served().offsets.begin() ? 0 : std::prev(next)->second);
+}
+
+void release(const Sight& sight) {
+  if (sight.snapshot != nullptr)
+    pg_call(UnregisterSnapshotFromOwner, sight.snapshot, TopTransactionResourceOwner);
+}
+
+void forget_known_sight() {
+  if (const auto known = std::exchange(served().known, std::nullopt)) release(known->sight);
+}
+
+std::uint64_t met_before(CommandId command) {
+  const auto next = served().met_by.lower_bound(command);
+  return next == served().met_by.begin() ? served().met_earlier : std::prev(next)->second;
+}
+
+// Commands that meet nothing new need no note.
+void note_met(CommandId command, std::uint64_t place) {
+  if (std::exchange(last_met, place) != place) served().met_by[command] = place;
+}
+
+Sight copy_of(Sight sight) {
+  sight.snapshot = registered_copy(sight.snapshot);
+  return sight;
+}
+
+Sight make_sight(const remote::Header& header) {
+  const bool latest = header.seeing == remote::Seeing::latest;
+  if (!header.moment)
+    return {registered_copy(pg_call(latest ? GetLatestSnapshot : GetTransactionSnapshot))};
+  if (latest) return latest_sight(*header.moment);
+  const bool with_met = header.seeing == remote::Seeing::moment_and_met;
+  const std::uint64_t met = with_met ? met_before(header.sees_below) : 0;
+  std::optional<KnownSight>& known = served().known;
+  if (known && known->met == met && known->moment.sees_the_same_as(*header.moment))
+    return copy_of(known->sight);
+  forget_known_sight();
+  const Sight sight = sight_at(*header.moment, met);
+  // Between the statements of READ COMMITTED it would hold VACUUM back for nothing.
+  if (!with_met || sight.was_costly) known = {*header.moment, met, copy_of(sight)};
+  return sight;
+}
+
+void post(Deed deed) {
+  const Served* own = Transaction::find<Served>();
+  if (own != nullptr && own->wrote) last_met = post_to_ledger(own->sender, own->last_moment, deed);
 }
 
 }  // namespace
@@ -42,18 +111,12 @@ CommandId Exchange::writes_as() const {
   return id;
 }
 
-Snapshot Exchange::snapshot() const {
-  Snapshot& kept = served().snapshots[header.snapshot];
-  pg_call([&] {
-    if (kept != nullptr && header.snapshot != remote::Handle::none) return;
-    if (kept != nullptr)
-      UnregisterSnapshotFromOwner(std::exchange(kept, nullptr), TopTransactionResourceOwner);
-    // A copy, because the transaction's own snapshot must keep its command id.
-    PushCopiedSnapshot(header.latest ? GetLatestSnapshot() : GetTransactionSnapshot());
-    GetActiveSnapshot()->curcid = translate(header.sees_below);
-    kept = RegisterSnapshotOnOwner(GetActiveSnapshot(), TopTransactionResourceOwner);
-    PopActiveSnapshot();
-  });
+const Sight& Exchange::sight() const {
+  Sight& kept = served().snapshots[header.snapshot];
+  if (kept.snapshot != nullptr && header.snapshot != remote::Handle::none) return kept;
+  release(std::exchange(kept, {}));
+  kept = make_sight(header);
+  kept.snapshot->curcid = translate(header.sees_below);
   return kept;
 }
 
@@ -70,15 +133,46 @@ void after_own_commands(const Exchange& exchange) {
 }
 
 void release_snapshot(remote::Handle handle) {
-  const auto found = served().snapshots.extract(handle);
-  if (found && found.mapped() != nullptr) {
-    pg_call(UnregisterSnapshotFromOwner, found.mapped(), TopTransactionResourceOwner);
-  }
+  if (const auto found = served().snapshots.extract(handle)) release(found.mapped());
 }
 
 void release_snapshots() {
   const Served* own = Transaction::find<Served>();
-  while (own != nullptr && !own->snapshots.empty()) release_snapshot(own->snapshots.begin()->first);
+  if (own == nullptr) return;
+  while (!own->snapshots.empty()) release_snapshot(own->snapshots.begin()->first);
+  forget_known_sight();
 }
+
+void begin_request(const remote::Header& header) {
+  hear_from(header.sender);
+  if (const auto failed = std::exchange(unfinished_request, std::nullopt)) {
+    const std::uint64_t place = post_to_ledger(header.sender, std::nullopt, Deed::none);
+    if (failed->first == Transaction::serial()) {
+      note_met(failed->second, place);
+    } else {
+      last_met = place;
+    }
+  }
+  if (header.access == Access::read) return;
+  unfinished_request = {Transaction::serial(), header.writes_as};
+  served().sender = header.sender;
+  served().wrote |= header.access == Access::write;
+  if (header.moment) served().last_moment = header.moment;
+}
+
+void end_request(const remote::Header& header) {
+  if (header.access == Access::read) return;
+  // A write that commits by itself is posted just after this.
+  if (IsTransactionBlock() || !served().wrote) {
+    // A transaction that only locks here has no commit here by which others would learn what it
+    // met.
+    const Deed deed = served().wrote ? Deed::none : Deed::locks;
+    note_met(header.writes_as, post_to_ledger(header.sender, header.moment, deed));
+  }
+  unfinished_request.reset();
+}
+
+void post_commit() { post(Deed::commits); }
+void post_prepare() { post(Deed::prepares); }
 
 }  // namespace cleave::extension

@@ -3,6 +3,7 @@
 // What a worker keeps for its coordinator during a transaction.
 
 #include "extension/cluster/node/protocol.h"
+#include "extension/cluster/snapshot/sight.h"
 #include "extension/pg/scope.h"
 
 extern "C" {
@@ -24,7 +25,8 @@ struct Exchange {
   // many requests sees exactly what it would on one server.
   CommandId writes_as() const;
   // Valid until the request ends.
-  Snapshot snapshot() const;
+  Snapshot snapshot() const { return sight().snapshot; }
+  const Sight& sight() const;
 };
 
 // Brackets statements that count their own commands: they see all earlier requests, and all later
@@ -35,5 +37,14 @@ void after_own_commands(const Exchange& exchange);
 void release_snapshot(remote::Handle handle);
 // Call when the transaction is about to commit.
 void release_snapshots();
+
+// These bracket each request.
+void begin_request(const remote::Header& header);
+void end_request(const remote::Header& header);
+
+// The last steps before a commit and a PREPARE. They note a coordinator's transaction in the
+// ledger.
+void post_commit();
+void post_prepare();
 
 }  // namespace cleave::extension

@@ -55,7 +55,6 @@ class Cursor {
     served_ = served_plan(text, types, exchange);
     const ActAs caller = act_for(exchange);
     ParamListInfo parameters = read_parameters(exchange, types);
-    // After the locks, as for any statement.
     Snapshot snapshot = exchange.snapshot();
     const bool writes = served_->plan->commandType != CMD_SELECT || served_->plan->hasModifyingCTE;
     const CommandId writes_as = exchange.writes_as();

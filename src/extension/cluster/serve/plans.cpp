@@ -6,8 +6,11 @@
 #include "extension/pg/version.h"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_authid.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "parser/analyze.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
@@ -93,7 +96,20 @@ bool calls_users_code(const PlannedStmt* plan) {
          });
 }
 
-std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange) {
+struct Underway {
+  ServedPlan* plan;
+  TransactionId oldest_hidden;
+};
+
+const Underway* underway = nullptr;
+
+bool is_too_new(TransactionId index, TransactionId oldest_hidden) {
+  return TransactionIdIsValid(index) && TransactionIdIsValid(oldest_hidden) &&
+         TransactionIdFollowsOrEquals(index, oldest_hidden);
+}
+
+std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange,
+                                      TransactionId oldest_hidden = InvalidTransactionId) {
   const char* text = key.text.c_str();
   auto served = std::make_shared<ServedPlan>();
   const Arena scratch;
@@ -108,6 +124,8 @@ std::shared_ptr<ServedPlan> make_plan(const Key& key, const Exchange& exchange) 
   });
   // The planner runs the functions of indexes and checks.
   const ActAs caller = exchange.act_as_caller();
+  const Underway own{served.get(), oldest_hidden};
+  const Assigned planning(underway, &own);
   PlannedStmt* plan = pg_call(pg_plan_query, query, text, 0, nullptr);
   served->calls_users_code = calls_users_code(plan);
   const AllocateIn with_plan(served->arena);
@@ -124,11 +142,7 @@ void lock_relations(const PlannedStmt* plan) {
   });
 }
 
-}  // namespace
-
-std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
-                                              std::vector<Oid> parameter_types,
-                                              const Exchange& exchange) {
+std::shared_ptr<const ServedPlan> cached_plan(const Key& key, const Exchange& exchange) {
   static bool listening = false;
   if (!std::exchange(listening, true)) {
     listen_to_relation_changes(on_relation_change);
@@ -136,8 +150,6 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
       pg_call(CacheRegisterSyscacheCallback, cache, on_object_change, Datum{0});
     }
   }
-  const Key key{std::string{text}, std::move(parameter_types), exchange.header.role,
-                exchange.header.search_path};
   if (const auto found = plans().find(key); found != plans().end()) {
     const std::shared_ptr<ServedPlan> served = found->second;
     if (served->valid) lock_relations(served->plan);
@@ -149,6 +161,36 @@ std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
   // It is right for now, because its relations are locked.
   served->valid = seen == invalidations && !served->plan->transientPlan;
   return plans()[key] = served;
+}
+
+}  // namespace
+
+std::shared_ptr<const ServedPlan> served_plan(std::string_view text,
+                                              std::vector<Oid> parameter_types,
+                                              const Exchange& exchange) {
+  const Key key{std::string{text}, std::move(parameter_types), exchange.header.role,
+                exchange.header.search_path};
+  const std::shared_ptr<const ServedPlan> usual = cached_plan(key, exchange);
+  // After the locks, as for any statement.
+  const TransactionId oldest_hidden = exchange.sight().oldest_hidden;
+  return is_too_new(usual->newest_index, oldest_hidden) ? make_plan(key, exchange, oldest_hidden)
+                                                        : usual;
+}
+
+void leave_out_new_indexes(RelOptInfo* relation) {
+  if (underway == nullptr) return;
+  for (int at = list_length(relation->indexlist) - 1; at >= 0; --at) {
+    const Oid index = list_nth_node(IndexOptInfo, relation->indexlist, at)->indexoid;
+    HeapTuple row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+    const TransactionId made = HeapTupleHeaderGetXmin(row->t_data);
+    // The cache does not hear of it when a row is frozen.
+    if (!TransactionIdIsNormal(made) || TransactionIdFollowsOrEquals(made, ReadNextTransactionId()))
+      continue;
+    TransactionId& newest = underway->plan->newest_index;
+    if (!TransactionIdIsValid(newest) || TransactionIdFollows(made, newest)) newest = made;
+    if (is_too_new(made, underway->oldest_hidden))
+      relation->indexlist = list_delete_nth_cell(relation->indexlist, at);
+  }
 }
 
 }  // namespace cleave::extension

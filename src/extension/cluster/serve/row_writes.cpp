@@ -94,10 +94,9 @@ void ShardAccess::open_indexes(bool speculative) { pg_call(ExecOpenIndices, &inf
 
 Snapshot ShardAccess::read_crosscheck() {
   if (!get<bool>(in_)) return InvalidSnapshot;
-  // This server's command id does not advance, so its snapshot lacks the transaction's own rows.
-  crosscheck_ = *pg_call(GetTransactionSnapshot);
-  crosscheck_.curcid = exchange_.writes_as();
-  return &crosscheck_;
+  // A row that an earlier command of this transaction made is no concurrent one.
+  exchange_.header.sees_below = exchange_.header.writes_as;
+  return exchange_.snapshot();
 }
 
 void ShardAccess::read_row(TupleTableSlot* slot) {

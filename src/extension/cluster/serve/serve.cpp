@@ -7,6 +7,7 @@
 #include "extension/cluster/request/limits.h"
 #include "extension/cluster/request/role_facts.h"
 #include "extension/cluster/serve/operations.h"
+#include "extension/cluster/snapshot/ledger.h"
 #include "extension/pg/function.h"
 #include "extension/pg/inlining.h"
 #include "extension/pg/process/session_mark.h"
@@ -45,6 +46,7 @@ void serve_roles(Exchange& exchange) {
 void serve(Exchange& exchange) {
   const remote::Operation operation = exchange.header.operation;
   if (operation == remote::Operation::roles) return serve_roles(exchange);
+  if (operation == remote::Operation::horizon) return tidy_ledger(exchange.header);
   request_names_role = !exchange.header.role.empty();
   // A query is checked by what it reads and writes, so that pg_dump can still read the shards.
   if (operation != remote::Operation::open && operation != remote::Operation::fetch) {
@@ -91,10 +93,10 @@ CLEAVE_FUNCTION(cleave_serve) {
   ByteReader in(call.bytes(0));
   remote::Header header = remote::Header::read(in);
   Exchange exchange{std::move(header), in, {}};
-  request_is_running = true;
-  const std::unique_ptr<bool, void (*)(bool*)> running(&request_is_running,
-                                                       [](bool* is) { *is = false; });
+  const Assigned running(request_is_running, true, /*afterwards=*/false);
+  begin_request(exchange.header);
   serve(exchange);
+  end_request(exchange.header);
   return text_datum(exchange.out);
 }
 

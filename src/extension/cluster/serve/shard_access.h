@@ -55,7 +55,6 @@ class ShardAccess {
   EState* state_;
   TupleTableSlot* slot_;
   ResultRelInfo info_{};
-  SnapshotData crosscheck_{};
 };
 
 }  // namespace cleave::extension

@@ -2,17 +2,21 @@
 
 #include <utility>
 
+#include "extension/catalog/lookup.h"
+#include "extension/catalog/relations.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/node/links.h"
-#include "extension/cluster/transaction/common_snapshot.h"
+#include "extension/cluster/transaction/commit_gate.h"
 #include "extension/cluster/transaction/confirmations.h"
 #include "extension/cluster/transaction/decision.h"
 #include "extension/cluster/transaction/standbys.h"
 #include "extension/pg/process/fault_points.h"
+#include "extension/pg/statement.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "executor/execdesc.h"
 }
 
 namespace cleave::extension {
@@ -43,6 +47,16 @@ struct Participants {
   bool used_coordinator = false;
   bool ended = false;
 };
+
+// Marks of a transaction that has its id for the workers' sake, and of one that wrote without WAL.
+struct IdIsForWorkers {};
+struct WroteUnlogged {};
+
+bool has_written_here() {
+  return GetTopTransactionIdIfAny() != InvalidTransactionId &&
+         (Transaction::find<IdIsForWorkers>() == nullptr || XactLastRecEnd != InvalidXLogRecPtr ||
+          Transaction::find<WroteUnlogged>() != nullptr);
+}
 
 Participants& participants() { return Transaction::part<Participants>(); }
 std::map<NodeId, Branch>& branches() { return participants().branches; }
@@ -152,10 +166,8 @@ Link& join(NodeId node, Access access) {
 Link& join(NodeId node, Access access, int nest_level) {
   if (access == Access::write) require_same_versions();
   if (!branches().contains(node)) {
-    const std::optional<Text> snapshot = common_snapshot_on(node);
     Link& link = fresh_link(node);
     link.prefix(begin_statement());
-    if (snapshot) link.prefix(sql("SET TRANSACTION SNAPSHOT {}", *snapshot));
     branches()[node] = {&link, 1, false, std::nullopt};
   }
   Branch& branch = branches().at(node);
@@ -181,6 +193,30 @@ Link* link_for_lone_request(NodeId node) {
   return &link;
 }
 
+void take_transaction_id() {
+  if (GetTopTransactionIdIfAny() != InvalidTransactionId) return;
+  pg_call(GetTopTransactionId);
+  Transaction::part<IdIsForWorkers>();
+}
+
+void note_unlogged_writes(const QueryDesc* query) {
+  for (const List* written : {query->estate->es_opened_result_relations,
+                              query->estate->es_tuple_routing_result_relations}) {
+    for (int at = 0; at < list_length(written); ++at) {
+      if (RelationIsPermanent(list_nth_node(ResultRelInfo, written, at)->ri_RelationDesc)) continue;
+      pg_entry([] { Transaction::part<WroteUnlogged>(); });
+    }
+  }
+}
+
+void note_unlogged_copy(Statement& statement) {
+  const RangeVar* loaded = statement.loaded_table();
+  statement.run();
+  // A partitioned table may have unlogged partitions.
+  const Oid table = loaded != nullptr ? find_relation(loaded) : InvalidOid;
+  if (table != InvalidOid && !holds_shards(table)) Transaction::part<WroteUnlogged>();
+}
+
 bool has_written_on_workers() {
   return std::ranges::any_of(branches(), [](const auto& each) { return each.second.wrote; });
 }
@@ -192,7 +228,7 @@ void note_local_access() {
 
 void commit_or_prepare_on_workers() {
   if (!has_branches()) return;
-  const bool wrote_here = GetTopTransactionIdIfAny() != InvalidTransactionId;
+  const bool wrote_here = has_written_here();
   participants().used_coordinator |= wrote_here && XactLastRecEnd != InvalidXLogRecPtr;
   require_one_node_if_serializable();
   std::vector<NodeId> writers;

@@ -6,12 +6,11 @@
 // coordinator's own commit decides.
 
 #include "extension/cluster/node/link.h"
+#include "extension/cluster/node/protocol.h"
+#include "extension/pg/steps.h"
 #include "extension/pg/transaction.h"
 
 namespace cleave::extension {
-
-// Taking row locks counts as reading: they are held until the writers have committed.
-enum class Access : std::uint8_t { read, write };
 
 // The link, inside the current transaction and subtransaction.
 Link& join(NodeId node, Access access);
@@ -21,6 +20,12 @@ Link& join(NodeId node, Access access, int nest_level);
 // The link outside any transaction, for a request that commits by itself. Null when the current
 // transaction has used a worker or written here, or is not READ COMMITTED.
 Link* link_for_lone_request(NodeId node);
+
+// Gives the transaction the id by which workers know it. That is no write on this node.
+void take_transaction_id();
+// Nor does the WAL tell of a write to an unlogged or temporary table, so these steps do.
+void note_unlogged_writes(const QueryDesc* query);
+void note_unlogged_copy(Statement& statement);
 
 // Of the current transaction.
 bool has_written_on_workers();

@@ -9,6 +9,7 @@
 #include "extension/cluster/node/nodes.h"
 #include "extension/cluster/request/command.h"
 #include "extension/cluster/request/limits.h"
+#include "extension/cluster/snapshot/moment.h"
 #include "extension/ddl/table/hooks.h"
 #include "extension/pg/names.h"
 #include "extension/pg/scope.h"
@@ -41,8 +42,9 @@ void carry_out(const Work& work, bool by_itself) {
   std::vector<std::pair<pq::Connection, std::vector<Sql>>> workers;
   for (const auto& [node, commands] : work) {
     workers.emplace_back(connect_to(find_node(node), "cleave maintenance"), commands)
-        .first.execute(sql("{}; SELECT set_config('search_path', {}, false)",
-                           remote::statement_for_limits(), Text{path_for_table_functions()}));
+        .first.execute(sql("{}; {}; SELECT set_config('search_path', {}, false)",
+                           statement_for_horizon(), remote::statement_for_limits(),
+                           Text{path_for_table_functions()}));
   }
   for (std::size_t round = 0; !workers.empty(); ++round) {
     for (auto& [connection, commands] : workers) connection.send(commands[round]);

@@ -28,11 +28,12 @@ bool wrapped_query_is_due = false;
 // The first command after the last cutover that this backend made.
 CommandId after_own_cutover = 0;
 
-bool misses_rows(Oid relation, char kind, Snapshot snapshot) {
-  // Of a partitioned table, only the shards that are new matter. A serializable transaction also
+bool misses_rows(Oid relation, char kind, Snapshot snapshot, bool renewable = false) {
+  // Of a partitioned table, only the shards that are new matter, but a routed query names none.
+  // A serializable transaction also
   // depends on the predicate locks that went with the old ones.
   if (kind != RELKIND_RELATION &&
-      !(kind == RELKIND_PARTITIONED_TABLE && IsolationIsSerializable())) {
+      !(kind == RELKIND_PARTITIONED_TABLE && (renewable || IsolationIsSerializable()))) {
     return false;
   }
   const std::optional<FullTransactionId> horizon = horizon_of(relation);
@@ -71,7 +72,7 @@ void check_query(QueryDesc* query) {
     const auto* table = static_cast<const RangeTblEntry*>(list_nth(tables, at));
     if (IsolationIsSerializable() && is_users_local_table(table)) note_local_access();
     if (table->rtekind != RTE_RELATION ||
-        !misses_rows(table->relid, table->relkind, query->snapshot)) {
+        !misses_rows(table->relid, table->relkind, query->snapshot, renewable)) {
       continue;
     }
     if (!renewable) throw too_old(table->relid);

@@ -55,7 +55,8 @@ RouteRun::RouteRun(CustomScanState* state)
   for (int at = 0; at < columns->natts; ++at) {
     remote_.result_types.push_back(TupleDescAttr(columns, at)->atttypid);
   }
-  remote_.access = route_.effect == Route::Effect::writes ? Access::write : Access::read;
+  if (route_.effect == Route::Effect::writes) remote_.access = Access::write;
+  if (route_.effect == Route::Effect::locks) remote_.access = Access::lock;
 }
 
 std::size_t RouteRun::shard_for(std::optional<Datum> value) const {
@@ -101,8 +102,7 @@ void RouteRun::send(std::size_t shard, RemoteCursor::Commit commit) {
   for (const auto& placement : placements_) {
     const Oid stub = placement->shards[shard].relation;
     pg_call(LockRelationOid, stub, lock_mode());
-    // Otherwise the worker takes its snapshot now, after any cutover.
-    if (IsolationUsesXactSnapshot()) require_snapshot_after_cutover(stub, query_->es_snapshot);
+    require_snapshot_after_cutover(stub, query_->es_snapshot);
   }
   remote_.text = text_for(shard);
   cursors_.emplace_back(placements_.front()->shards[shard].node, remote_, parameters_,
@@ -130,7 +130,7 @@ bool RouteRun::next(TupleTableSlot* row) {
   for (; finished_ < shards_.size(); ++finished_) {
     // The first shard is written alone. Two statements that change the same rows everywhere meet
     // there, and do not each take a node and deadlock.
-    while ((remote_.access == Access::read || finished_ > 0) &&
+    while ((remote_.access != Access::write || finished_ > 0) &&
            finished_ + cursors_.size() < shards_.size()) {
       send(shards_[finished_ + cursors_.size()], RemoteCursor::Commit::with_transaction);
     }

@@ -109,8 +109,7 @@ void add_writing(TableAmRoutine& routine) {
                             CommandId command, Snapshot, Snapshot crosscheck, bool wait,
                             TM_FailureData* failure, LockTupleMode* mode, IndexNeeds* needs) {
     const TM_Result result = pg_entry([&] {
-      return RemoteHeap(stub).update({*place, command, crosscheck != nullptr, wait}, row, *failure,
-                                     *mode);
+      return RemoteHeap(stub).update({*place, command, crosscheck, wait}, row, *failure, *mode);
     });
     *needs = result == TM_Ok ? kAllIndexes : kNoIndexes;
     if (result == TM_Ok) count_update(stub);
@@ -119,8 +118,7 @@ void add_writing(TableAmRoutine& routine) {
   routine.tuple_delete = [](Relation stub, ItemPointer place, CommandId command, Snapshot,
                             Snapshot crosscheck, bool wait, TM_FailureData* failure, bool moves) {
     const TM_Result result = pg_entry([&] {
-      return RemoteHeap(stub).erase({*place, command, crosscheck != nullptr, wait}, moves,
-                                    *failure);
+      return RemoteHeap(stub).erase({*place, command, crosscheck, wait}, moves, *failure);
     });
     if (result == TM_Ok) pgstat_count_heap_delete(stub);
     return result;

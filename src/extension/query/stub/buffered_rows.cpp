@@ -37,7 +37,8 @@ struct RowBuffer {
   // A function of the statement's may be inside a savepoint now, which must not take the rows.
   void send(Oid stub) {
     Batch& batch = batches.at(stub);
-    unanswered.push_back(batch.request.send_through(join(batch.node, Access::write, level)));
+    unanswered.push_back(
+        batch.request.send_through(join(batch.node, Access::write, level), Access::write));
     batches.erase(stub);
   }
   void send_all() {

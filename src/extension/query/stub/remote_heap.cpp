@@ -112,7 +112,8 @@ TM_Result RemoteHeap::update(const Change& change, TupleTableSlot* row, TM_Failu
                              LockTupleMode& mode) {
   NodeRequest request = begin(Operation::update);
   request.header.writes_as = change.command;
-  request.add(change.place, change.crosscheck, change.wait);
+  if (change.crosscheck != nullptr) View(change.crosscheck).use_once(request.header);
+  request.add(change.place, change.crosscheck != nullptr, change.wait);
   write_row(row, request.body);
   const Reply reply = request.send(Access::write);
   ByteReader in(reply.bytes());
@@ -125,8 +126,9 @@ TM_Result RemoteHeap::update(const Change& change, TupleTableSlot* row, TM_Failu
 TM_Result RemoteHeap::erase(const Change& change, bool moves, TM_FailureData& failure) {
   NodeRequest request = begin(Operation::erase);
   request.header.writes_as = change.command;
-  const Reply reply =
-      request.add(change.place, change.crosscheck, change.wait, moves).send(Access::write);
+  if (change.crosscheck != nullptr) View(change.crosscheck).use_once(request.header);
+  const Reply reply = request.add(change.place, change.crosscheck != nullptr, change.wait, moves)
+                          .send(Access::write);
   ByteReader in(reply.bytes());
   return read_outcome(in, change.command, failure);
 }
@@ -136,7 +138,7 @@ TM_Result RemoteHeap::lock(ItemPointerData place, CommandId command, LockTupleMo
                            TM_FailureData& failure) {
   NodeRequest request = begin(Operation::lock);
   request.header.writes_as = command;
-  const Reply reply = request.add(place, mode, policy, flags).send(Access::read);
+  const Reply reply = request.add(place, mode, policy, flags).send(Access::lock);
   ByteReader in(reply.bytes());
   const TM_Result result = read_outcome(in, command, failure);
   read_row(in, row);
@@ -146,7 +148,7 @@ TM_Result RemoteHeap::lock(ItemPointerData place, CommandId command, LockTupleMo
 std::optional<ItemPointerData> RemoteHeap::read(ItemPointerData place, remote::Version version,
                                                 Snapshot snapshot, TupleTableSlot* row) {
   NodeRequest request = begin(Operation::read);
-  if (IsMVCCSnapshot(snapshot)) request.header.sees_below = snapshot->curcid;
+  if (IsMVCCSnapshot(snapshot)) View(snapshot).use_once(request.header);
   const Reply reply = request.add(place, version).send(Access::read);
   ByteReader in(reply.bytes());
   return read_row(in, row);
@@ -156,7 +158,7 @@ std::optional<ItemPointerData> RemoteHeap::probe(Relation index, const RowValues
   const std::string_view name = RelationGetRelationName(index);
   NodeRequest request = begin(Operation::probe);
   RowCodec(key_types(index)).write(key, request.add(name).body);
-  const Reply reply = request.send(Access::read);
+  const Reply reply = request.send(Access::lock);
   ByteReader in(reply.bytes());
   const std::optional<ItemPointerData> place = read_row(in, nullptr);
   if (place || std::exchange(notes().probed_stub, stub_->rd_id) != stub_->rd_id)

@@ -26,7 +26,8 @@ class RemoteHeap {
   struct Change {
     ItemPointerData place;
     CommandId command;
-    bool crosscheck;
+    // Null for none.
+    Snapshot crosscheck;
     bool wait;
   };
   TM_Result update(const Change& change, TupleTableSlot* row, TM_FailureData& failure,

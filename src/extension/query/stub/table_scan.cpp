@@ -25,9 +25,7 @@ constexpr double kSampleBlocks = 1000;
 struct Scan {
   Scan(Relation stub, Snapshot snapshot)
       : node(StubsLookEmpty::now() ? std::nullopt : node_of_stub(stub->rd_id)),
-        view(snapshot != nullptr && IsMVCCSnapshot(snapshot) ? snapshot->curcid
-                                                             : GetCurrentCommandId(false) + 1,
-             snapshot == nullptr || !IsMVCCSnapshot(snapshot)),
+        view(snapshot),
         query(select_from(stub, all_columns(stub))),
         rows(stub, all_columns(stub)) {}
 

@@ -25,9 +25,9 @@ RemoteQuery select_blocks(Relation stub, BlockRange blocks,
 
 }  // namespace
 
-BlockScan::Remote::Remote(Relation stub, NodeId node, BlockRange blocks,
+BlockScan::Remote::Remote(Relation stub, NodeId node, BlockRange blocks, Snapshot snapshot,
                           const std::vector<AttrNumber>& columns)
-    : view(GetCurrentCommandId(false) + 1, /*latest=*/false),
+    : view(View::of_workers_own(snapshot)),
       cursor(node, select_blocks(stub, blocks, columns), RowValues(0), view),
       rows(stub, columns),
       slot(pg_call(table_slot_create, stub, nullptr)) {}
@@ -36,7 +36,7 @@ BlockScan::BlockScan(Relation relation, BlockRange blocks, Snapshot snapshot) {
   if (const std::optional<NodeId> node = node_of_stub(relation->rd_id)) {
     std::vector<AttrNumber> columns = all_columns(relation);
     std::erase(columns, SelfItemPointerAttributeNumber);
-    remote_.emplace(relation, *node, blocks, columns);
+    remote_.emplace(relation, *node, blocks, snapshot, columns);
     return;
   }
   heap_ = pg_call(table_beginscan_strat, relation, snapshot, 0, nullptr, /*allow_strat=*/true,

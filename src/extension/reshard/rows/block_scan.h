@@ -22,7 +22,8 @@ class BlockScan {
 
  private:
   struct Remote {
-    Remote(Relation stub, NodeId node, BlockRange blocks, const std::vector<AttrNumber>& columns);
+    Remote(Relation stub, NodeId node, BlockRange blocks, Snapshot snapshot,
+           const std::vector<AttrNumber>& columns);
 
     View view;
     RemoteCursor cursor;

@@ -9,15 +9,12 @@
 #include "extension/upkeep/backup/dump.h"
 
 #include "extension/catalog/scan.h"
-#include "extension/cluster/transaction/common_snapshot.h"
 #include "extension/pg/spi.h"
 #include "extension/pg/statement.h"
 #include "extension/queue/queued_rows.h"
-#include "extension/upkeep/backup/cluster_snapshot.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
@@ -29,20 +26,8 @@ namespace {
 
 enum class DumpStage : std::uint8_t { none, set_up, begun, reading };
 
-constexpr const char* kLooseDump = "PGOPTIONS='-c cleave.exact_dump=off'";
-
 bool exact_dump = true;
 DumpStage dump_stage = DumpStage::none;
-
-template <class Step>
-std::optional<Error> failure_of(const Step& step) {
-  try {
-    step();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  }
-}
 
 void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
   const std::string_view name = command->name != nullptr ? command->name : "";
@@ -56,31 +41,14 @@ void follow_setting(const VariableSetStmt* command, bool had_snapshot) {
     dump_stage = DumpStage::reading;
     const std::string snapshot = strVal(&linitial_node(A_Const, command->args)->val);
     note_imported_snapshot(snapshot);
-    if (pg_call(RecoveryInProgress) || import_cluster_snapshot(snapshot)) return;
-    read_workers_under(
-        Error(sqlstate::kWrongState, "the dump's snapshot does not cover the workers")
-            .with_detail("It was given with --snapshot, or a worker was away when it was taken.")
-            .with_hint("To read each worker as of another moment, run pg_dump with {}.",
-                       kLooseDump));
   }
-}
-
-// A serializable transaction is kept to one node anyway, and a standby to its own.
-void before_first_query() {
-  dump_stage = DumpStage::reading;
-  if (XactIsoLevel != XACT_REPEATABLE_READ || !XactReadOnly || pg_call(RecoveryInProgress) ||
-      worker_nodes().empty()) {
-    return;
-  }
-  if (const auto failure = failure_of(take_cluster_snapshot)) read_workers_under(*failure);
 }
 
 }  // namespace
 
 void define_dump_setting() {
-  pg_call(DefineCustomBoolVariable, "cleave.exact_dump",
-          "Makes pg_dump include the insert queue, and read all nodes as of one moment.", nullptr,
-          &exact_dump, exact_dump, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  pg_call(DefineCustomBoolVariable, "cleave.exact_dump", "Makes pg_dump include the insert queue.",
+          nullptr, &exact_dump, exact_dump, PGC_USERSET, 0, nullptr, nullptr, nullptr);
 }
 
 void follow_dump(Statement& statement) {
@@ -97,7 +65,7 @@ void follow_dump(Statement& statement) {
 }
 
 PlannedStmt* follow_dump_planning(Planning planning) {
-  if (dump_stage == DumpStage::begun) pg_entry(before_first_query);
+  if (dump_stage == DumpStage::begun) dump_stage = DumpStage::reading;
   if (dump_stage == DumpStage::reading && planning.text != nullptr) {
     pg_entry([&] { follow_dump_query(planning.text); });
   }
@@ -107,7 +75,6 @@ PlannedStmt* follow_dump_planning(Planning planning) {
 void end_dump() {
   if (dump_stage < DumpStage::begun) return;
   dump_stage = DumpStage::none;
-  release_cluster_snapshot();
   forget_queue_of_dump();
 }
 

@@ -4,6 +4,7 @@
 #include "extension/capture/publication/copies.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/node/nodes.h"
+#include "extension/cluster/snapshot/moment.h"
 #include "extension/cluster/transaction/deadlock.h"
 #include "extension/cluster/transaction/resolver.h"
 #include "extension/pg/process/background.h"
@@ -35,7 +36,10 @@ bool begin_round(Probes& probes) {
   in_transaction([&] {
     goes_on = !is_wanted(DatabaseId{MyDatabaseId}) && follow_node_list(probes);
     for (auto& [id, probe] : probes) {
-      if (goes_on && probe.is_idle()) resolve_prepared_transactions(probe);
+      if (!goes_on || !probe.is_idle()) continue;
+      // First, so that a worker that has restarted knows its prepared transactions before they end.
+      probe.ask(statement_for_horizon(), [](const Rows& /*none*/) {});
+      resolve_prepared_transactions(probe);
     }
   });
   return goes_on;
