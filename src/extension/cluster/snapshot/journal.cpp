@@ -15,7 +15,7 @@ namespace cleave::extension {
 namespace {
 
 constexpr std::uint64_t kPerFile = 4096;
-constexpr std::uint64_t kInMemory = 4 * kPerFile;
+constexpr std::uint64_t kInMemory = 2 * kPerFile;
 constexpr std::streamsize kFileBytes = kPerFile * sizeof(LedgerEntry);
 // The server empties it when it starts, and leaves it out of backups.
 constexpr const char* kFolder = "base/pgsql_tmp";
