@@ -6,9 +6,12 @@
 #include "extension/cluster/reference/changes.h"
 #include "extension/cluster/request/introduction.h"
 #include "extension/cluster/serve/operations.h"
+#include "extension/cluster/transaction/fence.h"
+#include "extension/cluster/transaction/one_phase.h"
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/ddl/table/site_changes.h"
 #include "extension/hooks/hooks.h"
+#include "extension/pg/interrupts.h"
 #include "extension/queue/enqueue.h"
 #include "extension/upkeep/backup/dump.h"
 #include "extension/upkeep/membership/errands.h"
@@ -35,16 +38,27 @@ constexpr Step kBeforeCommit[] = {
     choose_durability_of_queue,
     commit_or_prepare_on_workers,
     // On a worker. The ledger must hear of no commit that an earlier step refuses.
+    pass_fence,
     post_commit,
 };
 
 // The transaction still has its locks, so whoever waits for one finds all of this done.
 constexpr Step kAfterCommit[] = {
-    end_dump, complete_on_servers, wake_errands, start_searches, wake_senders, complete_on_workers,
+    // Other backends may be waiting to hear of it.
+    note_commit_for_workers,
+    end_one_phase,
+    end_dump,
+    complete_on_servers,
+    wake_errands,
+    start_searches,
+    wake_senders,
+    complete_on_workers,
+    drop_cancel_of_commit,
 };
 
 constexpr Step kAfterAbort[] = {
-    doubt_introductions, end_dump, roll_back_on_servers, wake_errands, roll_back_on_workers,
+    end_one_phase,        doubt_introductions, end_dump,
+    roll_back_on_servers, wake_errands,        roll_back_on_workers,
 };
 
 constexpr Step kBeforePrepare[] = {
@@ -67,6 +81,13 @@ constexpr Step kAfterRollbackTo[] = {
 
 void run(std::span<const Step> steps) {
   pg_entry([&] {
+    for (const Step step : steps) step();
+  });
+}
+
+void run_timed(std::span<const Step> steps) {
+  pg_entry([&] {
+    const CommitTimer timer;
     for (const Step step : steps) step();
   });
 }
@@ -94,7 +115,7 @@ void run_regardless(std::span<const Step> steps) {
 void on_transaction(XactEvent event, void* /*unused*/) {
   switch (event) {
     case XACT_EVENT_PRE_COMMIT:
-      return run(kBeforeCommit);
+      return run_timed(kBeforeCommit);
     case XACT_EVENT_PRE_PREPARE:
       return run(kBeforePrepare);
     case XACT_EVENT_PARALLEL_PRE_COMMIT:
@@ -118,11 +139,19 @@ void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransacti
   if (event == SUBXACT_EVENT_ABORT_SUB) run(kAfterRollbackTo);
 }
 
+emit_log_hook_type other_report = nullptr;
+
+void on_report(ErrorData* report) {
+  amend_last_words(report);
+  if (other_report != nullptr) other_report(report);
+}
+
 }  // namespace
 
 void install_transaction_hooks() {
   pg_call(RegisterXactCallback, on_transaction, nullptr);
   pg_call(RegisterSubXactCallback, on_subtransaction, nullptr);
+  other_report = std::exchange(emit_log_hook, on_report);
 }
 
 }  // namespace cleave::extension

@@ -4,22 +4,46 @@
 
 #include "core/pq/cancel.h"
 #include "extension/cluster/node/remote_error.h"
+#include "extension/pg/interrupts.h"
 
 namespace cleave::extension {
 namespace {
 
-// An abort cannot be interrupted, so it waits no longer than this for a worker that is frozen.
-constexpr std::chrono::seconds kCancelTimeout{2};
+// An abort cannot be interrupted, so it waits no longer than these for a worker that is frozen.
+constexpr Milliseconds kCancelTimeout{1000};
+constexpr Milliseconds kFarewell{100};
 
 }  // namespace
 
 struct Reply::State {
   // The last statement's, or the first that failed.
   std::unique_ptr<PGresult, decltype(&PQclear)> result{nullptr, PQclear};
+  // How many of its statements have not succeeded.
+  int outstanding = 0;
   bool complete = false;
+  bool forgiven = false;
 
   bool failed() const { return PQresultStatus(result.get()) == PGRES_FATAL_ERROR; }
+  bool fails_later_ones() const { return failed() && !forgiven; }
+  std::string_view field(int code) const {
+    const char* text = PQresultErrorField(result.get(), code);
+    return text != nullptr ? text : "";
+  }
 };
+
+bool Reply::has_succeeded() const { return state_->complete && !state_->failed(); }
+
+// A request outside a transaction block commits after its result. An error there is the commit's,
+// but the session may also end after it.
+bool Reply::is_refused() const {
+  const std::string_view severity = state_->field(PG_DIAG_SEVERITY_NONLOCALIZED);
+  if (state_->field(PG_DIAG_SQLSTATE).empty() || severity == "PANIC") return false;
+  return state_->outstanding > 0 || (severity == "ERROR" && !has_failed_with(sqlstate::kCancelled));
+}
+
+bool Reply::has_failed_with(SqlState state) const {
+  return state_->field(PG_DIAG_SQLSTATE) == state.text();
+}
 
 std::string_view Reply::bytes() const {
   if (!state_->complete) link_->await(*state_);
@@ -31,8 +55,10 @@ std::string_view Reply::bytes() const {
 
 Link::Link(ClusterNode node)
     : node_(std::move(node)), connection_(connect_to(node_, fmt::format("cleave {}", MyProcPid))) {
-  connection_->execute(
-      sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1); EXECUTE serve ('hello')"));
+  // A worker of another release gives none, and refuses every request with a better error.
+  ticket_ = connection_->value<std::int64_t>(
+      sql("PREPARE serve (bytea) AS SELECT cleave_internal.serve($1);"
+          " SELECT coalesce(nullif(encode(cleave_internal.serve('hello'), 'escape'), ''), '0')"));
   PQenterPipelineMode(connection_->native());
 }
 
@@ -49,6 +75,7 @@ void Link::prefix(const Sql& statement) {
                                         nullptr, nullptr, nullptr, 0) == 0) {
     lose();
   }
+  ++prefixed_;
 }
 
 Reply Link::send(const Sql& statement) {
@@ -61,6 +88,7 @@ Reply Link::call(std::string_view request) {
   const char* value = request.data();
   const int length = static_cast<int>(request.size());
   const int binary = 1;
+  ++prefixed_;
   return finish_request(
       PQsendQueryPrepared(connection_->native(), "serve", 1, &value, &length, &binary, binary));
 }
@@ -68,7 +96,9 @@ Reply Link::call(std::string_view request) {
 // What the socket does not take at once is sent while an answer is awaited.
 Reply Link::finish_request(int sent) {
   if (sent == 0 || PQpipelineSync(connection_->native()) == 0) lose();
-  return {*this, waiting_.emplace_back(std::make_shared<Reply::State>())};
+  waiting_.emplace_back(std::make_shared<Reply::State>())->outstanding =
+      std::exchange(prefixed_, 0);
+  return {*this, waiting_.back()};
 }
 
 // Completes the oldest reply, unless the deadline comes first.
@@ -92,6 +122,7 @@ bool Link::receive_one(Deadline deadline, pq::Waiter& waiter) {
         PQclear(result);
       } else {
         state.result.reset(result);
+        if (!state.failed()) --state.outstanding;
       }
     }
   }
@@ -105,7 +136,7 @@ void Link::await(const Reply::State& state) {
     const std::shared_ptr<Reply::State> oldest = waiting_.front();
     NodeWait wait(answer_);
     receive_one(kNever, wait);
-    if (oldest->failed()) raise_remote_error(node_, oldest->result.get());
+    if (oldest->fails_later_ones()) raise_remote_error(node_, oldest->result.get());
   }
 }
 
@@ -113,13 +144,19 @@ void Link::settle() {
   if (is_busy()) await(*std::shared_ptr{waiting_.back()});
 }
 
-bool Link::settle_quietly(Deadline deadline) {
+void Link::settle_until_interrupted() {
+  NodeWait wait(answer_);
+  UntilInterrupted waiter(wait);
+  while (is_busy()) receive_one(kNever, waiter);
+}
+
+bool Link::settle_quietly(Deadline deadline, pq::Waiter& waiter) {
   bool clean = true;
   try {
     while (connection_ && is_busy()) {
       const std::shared_ptr<Reply::State> oldest = waiting_.front();
-      if (!receive_one(deadline, pq::plain_waiter())) return false;
-      clean = clean && !oldest->failed();
+      if (!receive_one(deadline, waiter)) return false;
+      clean = clean && !oldest->fails_later_ones();
     }
   } catch (const Error&) {
     return false;
@@ -127,8 +164,17 @@ bool Link::settle_quietly(Deadline deadline) {
   return clean && connection_;
 }
 
+void Link::forgive() {
+  for (const std::shared_ptr<Reply::State>& state : waiting_) state->forgiven = true;
+}
+
 void Link::cancel() {
   if (connection_ && !pq::cancel(*connection_, after(kCancelTimeout))) close();
+}
+
+void Link::abandon() {
+  if (connection_) pq::cancel(*connection_, after(kFarewell));
+  close();
 }
 
 void Link::close() {

@@ -11,6 +11,9 @@ namespace cleave::extension {
 
 class Link;
 
+// A request that ends by itself within this time is not worth cancelling.
+inline constexpr Milliseconds kGrace{20};
+
 // The answer to something that was sent. It need not be read.
 class Reply {
  public:
@@ -18,6 +21,12 @@ class Reply {
   // which may also be that of an earlier request.
   std::string_view bytes() const;
   void wait() const { bytes(); }
+
+  // These tell what has come so far. None holds if the connection was lost first.
+  bool has_succeeded() const;
+  // Whether the worker has said that the request failed, and so has committed nothing.
+  bool is_refused() const;
+  bool has_failed_with(SqlState state) const;
 
  private:
   friend class Link;
@@ -36,6 +45,8 @@ class Link {
   explicit Link(ClusterNode node);
 
   const ClusterNode& node() const { return node_; }
+  // The worker's name for this link: see transaction/fence.h.
+  std::int64_t ticket() const { return ticket_; }
   // False once the connection is lost. Notices a server that has said goodbye.
   bool is_alive();
   bool is_busy() const { return !waiting_.empty(); }
@@ -48,11 +59,18 @@ class Link {
 
   // Waits for all that was sent, and throws the first error.
   void settle();
-  // The same for a transaction's clean-up: it cannot be interrupted and does not throw.
-  // Returns whether all was answered without an error by the deadline.
-  bool settle_quietly(Deadline deadline);
+  // The same with interrupts held. Throws an Error if one is pending, and none of the worker's.
+  void settle_until_interrupted();
+  // The same for a transaction's clean-up, which throws no Error.
+  // Returns whether all was answered without an error before the deadline, or the waiter gave up.
+  bool settle_quietly(Deadline deadline, pq::Waiter& waiter = pq::plain_waiter());
+  // The errors of what was sent so far do not fail later requests.
+  void forgive();
+
   // Closes the link if the worker does not take the request soon.
   void cancel();
+  // Closes the link, and hardly waits for the worker to take a cancel.
+  void abandon();
   void close();
 
  private:
@@ -65,6 +83,9 @@ class Link {
 
   ClusterNode node_;
   std::optional<pq::Connection> connection_;
+  std::int64_t ticket_ = 0;
+  // How many statements wait to go out with the next request.
+  int prefixed_ = 0;
   AnswerEvents answer_;
   std::deque<std::shared_ptr<Reply::State>> waiting_;
 };

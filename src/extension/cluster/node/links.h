@@ -6,8 +6,10 @@
 
 namespace cleave::extension {
 
-// How long a worker may take to end a transaction or a savepoint before its link is closed.
-inline constexpr std::chrono::seconds kCleanUpTimeout{10};
+// How long a worker may take to complete a decided transaction, before a background process does.
+inline constexpr Milliseconds kCleanUpTimeout{10'000};
+// The same from now, or less if the session has a statement_timeout.
+Deadline completion_deadline();
 
 // A link with nothing under way, made anew if the last one is lost. Not for a node that the current
 // transaction uses already.

@@ -7,7 +7,7 @@
 namespace cleave::extension {
 namespace {
 
-constexpr Milliseconds kReconnectInterval{500};
+constexpr Milliseconds kReconnectInterval{200};
 
 }  // namespace
 
@@ -21,17 +21,21 @@ void Probe::aim_at(const ClusterNode& node) {
   if (std::exchange(address_, address) != address) disconnect();
 }
 
-void Probe::ask(Sql statement, Handler handler) {
-  if (established_) questions_.push_back({std::move(statement), std::move(handler), Clock::now()});
+void Probe::ask(Sql statement, Handler handler, std::vector<SqlState> harmless) {
+  if (!established_) return;
+  questions_.push_back(
+      {std::move(statement), std::move(handler), std::move(harmless), Clock::now()});
 }
 
 void Probe::advance() {
+  const bool was_established = established_;
   while (const std::optional<Rows> rows = next_answer()) {
     const Handler handler = std::move(questions_.front().handler);
     questions_.pop_front();
     last_failure_.clear();
     handler(*rows);
   }
+  if (established_ && !was_established && on_connect) on_connect(*this);
 }
 
 std::optional<Rows> Probe::next_answer() {
@@ -44,6 +48,10 @@ std::optional<Rows> Probe::next_answer() {
     if (!connection_->busy()) connection_->send(questions_.front().statement);
     return connection_->answered() ? std::optional{connection_->finish()} : std::nullopt;
   } catch (const Error& error) {
+    if (!questions_.empty() && std::ranges::count(questions_.front().harmless, error.state()) > 0) {
+      questions_.pop_front();
+      return std::nullopt;
+    }
     if (std::exchange(last_failure_, error.message()) != error.message()) {
       report(LOG,
              fmt::format("cleave's maintenance failed on {}, and will try again", node_.title()),
@@ -59,6 +67,11 @@ std::optional<pq::Watch> Probe::watch() const {
   return connection_ && !is_idle() ? std::optional{connection_->watch()} : std::nullopt;
 }
 
+Deadline Probe::due() const {
+  if (!connection_) return next_attempt_;
+  return !questions_.empty() && !connection_->busy() ? Deadline{} : kNever;
+}
+
 void Probe::disconnect() {
   connection_.reset();
   established_ = false;
@@ -68,7 +81,7 @@ void Probe::disconnect() {
 void attend(Probes& probes, Deadline deadline) {
   std::vector<pq::Watch> sockets;
   for (const auto& [id, probe] : probes) {
-    if (probe.has_unsent()) deadline = {};
+    deadline = std::min(deadline, probe.due());
     if (const std::optional<pq::Watch> socket = probe.watch()) sockets.push_back(*socket);
   }
   latch_waiter().wait(sockets, deadline);

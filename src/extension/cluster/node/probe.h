@@ -22,19 +22,23 @@ class Probe {
            (questions_.empty() || Clock::now() < questions_.front().asked + patience);
   }
   bool is_idle() const { return established_ && questions_.empty(); }
-  bool has_unsent() const { return !questions_.empty() && !connection_->busy(); }
   // The handler runs in a later advance(), unless the statement fails or the connection is lost.
-  void ask(Sql statement, Handler handler);
+  // A failure drops the connection and the later questions too, unless it is a harmless one.
+  void ask(Sql statement, Handler handler, std::vector<SqlState> harmless = {});
+  // Runs in advance() whenever the connection has been made.
+  std::function<void(Probe&)> on_connect;
 
   // Does what can be done without waiting. Call it outside a transaction.
   void advance();
   // What to wait for before the next advance().
   std::optional<pq::Watch> watch() const;
+  Deadline due() const;
 
  private:
   struct Question {
     Sql statement;
     Handler handler;
+    std::vector<SqlState> harmless;
     Deadline asked;
   };
 

@@ -1,5 +1,6 @@
 #include "extension/cluster/request/cursor.h"
 
+#include "extension/cluster/transaction/one_phase.h"
 #include "extension/pg/scope.h"
 
 extern "C" {
@@ -36,7 +37,14 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
               static_cast<std::uint16_t>(query.parameter_types.size()));
   for (const Oid type : query.parameter_types) put_type(request, type);
   RowCodec(query.parameter_types).write(parameters, request.body);
-  ahead_ = lone != nullptr ? request.send_through(*lone, query.access) : request.send(query.access);
+  const auto send_alone = [&] { return request.send_through(*lone, query.access); };
+  if (lone == nullptr) {
+    ahead_ = request.send(query.access);
+  } else if (query.access == Access::write) {
+    ahead_ = commit_in_one_phase(*lone, Answer::needed, send_alone);
+  } else {
+    ahead_ = send_alone();
+  }
 }
 
 RemoteCursor::~RemoteCursor() {

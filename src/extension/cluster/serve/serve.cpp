@@ -8,6 +8,7 @@
 #include "extension/cluster/request/role_facts.h"
 #include "extension/cluster/serve/operations.h"
 #include "extension/cluster/snapshot/ledger.h"
+#include "extension/cluster/transaction/fence.h"
 #include "extension/pg/function.h"
 #include "extension/pg/inlining.h"
 #include "extension/pg/process/session_mark.h"
@@ -87,13 +88,14 @@ CLEAVE_FUNCTION(cleave_serve) {
   // A link's first request.
   if (call.bytes(0) == "hello") {
     mark_own_session();
-    return text_datum("");
+    return text_datum(std::to_string(issue_ticket()));
   }
   require_coordinators_version();
   ByteReader in(call.bytes(0));
   remote::Header header = remote::Header::read(in);
   Exchange exchange{std::move(header), in, {}};
   const Assigned running(request_is_running, true, /*afterwards=*/false);
+  note_transaction_of_link(exchange.header.sender.transaction);
   begin_request(exchange.header);
   serve(exchange);
   end_request(exchange.header);

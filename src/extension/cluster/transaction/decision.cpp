@@ -63,10 +63,10 @@ PreparedName record_decision(NodeId node) {
 Decision decision_on(const PreparedName& name) {
   // In this order: a backend that is done with the transaction has committed its record, or never
   // will.
-  if (is_being_decided(name)) return Decision::pending;
+  const bool is_open = is_being_decided(name);
   const Rows record = catalog_session().query(
       sql("SELECT awaits_standbys FROM cleave_internal.commit_record WHERE gid = {}", name));
-  if (record.empty()) return Decision::roll_back;
+  if (record.empty()) return is_open ? Decision::pending : Decision::roll_back;
   const bool waits = record.front().get<bool>(0) && !standbys_have_decision(name);
   return waits ? Decision::awaits_standbys : Decision::commit;
 }

@@ -22,7 +22,8 @@ void resolve(Probe& probe, const PreparedName& name, bool is_member) {
               if (still_there.empty()) return;
               probe.ask(
                   commits ? sql("COMMIT PREPARED {}", name) : sql("ROLLBACK PREPARED {}", name),
-                  [done](const Rows& /*none*/) { report(LOG, done); });
+                  [done](const Rows& /*none*/) { report(LOG, done); },
+                  {kCompletedByAnother, kBeingCompletedByAnother});
             });
 }
 

@@ -4,17 +4,23 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
 }
 
 namespace cleave::extension {
+namespace {
+
+bool has_standby_names() { return SyncRepStandbyNames != nullptr && *SyncRepStandbyNames != '\0'; }
+
+}  // namespace
 
 bool commit_awaits_standbys() { return SyncRepRequested(); }
 
 bool standbys_have(Lsn position) {
-  if (SyncRepStandbyNames == nullptr || *SyncRepStandbyNames == '\0') return true;
+  if (!has_standby_names()) return true;
   return pg_call([&] {
     LWLockAcquire(SyncRepLock, LW_SHARED);
     const bool have =
@@ -22,6 +28,12 @@ bool standbys_have(Lsn position) {
     LWLockRelease(SyncRepLock);
     return have;
   });
+}
+
+// The server only asks whether it is set, and then moves it to the end of the commit record.
+void keep_promise_of_remote_apply() {
+  if (synchronous_commit < SYNCHRONOUS_COMMIT_REMOTE_APPLY || !has_standby_names()) return;
+  if (XactLastRecEnd == InvalidXLogRecPtr) XactLastRecEnd = GetRedoRecPtr();
 }
 
 }  // namespace cleave::extension

@@ -13,4 +13,8 @@ bool commit_awaits_standbys();
 // True also if there are to be no synchronous standbys.
 bool standbys_have(Lsn position);
 
+// The commit of a transaction that wrote no WAL here waits for no standby. This has it wait if
+// synchronous_commit promises that they show it.
+void keep_promise_of_remote_apply();
+
 }  // namespace cleave::extension

@@ -9,7 +9,10 @@
 #include "extension/cluster/transaction/commit_gate.h"
 #include "extension/cluster/transaction/confirmations.h"
 #include "extension/cluster/transaction/decision.h"
+#include "extension/cluster/transaction/one_phase.h"
+#include "extension/cluster/transaction/sequences.h"
 #include "extension/cluster/transaction/standbys.h"
+#include "extension/pg/interrupts.h"
 #include "extension/pg/process/fault_points.h"
 #include "extension/pg/statement.h"
 
@@ -22,8 +25,9 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-// A request that ends by itself within this time is not worth cancelling.
-constexpr Milliseconds kGrace{20};
+// A worker that is slower than this finishes its rollback while the session goes on.
+constexpr Milliseconds kRollbackPatience{1000};
+constexpr Milliseconds kBusyPause{10};
 
 struct Branch {
   Link* link = nullptr;
@@ -32,6 +36,8 @@ struct Branch {
   bool wrote = false;
   // Set once PREPARE TRANSACTION is sent.
   std::optional<PreparedName> prepared_as;
+  // Whether a rollback to a savepoint was left unanswered.
+  bool lags = false;
 };
 
 struct Participants {
@@ -99,28 +105,33 @@ void prepare_writers() {
 }
 
 // What fails here is left to the resolver.
-void send_quietly(Branch& branch, const Sql& statement) {
+std::optional<Reply> send_quietly(Branch& branch, const Sql& statement) {
   try {
-    branch.link->send(statement);
+    return branch.link->send(statement);
   } catch (const Error&) {
     branch.link->close();
+    return std::nullopt;
   }
 }
 
-// Returns whether all have confirmed it.
-bool await_prepared_branches(const char* outcome) {
-  bool confirmed = true;
-  const Deadline deadline = after(kCleanUpTimeout);
-  for (auto& [node, branch] : branches()) {
-    if (!branch.prepared_as || branch.link->settle_quietly(deadline)) continue;
-    branch.link->close();
-    confirmed = false;
-    if (outcome == nullptr) continue;
-    report(WARNING,
-           fmt::format("{} has not confirmed the {}", branch.link->node().title(), outcome),
-           "The transaction is decided, and is completed there once the node answers.");
+std::optional<Reply> send_commit_prepared(Branch& branch) {
+  return send_quietly(branch, sql("COMMIT PREPARED {}", *branch.prepared_as));
+}
+
+// The resolver may have been quicker.
+bool is_confirmed(Branch& branch, std::optional<Reply> reply, Deadline deadline,
+                  pq::Waiter& waiter) {
+  for (; reply; reply = send_commit_prepared(branch)) {
+    branch.link->settle_quietly(deadline, waiter);
+    if (reply->has_succeeded() || reply->has_failed_with(kCompletedByAnother)) return true;
+    if (!reply->has_failed_with(kBeingCompletedByAnother)) break;
+    if (Clock::now() >= deadline || is_interrupted()) break;
+    pq::plain_waiter().sleep_until(after(kBusyPause));
   }
-  return confirmed;
+  branch.link->close();
+  report(WARNING, fmt::format("{} has not confirmed the commit", branch.link->node().title()),
+         "The transaction is decided, and is completed there once the node answers.");
+  return false;
 }
 
 // A cancel or a shutdown ends the wait for the standbys, and the commit goes on without them.
@@ -135,26 +146,36 @@ void commit_prepared_branches() {
     return report(WARNING, "the transaction stays prepared on its workers",
                   "It is completed there once the synchronous standbys have the commit.");
   }
+  std::vector<std::pair<Branch*, std::optional<Reply>>> sent;
   for (auto& [node, branch] : branches()) {
-    if (branch.prepared_as) send_quietly(branch, sql("COMMIT PREPARED {}", *branch.prepared_as));
+    if (branch.prepared_as) sent.emplace_back(&branch, send_commit_prepared(branch));
   }
-  if (await_prepared_branches("commit")) note_confirmation();
+  const Deadline deadline = completion_deadline();
+  ImpatientWaiter waiter;
+  bool confirmed = true;
+  for (const auto& [branch, reply] : sent) {
+    confirmed &= is_confirmed(*branch, reply, deadline, waiter);
+  }
+  if (confirmed) note_confirmation();
 }
 
-// If this fails the link is closed, and the transaction can no longer commit.
-void roll_back_savepoint(Branch& branch) {
+// If this fails on the worker, so does the next request, and the transaction can no longer commit.
+void roll_back_savepoint(Branch& branch, Deadline deadline) {
   Link& link = *branch.link;
-  const Deadline deadline = after(kCleanUpTimeout);
+  link.settle_quietly(after(kGrace));
+  // Nested savepoints do not each wait for a worker that hangs.
+  if (branch.lags && link.is_busy()) deadline = {};
   // A cancel that comes between two requests is ignored.
-  for (Milliseconds patience = kGrace; Clock::now() < deadline; patience *= 2) {
-    link.settle_quietly(after(patience));
-    if (!link.is_busy()) break;
+  for (Milliseconds patience = 2 * kGrace; link.is_busy() && Clock::now() < deadline;
+       patience *= 2) {
     link.cancel();
+    link.settle_quietly(std::min(deadline, after(patience)));
   }
-  if (link.is_busy()) link.close();
+  link.forgive();
   send_quietly(branch, sql("ROLLBACK TO {}", savepoint(branch.depth)));
   send_quietly(branch, sql("RELEASE {}", savepoint(branch.depth)));
-  if (!link.settle_quietly(deadline)) link.close();
+  if (!link.settle_quietly(deadline) && !link.is_busy()) link.close();
+  branch.lags = link.is_busy();
 }
 
 }  // namespace
@@ -245,8 +266,18 @@ void commit_or_prepare_on_workers() {
   if (writers.size() > 1 || (wrote_here && !writers.empty())) return prepare_writers();
   if (writers.empty() && !IsolationIsSerializable()) return;
   const NodeId only = writers.empty() ? branches().begin()->first : writers.front();
-  finish(branches().at(only), sql("COMMIT")).wait();
+  Branch& branch = branches().at(only);
+  const auto commit = [&] { return finish(branch, sql("COMMIT")); };
+  if (branch.wrote) {
+    commit_in_one_phase(*branch.link, Answer::not_needed, commit);
+  } else {
+    commit().wait();
+  }
   branches().erase(only);
+}
+
+void note_commit_for_workers() {
+  if (Transaction::find<IdIsForWorkers>() != nullptr) note_commit_record();
 }
 
 // Runs before this transaction's locks are released, so a cutover finds every part committed.
@@ -259,33 +290,38 @@ void complete_on_workers() {
     // Scans that were started ahead and never read may still be running.
     if (branch.link->is_busy() && !branch.link->settle_quietly(after(kGrace)) &&
         branch.link->is_busy()) {
-      branch.link->cancel();
-      branch.link->close();
+      branch.link->abandon();
     }
     send_quietly(branch, sql("COMMIT"));
   }
   participants().ended = true;
 }
 
+void drop_cancel_of_commit() {
+  const bool has_id = GetTopTransactionIdIfAny() != InvalidTransactionId;
+  if (has_id && Transaction::find<Participants>() != nullptr) drop_late_cancel();
+}
+
 void roll_back_on_workers() {
   if (Transaction::find<Participants>() == nullptr) return;
   if (participants().lone_link != nullptr && participants().lone_link->is_busy()) {
-    participants().lone_link->cancel();
-    participants().lone_link->close();
+    participants().lone_link->abandon();
   }
   for (auto& [node, branch] : branches()) {
     Link& link = *branch.link;
     const bool clean = link.settle_quietly(after(kGrace));
     if (link.is_busy()) {
-      link.cancel();
-      link.close();
+      link.abandon();
     } else if (branch.prepared_as && !clean) {
       link.close();
     }
     send_quietly(branch, branch.prepared_as ? sql("ROLLBACK PREPARED {}", *branch.prepared_as)
                                             : sql("ROLLBACK"));
   }
-  await_prepared_branches(nullptr);
+  const Deadline deadline = after(kRollbackPatience);
+  for (auto& [node, branch] : branches()) {
+    if (branch.prepared_as) branch.link->settle_quietly(deadline);
+  }
   participants().ended = true;
 }
 
@@ -307,9 +343,10 @@ void release_on_workers() {
 
 void roll_back_to_on_workers() {
   if (!has_branches()) return;
+  const Deadline deadline = after(kRollbackPatience);
   for (auto& [node, branch] : branches()) {
     if (branch.depth < GetCurrentTransactionNestLevel()) continue;
-    roll_back_savepoint(branch);
+    roll_back_savepoint(branch, deadline);
     --branch.depth;
   }
 }

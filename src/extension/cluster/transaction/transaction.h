@@ -35,7 +35,9 @@ void note_local_access();
 
 // The steps of a transaction's end, and of a subtransaction's.
 void commit_or_prepare_on_workers();
+void note_commit_for_workers();
 void complete_on_workers();
+void drop_cancel_of_commit();
 void roll_back_on_workers();
 void refuse_prepare_with_workers();
 void release_on_workers();

@@ -3,6 +3,7 @@
 #include "extension/capture/hold/release.h"
 #include "extension/capture/publication/copies.h"
 #include "extension/catalog/scan.h"
+#include "extension/cluster/node/identity.h"
 #include "extension/cluster/node/nodes.h"
 #include "extension/cluster/snapshot/moment.h"
 #include "extension/cluster/transaction/deadlock.h"
@@ -18,6 +19,19 @@ constexpr Milliseconds kRound{500};
 // While change streams are held.
 constexpr Milliseconds kQuickRound{50};
 
+void look_after(Probe& probe) {
+  // First, so that a worker that has restarted knows its prepared transactions before they end.
+  probe.ask(statement_for_horizon(), [](const Rows& /*none*/) {});
+  resolve_prepared_transactions(probe);
+}
+
+// After a restart of either side, readers may be waiting for what was left prepared.
+void look_after_at_once(Probe& probe) {
+  in_transaction([&] {
+    if (extension_installed() && own_identity()) look_after(probe);
+  });
+}
+
 // Returns whether there is a reason to go on.
 bool follow_node_list(Probes& probes) {
   // The first worker may be just about to be committed.
@@ -26,7 +40,10 @@ bool follow_node_list(Probes& probes) {
   std::erase_if(probes, [&](const auto& probe) {
     return std::ranges::count(nodes, probe.first, &ClusterNode::id) == 0;
   });
-  for (const ClusterNode& node : nodes) probes[node.id].aim_at(node);
+  for (const ClusterNode& node : nodes) {
+    probes[node.id].aim_at(node);
+    probes[node.id].on_connect = look_after_at_once;
+  }
   if (nodes.empty()) forget_job(key_of(kMaintenance));
   return !nodes.empty();
 }
@@ -36,10 +53,7 @@ bool begin_round(Probes& probes) {
   in_transaction([&] {
     goes_on = !is_wanted(DatabaseId{MyDatabaseId}) && follow_node_list(probes);
     for (auto& [id, probe] : probes) {
-      if (!goes_on || !probe.is_idle()) continue;
-      // First, so that a worker that has restarted knows its prepared transactions before they end.
-      probe.ask(statement_for_horizon(), [](const Rows& /*none*/) {});
-      resolve_prepared_transactions(probe);
+      if (goes_on && probe.is_idle()) look_after(probe);
     }
   });
   return goes_on;

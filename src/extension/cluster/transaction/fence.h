@@ -1,0 +1,25 @@
+#pragma once
+
+// The worker's half of a commit in one phase. Over another connection, the coordinator can keep a
+// link from ever committing, and learn whether it has done so already.
+
+#include <cstdint>
+
+#include "core/base/sql.h"
+
+namespace cleave::extension {
+
+// Makes this session one that can be fenced. Returns its name for that, which is never used again.
+std::int64_t issue_ticket();
+
+// Call for each request, with the coordinator's id of its transaction.
+void note_transaction_of_link(std::uint64_t transaction);
+
+// A step before a commit. Ends a link's session if it is fenced, or its coordinator has hung up.
+void pass_fence();
+
+// Fences a link. Its one value is what became of the link's part of a coordinator's transaction:
+// 'committed', 'aborted' or 'in progress'. It fails if the worker does not remember the link.
+Sql fence_statement(std::int64_t ticket, std::uint64_t transaction);
+
+}  // namespace cleave::extension

@@ -1,0 +1,3 @@
+-- See fence.h. Returns the id under which the link has begun to commit that transaction, if it has.
+CREATE FUNCTION cleave_internal.fence_link(ticket bigint, coordinators_transaction xid8) RETURNS xid8
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'cleave_fence_link';
