@@ -14,6 +14,7 @@
 #include "extension/hooks/hooks.h"
 #include "extension/pg/version.h"
 #include "extension/query/horizon/guard.h"
+#include "extension/query/horizon/parent_check.h"
 #include "extension/query/identity/hooks.h"
 #include "extension/query/route/route.h"
 #include "extension/query/route/shard_plans.h"
@@ -75,6 +76,7 @@ constexpr void (*kPaths[])(const Paths&) = {
 constexpr void (*kBeforeStart[])(QueryDesc*, int) = {
     finish_upgrade_in_pg_upgrade,
     refuse_query_across_versions,
+    look_for_parent_in_own_snapshot,
     // The guard must see the shard that is chosen, or an old snapshot would find it empty.
     choose_shard_plan,
     guard_snapshot_of_query,
