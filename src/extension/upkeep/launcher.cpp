@@ -14,6 +14,7 @@
 #include "extension/upkeep/membership/eviction.h"
 #include "extension/upkeep/membership/maintenance.h"
 #include "extension/upkeep/membership/roles.h"
+#include "extension/upkeep/membership/tenure.h"
 
 extern "C" {
 #include "catalog/pg_database.h"
@@ -136,6 +137,7 @@ void find_jobs() {
   in_transaction([] {
     if (!extension_installed() || waits_for_update()) return;
     finish_upgrade();
+    disown_tenure_of_original();
     for (const JobId job : catalog_session().values<JobId>(
              sql("SELECT job_id FROM cleave_internal.job WHERE finished_at IS NULL"))) {
       ask_of_job(key_of(job), {});

@@ -4,40 +4,14 @@
 
 #include "extension/capture/slot.h"
 #include "extension/reshard/job_control.h"
+#include "extension/upkeep/copies.h"
 #include "extension/upkeep/shop.h"
 #include "support/cluster.h"
-#include "support/installation.h"
-#include "support/sandbox.h"
 
 namespace cleave::test {
 namespace {
 
 using testing::HasSubstr;
-
-class Standby : public Server {
- public:
-  explicit Standby(const Server& primary) : primary_(&primary) {
-    stop();
-    const std::filesystem::path data = data_directory();
-    const std::string settings = read_file(data / "postgresql.conf");
-    std::filesystem::remove_all(data);
-    output_of(as_owner_of(data.parent_path(),
-                          {"pg_basebackup", "--dbname", primary.conninfo(), "--pgdata", data,
-                           "--write-recovery-conf", "--checkpoint=fast", "--no-sync"}));
-    write_file(data / "postgresql.conf", settings + "hot_standby_feedback = on\n");
-    start();
-  }
-
-  void catch_up() const {
-    const auto end = primary_->connect().value<Lsn>(sql("SELECT cleave_internal.flush_wal()"));
-    pq::Connection observer = connect();
-    wait_until(observer, sql("SELECT pg_last_wal_replay_lsn() >= {}", end));
-  }
-  void promote() const { connect().execute(sql("SELECT pg_promote()")); }
-
- private:
-  const Server* primary_;
-};
 
 class Failover : public ClusterTest {
  protected:
@@ -173,11 +147,7 @@ TEST_F(Failover, OfTheCoordinatorSettlesTransactionsAndGoesOnWithJobsAndTheQueue
 
   pq::Connection reader = standby.connect();
   EXPECT_EQ(text_of(reader, sql("SELECT count(*) FROM countries")), "5");
-  EXPECT_EQ(text_of(reader, sql("SELECT count(*), count(size) FROM cleave.shards")), "7|0");
-  for (const Sql& query : {sql("SELECT count(*) FROM orders"), sql("TABLE events"),
-                           sql("SELECT * FROM customers WHERE id = 1")}) {
-    EXPECT_THAT(error_of(reader, query).message(), HasSubstr("a standby of the coordinator"));
-  }
+  EXPECT_EQ(text_of(reader, sql("SELECT count(*) FROM orders")), "300");
   EXPECT_THAT(error_of(reader, sql("UPDATE solo SET n = 9")).message(), HasSubstr("read-only"));
 
   // The standby has the decision of the first, and nothing of the others.
@@ -202,6 +172,7 @@ TEST_F(Failover, OfTheCoordinatorSettlesTransactionsAndGoesOnWithJobsAndTheQueue
   standby.start();
   standby.promote();
   db = standby.connect();
+  db.execute(sql("SELECT cleave.take_over()"));
   cut_over(db, job);
   db.execute(sql("SELECT cleave.flush()"));
   for (const int node : {1, 2}) wait_until_none_is_prepared(server(node));
@@ -234,6 +205,7 @@ TEST_F(Failover, OfTheCoordinatorUndoesEverywhereWhatItsStandbyNeverGot) {
   standby.start();
   standby.promote();
   db = standby.connect();
+  for (const int node : {1, 2}) db.execute(update_node(node, server(node)));
   cut_over(db, job);
   for (const int node : {1, 2}) wait_until_none_is_prepared(server(node));
   EXPECT_EQ(text_of(db, sql("TABLE solo")), "0|0");

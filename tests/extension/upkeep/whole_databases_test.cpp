@@ -291,12 +291,6 @@ TEST_F(WholeDatabases, ACopyOfTheCoordinatorsServerLeavesTheWorkersAlone) {
   Server clone;
   back_up_into(clone);
   clone.start();
-  // The original's maintenance, and the copy's.
-  for (const int id : {1, 2}) {
-    pq::Connection worker = servers.at(id).connect();
-    wait_until(worker, sql("SELECT count(*) = 2 FROM pg_stat_activity"
-                           " WHERE application_name = 'cleave maintenance'"));
-  }
   clone.connect().execute(sql("DROP DATABASE shop"));
   EXPECT_EQ(contents_of("shop"), "shop|20");
 }

@@ -3,6 +3,7 @@
 #include "core/base/version.h"
 #include "core/pq/conninfo.h"
 #include "core/pq/identity.h"
+#include "extension/cluster/node/seat.h"
 #include "extension/pg/names.h"
 #include "extension/pg/tuple/portable.h"
 
@@ -45,7 +46,7 @@ void define_address_settings() {
 }
 
 pq::Address address_of(const ClusterNode& server, const std::string& database,
-                       const std::optional<Identity>& expected) {
+                       const std::optional<Identity>& expected, const std::string& cluster) {
   pq::Address address{{"user", role_name(BOOTSTRAP_SUPERUSERID)},
                       // A server that vanishes while it works on a request is given up within ten
                       // seconds. tcp_user_timeout would cover requests that are on their way, but
@@ -71,6 +72,12 @@ pq::Address address_of(const ClusterNode& server, const std::string& database,
   }
   if (expected)
     address["options"] += fmt::format(" -c {}={}", pq::kIdentitySetting, expected->text());
+  if (cluster.empty() || Unclaimed::is_in_force) return address;
+  const Claim claim = claim_on(cluster, server.id);
+  address["options"] += fmt::format(" -c {}={}", kClaimSetting, claim.text());
+  if (claim.standing == Claim::Standing::standby) {
+    address["options"] += " -c default_transaction_read_only=on";
+  }
   return address;
 }
 

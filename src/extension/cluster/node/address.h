@@ -10,8 +10,9 @@ namespace cleave::extension {
 // Call while the library is preloaded.
 void define_address_settings();
 
-// As a superuser, and with fixed formats. It may hold a password: never show it.
+// As a superuser, and with fixed formats. It may hold a password: never show it. With a cluster,
+// the server admits the connection only if it follows this one as that cluster's coordinator.
 pq::Address address_of(const ClusterNode& server, const std::string& database,
-                       const std::optional<Identity>& expected);
+                       const std::optional<Identity>& expected, const std::string& cluster = {});
 
 }  // namespace cleave::extension

@@ -1,13 +1,9 @@
 #include "extension/cluster/node/directory.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <array>
-
 #include "extension/catalog/scan.h"
 #include "extension/catalog/server_notes.h"
 #include "extension/cluster/node/identity.h"
+#include "extension/cluster/node/seat.h"
 #include "extension/pg/spi.h"
 #include "extension/pg/system_row.h"
 
@@ -22,23 +18,16 @@ namespace {
 
 std::string prefix_of(DatabaseId database) { return fmt::format("node {} ", database.value()); }
 
-// Survives a restart. A copy has other files, a snapshot of the disk is mounted in another place,
-// and a recovery in place begins another timeline.
-std::string own_seat() {
-  std::array<char, 256> host{};
-  struct stat control {};
-  if (gethostname(host.data(), host.size() - 1) != 0 || stat("global/pg_control", &control) != 0) {
-    throw Error(sqlstate::kInternal, "cannot identify this server's files: {}", strerror(errno));
-  }
-  return fmt::format("{} {} {} {}", host.data(), DataDir, control.st_ino,
-                     pg_call(GetWALInsertionTimeLine));
-}
+// pg_upgrade's folder is often renamed before the server first starts in earnest.
+constexpr const char* kSeatAfterUpgrade = "upgraded";
+constexpr const char* kRestorePoint = "point ";
 
+// A copy forgets the original's seat, with which its own standbys would pass for the original's.
 std::string seat_for(DatabaseId database, NodeId node) {
   const std::vector<ListedNode> listed = listed_workers(database);
   const auto known =
       std::ranges::find(listed, node, [](const ListedNode& each) { return each.node.id; });
-  return known != listed.end() ? known->seat : own_seat();
+  return known != listed.end() && known->is_inherited() ? "" : own_seat();
 }
 
 void lock_listing() {
@@ -46,7 +35,8 @@ void lock_listing() {
   pg_call(LockSharedObject, DatabaseRelationId, MyDatabaseId, 0xC1EA, ExclusiveLock);
 }
 
-// The coordinator has one too, which keeps the cluster's id while there is no worker.
+// The coordinator has one too, which keeps the cluster's id while there is no worker. In place of a
+// seat it has the run before pg_upgrade.
 std::vector<ServerNote> notes_for(DatabaseId database, const std::string& cluster,
                                   std::vector<ClusterNode> nodes) {
   nodes.push_back({kCoordinator, "", 0, 0});
@@ -56,7 +46,7 @@ std::vector<ServerNote> notes_for(DatabaseId database, const std::string& cluste
     notes.push_back(
         {prefix_of(database) + id,
          {std::to_string(database.value()), cluster, id, node.host, std::to_string(node.port),
-          node.id == kCoordinator ? "" : seat_for(database, node.id)}});
+          node.id == kCoordinator ? run_before_upgrade(database) : seat_for(database, node.id)}});
   }
   std::ranges::sort(notes, {}, &ServerNote::key);
   return notes;
@@ -88,7 +78,7 @@ void take_identity(const std::string& cluster) {
 
 }  // namespace
 
-bool ListedNode::is_inherited() const { return seat != own_seat(); }
+bool ListedNode::is_inherited() const { return seat != kSeatAfterUpgrade && seat != own_seat(); }
 
 std::vector<ListedNode> listed_workers() { return workers_in(read_notes("node ")); }
 
@@ -107,6 +97,23 @@ void list_cluster(DatabaseId database, const std::string& cluster,
   if (read_notes(prefix_of(database)) == wanted) return;
   unlist_cluster(database);
   std::ranges::for_each(wanted, add_note);
+}
+
+void list_upgraded_cluster(DatabaseId database, const std::string& cluster,
+                           const std::vector<ClusterNode>& workers,
+                           const std::optional<std::string>& run) {
+  std::vector<ServerNote> notes = notes_for(database, cluster, workers);
+  unlist_cluster(database);
+  for (ServerNote& note : notes) {
+    note.fields.back() = run == "" ? "" : kSeatAfterUpgrade;
+    if (&note == &notes.front()) note.fields.back() = run.value_or("");
+    add_note(note);
+  }
+}
+
+std::string run_before_upgrade(DatabaseId database) {
+  const std::vector<ServerNote> notes = read_notes(prefix_of(database));
+  return notes.empty() ? "" : notes.front().fields.back();
 }
 
 void unlist_cluster(DatabaseId database) {
@@ -131,11 +138,28 @@ void update_directory() {
   list_cluster(database, cluster, worker_nodes());
 }
 
-void take_over(NodeId worker) {
+void list_as_own(NodeId worker) {
+  lock_node_list();
   lock_listing();
   delete_note(prefix_of(DatabaseId{MyDatabaseId}) + std::to_string(worker.value()));
   next_command();
   update_directory();
+}
+
+void begin_restore_point(const std::string& name, const std::string& pass) {
+  add_note_at_once(
+      {kRestorePoint + name, {fmt::format("{:016X}", pg_call(GetXLogInsertRecPtr)), pass}});
+}
+
+void finish_restore_point(const std::string& name) { delete_note(kRestorePoint + name); }
+
+bool is_unfinished_restore_point(const std::string& name) {
+  return std::ranges::count(read_notes(kRestorePoint), kRestorePoint + name, &ServerNote::key) != 0;
+}
+
+std::string pass_of_restore_point() {
+  const std::vector<ServerNote> notes = read_notes(kRestorePoint);
+  return notes.empty() ? "" : std::ranges::max(notes, {}, &ServerNote::fields).fields.at(1);
 }
 
 Sql directory_query() {

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "access/parallel.h"
+#include "access/xlog.h"
 }
 
 namespace cleave::extension {
@@ -36,6 +37,16 @@ std::map<NodeId, Kept>& links() {
   return all;
 }
 
+// What a standby has opened can only read, and was admitted for that reason alone.
+void close_links_if_promoted() {
+  static bool is_standby = false;
+  const bool was_standby = std::exchange(is_standby, pg_call(RecoveryInProgress));
+  if (!was_standby || is_standby) return;
+  for (auto& [node, kept] : links()) {
+    if (kept.link) kept.link->close();
+  }
+}
+
 }  // namespace
 
 Deadline completion_deadline() {
@@ -47,6 +58,7 @@ Link& fresh_link(NodeId id) {
     throw Error(sqlstate::kNotSupported, "a parallel worker cannot use shards on other nodes")
         .with_hint("Mark the function that reads them PARALLEL RESTRICTED.");
   }
+  close_links_if_promoted();
   const ClusterNode node = find_node(id);
   Kept& kept = links()[id];
   std::optional<Link>& link = kept.link;

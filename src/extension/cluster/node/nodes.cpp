@@ -7,12 +7,13 @@
 #include "core/pq/timeouts.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/node/address.h"
+#include "extension/cluster/node/fence.h"
+#include "extension/cluster/node/seat.h"
 #include "extension/pg/function.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
 
 extern "C" {
-#include "access/xlog.h"
 #include "commands/dbcommands.h"
 #include "tcop/utility.h"
 }
@@ -35,14 +36,6 @@ const std::vector<ClusterNode>& workers() {
   return known.get(catalog_version(), read_workers);
 }
 
-// The worker is as of now, and the catalog here as of some time ago.
-void refuse_on_standby(const ClusterNode& node) {
-  if (!pg_call(RecoveryInProgress)) return;
-  throw Error(sqlstate::kNotSupported, "a standby of the coordinator cannot use {}", node.title())
-      .with_detail("It can read only the tables and shards that it stores itself.")
-      .with_hint("Connect to the primary.");
-}
-
 void require_same_major_version(const ClusterNode& node, const pq::Connection& connection) {
   constexpr int kPerMajor = 10'000;
   const int major = PQserverVersion(connection.native()) / kPerMajor;
@@ -57,6 +50,7 @@ void require_same_major_version(const ClusterNode& node, const pq::Connection& c
 void define_node_settings() {
   define_address_settings();
   define_identity_setting();
+  define_claim_setting();
 }
 
 std::vector<ClusterNode> worker_nodes() { return workers(); }
@@ -70,11 +64,12 @@ ClusterNode find_node(NodeId id) {
 }
 
 pq::Address address_of(const ClusterNode& node) {
-  return address_of(node, pg_call(get_database_name, MyDatabaseId), identity_expected_of(node.id));
+  const std::optional<Identity> expected = identity_expected_of(node.id);
+  return address_of(node, pg_call(get_database_name, MyDatabaseId), expected,
+                    expected ? expected->cluster : "");
 }
 
 pq::Connection connect_to(const ClusterNode& node, const std::string& application_name) {
-  refuse_on_standby(node);
   pq::Address address = address_of(node);
   address["application_name"] = application_name;
   try {
@@ -84,8 +79,7 @@ pq::Connection connect_to(const ClusterNode& node, const std::string& applicatio
     return connection;
   } catch (const Error& error) {
     if (error.state() != sqlstate::kCannotConnect) throw;
-    throw Error(error.state(), "cannot connect to {}", node.title())
-        .with_detail("{}", error.message());
+    throw connection_failure(node, error);
   }
 }
 

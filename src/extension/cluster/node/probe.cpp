@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "extension/cluster/node/seat.h"
 #include "extension/pg/process/background.h"
 
 namespace cleave::extension {
@@ -53,6 +54,8 @@ std::optional<Rows> Probe::next_answer() {
       return std::nullopt;
     }
     if (std::exchange(last_failure_, error.message()) != error.message()) {
+      // The message has the worker's hint, if that refuses this server.
+      note_if_found_behind(error);
       report(LOG,
              fmt::format("cleave's maintenance failed on {}, and will try again", node_.title()),
              error.message());

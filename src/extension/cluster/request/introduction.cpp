@@ -12,9 +12,11 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
+#include "replication/walreceiver.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/syscache.h"
@@ -78,8 +80,9 @@ Sql despite_races(const std::vector<Sql>& changes) {
 bool change_at_once(const ClusterNode& node, const Sql& changes) {
   pq::Connection worker = connect_to(node, "cleave roles");
   try {
-    worker.execute(sql("SET synchronous_commit = local; SET lock_timeout = {}; {}",
-                       is_writing() ? kRoleLockPatienceMs : LockTimeout, changes));
+    worker.execute(
+        sql("SET TRANSACTION READ WRITE; SET synchronous_commit = local; SET lock_timeout = {}; {}",
+            is_writing() ? kRoleLockPatienceMs : LockTimeout, changes));
     return true;
   } catch (const Error& error) {
     const bool may_be_uncommitted =
@@ -87,6 +90,27 @@ bool change_at_once(const ClusterNode& node, const Sql& changes) {
     if (!may_be_uncommitted || !is_writing()) throw;
     return false;
   }
+}
+
+// A standby may be behind, so it only adds what a role lacks there, and takes nothing away.
+remote::RolesByName wanted_roles(remote::RolesByName here, const remote::RolesByName& there) {
+  if (!pg_call(RecoveryInProgress)) return here;
+  for (auto& [name, ours] : here) {
+    if (!there.contains(name)) continue;
+    remote::RoleFacts both = there.at(name);
+    both.groups.merge(ours.groups);
+    both.bypasses_row_security |= ours.bypasses_row_security;
+    ours = std::move(both);
+  }
+  return here;
+}
+
+// A backup that is being recovered is a standby too, and must leave the live workers as they are.
+void require_primary_in_sight(const std::string& role, const ClusterNode& node) {
+  if (!pg_call(RecoveryInProgress) || pg_call(WalRcvStreaming)) return;
+  throw Error(sqlstate::kWrongState, "cannot act as role \"{}\" on {}", role, node.title())
+      .with_detail("The role is new there, and this standby is not streaming from the coordinator.")
+      .with_hint("Read the table once on the coordinator, as that role.");
 }
 
 void change_roles(Link& link, const Sql& changes) {
@@ -107,8 +131,9 @@ void introduce(Oid role, Link& link) {
   const remote::RolesByName here = remote::roles_with_groups({name});
   remote::RolesByName there = roles_on(link, here);
   for (int round = 0; round < kMostRoleRounds; ++round) {
-    const std::vector<Sql> changes = remote::role_changes(here, there);
+    const std::vector<Sql> changes = remote::role_changes(wanted_roles(here, there), there);
     if (changes.empty()) break;
+    require_primary_in_sight(name, link.node());
     change_roles(link, despite_races(changes));
     there = roles_on(link, here);
   }

@@ -3,10 +3,6 @@
 #include "extension/pg/function.h"
 #include "extension/pg/names.h"
 
-extern "C" {
-#include "access/xlog.h"
-}
-
 namespace cleave::extension {
 
 // NULL while the node cannot be reached, so that the views stay readable.
@@ -14,8 +10,7 @@ CLEAVE_FUNCTION(cleave_remote_size) {
   struct Unreachable : std::set<NodeId> {};
   auto& unreachable = Transaction::part<Unreachable>();
   const std::optional<NodeId> node = node_of_stub(call.oid(0));
-  if (!node || pg_call(RecoveryInProgress) || !relation_exists(call.oid(0)) ||
-      unreachable.contains(*node)) {
+  if (!node || !relation_exists(call.oid(0)) || unreachable.contains(*node)) {
     return call.return_null();
   }
   try {

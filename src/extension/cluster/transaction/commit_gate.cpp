@@ -1,27 +1,64 @@
 #include "extension/cluster/transaction/commit_gate.h"
 
-#include "extension/pg/scope.h"
+#include <atomic>
 
-extern "C" {
-#include "catalog/namespace.h"
-#include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "utils/lsyscache.h"
-}
+#include "extension/pg/process/background.h"
+#include "extension/pg/shared.h"
+#include "extension/pg/transaction.h"
 
 namespace cleave::extension {
+namespace {
 
-// Nothing else locks this table in a way that conflicts, and it never needs a vacuum.
-Oid commit_gate() {
-  return pg_call(
-      [] { return get_relname_relid("membership", get_namespace_oid("cleave_internal", true)); });
+constexpr std::chrono::seconds kLongestClosed{2};
+constexpr Milliseconds kPause{1};
+
+struct Gate {
+  std::atomic<Deadline> closed_until;
+  std::atomic<int> passing;
+};
+
+const Shared<Gate> gate{"cleave commit gate"};
+
+bool is_closed() {
+  const Deadline until = gate->closed_until;
+  return until != Deadline{} && Clock::now() < until;
 }
 
+struct Passing {
+  ~Passing() {
+    if (counts) --gate->passing;
+  }
+
+  bool counts = false;
+};
+
+}  // namespace
+
+void await_open_commit_gate() {
+  while (is_closed()) latch_waiter().sleep_until(after(kPause));
+}
+
+// Each side announces itself before it looks for the other.
 void pass_commit_gate() {
-  const Oid gate = commit_gate();
-  // The wait is short, and none of the application's making.
-  const Assigned without_limit(LockTimeout, 0);
-  if (gate != InvalidOid) pg_call(LockRelationOid, gate, RowExclusiveLock);
+  auto& own = Transaction::part<Passing>();
+  while (!own.counts) {
+    await_open_commit_gate();
+    ++gate->passing;
+    own.counts = !is_closed();
+    if (!own.counts) --gate->passing;
+  }
 }
+
+// The sleep is short and cannot be interrupted, since no destructor would open the gate yet.
+ClosedCommitGate::ClosedCommitGate(Duration patience) : deadline_(after(kLongestClosed)) {
+  gate->closed_until = deadline_;
+  for (const Deadline limit = after(patience); Clock::now() < limit;
+       pg_usleep(std::chrono::microseconds{kPause}.count())) {
+    is_clear_ = gate->passing == 0;
+    if (is_clear_) return;
+  }
+}
+
+ClosedCommitGate::~ClosedCommitGate() { gate->closed_until = Deadline{}; }
 
 }  // namespace cleave::extension

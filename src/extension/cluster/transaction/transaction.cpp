@@ -211,6 +211,7 @@ Link* link_for_lone_request(NodeId node) {
   Link& link = fresh_link(node);
   // So that an abort cancels the request.
   participants().lone_link = &link;
+  await_open_commit_gate();
   return &link;
 }
 

@@ -54,7 +54,7 @@ void reclaim_job_publications() {
 }
 
 // pg_upgrade does not carry the server's notes over, and until it ends only SQL sees the catalog.
-void list_upgraded_cluster() {
+void list_cluster_again() {
   Session& catalog = catalog_session();
   std::vector<ClusterNode> workers;
   for (const Row& row :
@@ -64,7 +64,11 @@ void list_upgraded_cluster() {
   for (const std::string& cluster : catalog.values<std::string>(
            sql("SELECT cluster_id FROM cleave_internal.membership WHERE node_id = 0"))) {
     const DatabaseId database{MyDatabaseId};
-    list_cluster(database, listed_cluster(database).value_or(cluster), workers);
+    // Through JSON, because the extension may be of a release that lacks the column.
+    const Row run =
+        catalog.row(sql("SELECT to_jsonb(i) ->> 'run' FROM cleave_internal.installation i"));
+    list_upgraded_cluster(database, listed_cluster(database).value_or(cluster), workers,
+                          run.maybe<std::string>(0));
   }
 }
 
@@ -79,7 +83,7 @@ void finish_upgrade() {
   std::ranges::for_each(reference_tables_without_triggers(), add_reference_triggers);
   relocate_mirrored_objects();
   reclaim_job_publications();
-  list_upgraded_cluster();
+  list_cluster_again();
   catalog_session().execute(
       sql("UPDATE cleave_internal.installation"
           " SET system_identifier = (SELECT system_identifier FROM pg_control_system())"));

@@ -1,5 +1,6 @@
 #include "extension/upkeep/membership/databases.h"
 
+#include "extension/cluster/node/claim.h"
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
@@ -301,7 +302,7 @@ void run_rename_database(Statement& statement) {
       throw Error(sqlstate::kWrongState, "cannot rename database \"{}\" on {}", from,
                   worker.node.title())
           .with_detail("{}", kWhyInherited)
-          .with_hint("If it has replaced the original, call cleave.update_node() for each worker.");
+          .with_hint("{}", kHowToTakeOver);
     }
     const Oid id = vacate(worker);
     run_at_commit({worker, worker.connect().value<std::string>(server_id_query()),

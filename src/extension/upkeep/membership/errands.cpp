@@ -5,6 +5,8 @@
 
 #include "extension/catalog/server_notes.h"
 #include "extension/cluster/node/directory.h"
+#include "extension/cluster/node/seat.h"
+#include "extension/cluster/transaction/commit_gate.h"
 #include "extension/cluster/transaction/standbys.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/transaction.h"
@@ -37,8 +39,8 @@ ServerNote note_of(const Errand& errand) {
   ServerNote note{
       key_of(errand),
       {std::string{kTaskNames.at(static_cast<std::size_t>(errand.task))}, worker.node.host,
-       std::to_string(worker.node.port), worker.name, std::to_string(errand.since), worker.cluster,
-       std::to_string(worker.node.id.value()), errand.id}};
+       std::to_string(worker.node.port), worker.name, std::to_string(errand.since),
+       worker.is_ours ? worker.cluster : "", std::to_string(worker.node.id.value()), errand.id}};
   note.fields.insert(note.fields.end(), errand.arguments.begin(), errand.arguments.end());
   return note;
 }
@@ -65,11 +67,11 @@ std::vector<Errand> all_errands() {
 }
 
 // The transaction that leaves an errand ahead holds `outcome`. Whoever runs one holds `turn`.
-enum class Claim : std::uint8_t { outcome, turn };
+enum class Purpose : std::uint8_t { outcome, turn };
 
-LOCKTAG lock_of(const Errand& errand, Claim claim) {
+LOCKTAG lock_of(const Errand& errand, Purpose purpose) {
   // The server's own advisory locks are of kinds 1 and 2, and belong to a database.
-  const std::uint16_t kind = 0xC1EA + static_cast<std::uint16_t>(claim);
+  const std::uint16_t kind = 0xC1EA + static_cast<std::uint16_t>(purpose);
   const std::uint64_t key = std::hash<std::string>{}(errand.id);
   LOCKTAG tag;
   SET_LOCKTAG_ADVISORY(tag, InvalidOid, static_cast<std::uint32_t>(key >> 32U),
@@ -78,7 +80,7 @@ LOCKTAG lock_of(const Errand& errand, Claim claim) {
 }
 
 bool is_undecided(const Errand& errand) {
-  const LOCKTAG lock = lock_of(errand, Claim::outcome);
+  const LOCKTAG lock = lock_of(errand, Purpose::outcome);
   if (pg_call(LockAcquire, &lock, ShareLock, /*sessionLock=*/false, /*dontWait=*/true) ==
       LOCKACQUIRE_NOT_AVAIL) {
     return true;
@@ -121,14 +123,14 @@ void end_prepared(const Errand& errand, const Sql& verb) {
   const Text name{errand.transaction()};
   for (const std::string& database : lobby_after_session(errand).values<std::string>(
            sql("SELECT database FROM pg_prepared_xacts WHERE gid = {}", name))) {
-    connect_to_server(errand.worker.node, database).execute(sql("{} PREPARED {}", verb, name));
+    connect_to_server(errand.worker, database).execute(sql("{} PREPARED {}", verb, name));
   }
 }
 
 void align_role(const Errand& errand) {
   pq::Connection lobby = connect_to_lobby(errand.worker, {});
   if (!errand.arguments.empty()) lobby.execute(RoleChange::from(errand.arguments).statement());
-  drop_roles_set_aside(errand.worker.node, lobby);
+  drop_roles_set_aside(errand.worker, lobby);
 }
 
 void perform(const Errand& errand) {
@@ -196,7 +198,7 @@ void run_errands() {
       report(LOG,
              fmt::format("cleave's errand \"{}\" failed on {}, and is tried again",
                          note_of(errand).fields.front(), errand.worker.node.title()),
-             fmt::format("{}. {}", error.message(), error.detail()));
+             fmt::format("{}. {}", error.message(), error.detail()), error.hint());
       // A database is looked for by its name, which a prepared transaction may change.
       if (errand.task <= Task::roll_back || error.detail().ends_with("timed out")) {
         held_up.insert(server);
@@ -215,9 +217,7 @@ void run_errands() {
 
 Errand::Errand(Task what, WorkerDatabase where, std::vector<std::string> with)
     : task(what), worker(std::move(where)), arguments(std::move(with)), since(std::time(nullptr)) {
-  std::uint64_t salt = 0;
-  if (!pg_strong_random(&salt, sizeof salt)) throw Error(sqlstate::kInternal, "no random numbers");
-  id = fmt::format("{:016x}", salt);
+  id = random_token();
 }
 
 void leave_errand(const Errand& errand) {
@@ -227,7 +227,7 @@ void leave_errand(const Errand& errand) {
 }
 
 void leave_errand_ahead(const Errand& errand) {
-  const LOCKTAG lock = lock_of(errand, Claim::outcome);
+  const LOCKTAG lock = lock_of(errand, Purpose::outcome);
   pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
   Transaction::part<LeftHere>().insert(errand.id);
   add_note_at_once(note_of(errand));
@@ -270,8 +270,10 @@ void redirect_errands(const ClusterNode& before, const ClusterNode& now) {
 void run_errand(const Errand& errand) {
   const bool is_final = errand.task == Task::commit || errand.task == Task::drop_database;
   if (is_final && (commit_awaits_standbys() || is_background_process())) await_standbys();
-  const LOCKTAG lock = lock_of(errand, Claim::turn);
+  const LOCKTAG lock = lock_of(errand, Purpose::turn);
   pg_call(LockAcquire, &lock, ExclusiveLock, /*sessionLock=*/false, /*dontWait=*/false);
+  // The commit that left it may have come after a restore point that the worker is yet to get.
+  await_open_commit_gate();
   perform(errand);
   pg_call(LockRelease, &lock, ExclusiveLock, /*sessionLock=*/false);
 }

@@ -9,6 +9,7 @@
 #include "extension/capture/publication/copies.h"
 #include "extension/cluster/node/directory.h"
 #include "extension/cluster/node/identity.h"
+#include "extension/cluster/node/seat.h"
 #include "extension/cluster/request/command.h"
 #include "extension/pg/function.h"
 #include "extension/pg/spi.h"
@@ -18,6 +19,7 @@
 #include "extension/upkeep/membership/errands.h"
 #include "extension/upkeep/membership/maintenance.h"
 #include "extension/upkeep/membership/successor.h"
+#include "extension/upkeep/membership/tenure.h"
 
 namespace cleave::extension {
 namespace {
@@ -119,6 +121,7 @@ NodeId add_node(ClusterNode node) {
   for (const ClusterNode& known : worker_nodes()) {
     if (known.host == node.host && known.port == node.port) return known.id;
   }
+  require_tenure("add_node()");
   catch_up_with(node);
   admit(node);
   give_spread_slots(node);
@@ -138,6 +141,8 @@ NodeId add_node(ClusterNode node) {
 
   // Another coordinator may be adding the same server.
   const Joining joining(node.id);
+  pq::Connection past_fence = connect_past_fence(node);
+  make_follow(node, past_fence);
   NodeSession worker(node.id);
   worker.execute(sql("LOCK cleave_internal.membership IN EXCLUSIVE MODE"));
   require_unattached(node, worker);
@@ -190,18 +195,47 @@ void set_node_weight(NodeId id, float weight) {
             find_worker(id).id));
 }
 
+// They may rename the database, which is looked for by its name.
+pq::Connection settle_and_check(const ClusterNode& before, const ClusterNode& now,
+                                MissingShards missing) {
+  {
+    const Unclaimed unclaimed;
+    complete_commits_at(before, now);
+  }
+  return require_successor(before, now, missing);
+}
+
 void update_node(NodeId id, const std::string& host, int port, MissingShards missing) {
   const InternalWrites internal;
   begin_change("update_node()");
   const ClusterNode before = find_worker(id);
   const ClusterNode node{id, host, port, before.weight};
   check_address(node);
-  complete_commits_at(before, node);
-  require_successor(before, node, missing);
+  pq::Connection successor = settle_and_check(before, node, missing);
   write(sql("UPDATE cleave_internal.node SET host = {}, port = {} WHERE node_id = {}", Text{host},
             port, id));
-  take_over(id);
+  update_directory();
+  make_follow(node, successor);
   redirect_errands(before, node);
+}
+
+// No worker is taken from the old coordinator before all that answer have been checked. One that is
+// down must not keep a failover from serving the others' shards.
+void take_over(MissingShards missing) {
+  const InternalWrites internal;
+  begin_change("take_over()");
+  std::vector<std::pair<ClusterNode, pq::Connection>> checked;
+  for (const ClusterNode& node : worker_nodes()) {
+    try {
+      checked.emplace_back(node, settle_and_check(node, node, missing));
+    } catch (const Error& error) {
+      if (error.state() != sqlstate::kCannotConnect) throw;
+      report(WARNING, fmt::format("{} is not taken over", node.title()), error.detail(),
+             "Keep the old coordinator stopped, and call cleave.take_over() again when the node is "
+             "back, or cleave.update_node() if it has moved.");
+    }
+  }
+  for (auto& [node, session] : checked) make_follow(node, session);
 }
 
 }  // namespace
@@ -218,6 +252,11 @@ CLEAVE_FUNCTION(cleave_remove_node) {
 
 CLEAVE_FUNCTION(cleave_set_node_weight) {
   set_node_weight(NodeId{call.int4(0)}, DatumGetFloat4(call.datum(1)));
+  return kVoid;
+}
+
+CLEAVE_FUNCTION(cleave_take_over) {
+  take_over(call.boolean(0) ? MissingShards::warn : MissingShards::refuse);
   return kVoid;
 }
 

@@ -14,6 +14,22 @@ CREATE FUNCTION cleave.update_node(node_id int, host text, port int, force boole
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_update_node';
 COMMENT ON FUNCTION cleave.update_node IS 'follows a worker that has moved or failed over';
 
+CREATE FUNCTION cleave.take_over(force boolean DEFAULT false) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_take_over';
+COMMENT ON FUNCTION cleave.take_over IS 'makes the workers follow this server, and refuse the former coordinator';
+
+CREATE FUNCTION cleave.create_restore_point(name text) RETURNS pg_lsn
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_create_restore_point';
+COMMENT ON FUNCTION cleave.create_restore_point IS 'makes a point to which all nodes can be recovered together';
+
+-- A worker's end of those: src/extension/cluster/node/fence.h.
+CREATE FUNCTION cleave_internal.hear_coordinator(mark pg_lsn) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_hear_coordinator';
+CREATE FUNCTION cleave_internal.follow_coordinator(claim text, mark pg_lsn) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_follow_coordinator';
+CREATE FUNCTION cleave_internal.dismiss_other_coordinators(cluster text) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_dismiss_other_coordinators';
+
 CREATE FUNCTION cleave.rebalance_plan()
     RETURNS TABLE (table_name regclass, shard_id bigint, size bigint, from_node int, to_node int)
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_rebalance_plan';
@@ -28,7 +44,8 @@ CREATE FUNCTION cleave.drain_node(node_id int, wait boolean DEFAULT true, cutove
 COMMENT ON FUNCTION cleave.drain_node IS 'gives a node weight zero, and moves its shards away';
 
 REVOKE EXECUTE ON FUNCTION cleave.add_node, cleave.remove_node, cleave.set_node_weight,
-                           cleave.update_node, cleave.rebalance, cleave.drain_node FROM PUBLIC;
+                           cleave.update_node, cleave.rebalance, cleave.drain_node,
+                           cleave.take_over, cleave.create_restore_point FROM PUBLIC;
 
 -- The first row is this server. It gets new shards only while no worker does.
 CREATE VIEW cleave.nodes AS

@@ -11,6 +11,7 @@
 #include "extension/pg/process/background.h"
 #include "extension/pg/process/registry.h"
 #include "extension/upkeep/membership/eviction.h"
+#include "extension/upkeep/membership/tenure.h"
 
 namespace cleave::extension {
 namespace {
@@ -23,10 +24,12 @@ void look_after(Probe& probe) {
   // First, so that a worker that has restarted knows its prepared transactions before they end.
   probe.ask(statement_for_horizon(), [](const Rows& /*none*/) {});
   resolve_prepared_transactions(probe);
+  report_tenure(probe);
 }
 
 // After a restart of either side, readers may be waiting for what was left prepared.
 void look_after_at_once(Probe& probe) {
+  forget_reports_to(probe.node().id);
   in_transaction([&] {
     if (extension_installed() && own_identity()) look_after(probe);
   });

@@ -226,13 +226,13 @@ Sql roles_set_aside_query() {
       remote::role_mark());
 }
 
-void drop_roles_set_aside(const ClusterNode& server, Session& lobby) {
+void drop_roles_set_aside(const WorkerDatabase& worker, Session& lobby) {
   for (const std::string& role : lobby.values<std::string>(roles_set_aside_query())) {
     for (const std::string& name : lobby.values<std::string>(
              sql("SELECT DISTINCT datname FROM pg_shdepend JOIN pg_database d ON d.oid = dbid"
                  " WHERE (refclassid, refobjid) = ('pg_authid'::regclass, {}::regrole)",
                  Text{role}))) {
-      pq::Connection database = connect_to_server(server, name);
+      pq::Connection database = connect_to_server(worker, name);
       for (const std::string& schema : database.values<std::string>(
                sql("SELECT DISTINCT nspname FROM pg_namespace, aclexplode(nspacl)"
                    " WHERE grantee = {}::regrole",

@@ -3,7 +3,7 @@
 // The statements that make a worker's roles follow the coordinator's. Each is safe on a worker that
 // lacks the role. None gives a role a login, a password or a right over the worker's server.
 
-#include "extension/cluster/node/nodes.h"
+#include "extension/upkeep/membership/worker_database.h"
 
 namespace cleave::extension {
 
@@ -58,6 +58,6 @@ Sql role_renaming(const std::string& from, const std::string& to);
 // Grants on schemas stay on a worker, and only a session in their database can revoke them. So a
 // dropped role that has some is given another name, and is dropped later.
 Sql roles_set_aside_query();
-void drop_roles_set_aside(const ClusterNode& server, Session& lobby);
+void drop_roles_set_aside(const WorkerDatabase& worker, Session& lobby);
 
 }  // namespace cleave::extension

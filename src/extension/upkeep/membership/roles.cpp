@@ -83,7 +83,8 @@ class Servers {
     for (const Row& row : server.query(directory_query())) {
       waiting_.push_back({{{row.get<NodeId>(2), row.get<std::string>(3), row.get<int>(4), 0},
                            row.get<std::string>(0),
-                           row.get<std::string>(1)},
+                           row.get<std::string>(1),
+                           /*is_ours=*/false},
                           /*linked=*/false});
     }
   }
@@ -138,7 +139,8 @@ void run_rename_role(Statement& statement) {
       [&](const WorkerServer& /*server*/, const Error& error) {
         throw Error(error.state(), "cannot rename role \"{}\" on all workers", from)
             .with_detail("{}: {}", error.message(), error.detail())
-            .with_hint("Start the node, or remove it from its cluster.");
+            .with_hint("{}", error.hint().empty() ? "Start the node, or remove it from its cluster."
+                                                  : error.hint());
       });
 }
 

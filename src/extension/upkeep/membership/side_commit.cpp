@@ -1,6 +1,7 @@
 #include "extension/upkeep/membership/side_commit.h"
 
 #include "extension/cluster/node/links.h"
+#include "extension/cluster/transaction/commit_gate.h"
 #include "extension/cluster/transaction/standbys.h"
 #include "extension/pg/process/fault_points.h"
 #include "extension/pg/transaction.h"
@@ -57,6 +58,7 @@ void prepare(const std::vector<SideStatement>& statements) {
     wrote = connection.value<bool>(sql("SELECT pg_current_xact_id_if_assigned() IS NOT NULL"));
   });
   if (!wrote) return;
+  pass_commit_gate();
   leave_errand_ahead(errand);
   Side& side = own().asked.emplace_back(Side{errand, std::move(connection)});
   on_node(errand.worker.node, [&] {

@@ -5,11 +5,11 @@
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
 #include "extension/upkeep/membership/admission.h"
+#include "extension/upkeep/membership/tenure.h"
 
 namespace cleave::extension {
 namespace {
 
-constexpr const char* kApplication = "cleave admission";
 // The old address is most often dead, and may not even say so.
 constexpr std::chrono::seconds kWaitForOldAddress{2};
 
@@ -35,7 +35,8 @@ Rows ask_briefly(const ClusterNode& node, const Sql& question) {
   }
 }
 
-// Open transactions and running jobs would go on writing to the old server.
+// Open transactions and running jobs would go on writing to the old server. One that refuses this
+// coordinator, as the original's workers do a restored one, gives no answer and does not matter.
 void require_predecessor_gone(const ClusterNode& before, const ClusterNode& now, Session& server) {
   const Sql identity =
       sql("SELECT (cluster_id, node_id), pg_postmaster_start_time()"
@@ -113,13 +114,15 @@ void name_lost_slots(const ClusterNode& node, Session& server) {
 
 }  // namespace
 
-void require_successor(const ClusterNode& before, const ClusterNode& now, MissingShards missing) {
+pq::Connection require_successor(const ClusterNode& before, const ClusterNode& now,
+                                 MissingShards missing) {
   require_same_node(now);
-  pq::Connection server = connect_to(now, kApplication);
+  pq::Connection server = connect_past_fence(now);
   require_predecessor_gone(before, now, server);
   commit_decided_transactions(server);
   check_holdings(now, server, missing);
   name_lost_slots(now, server);
+  return server;
 }
 
 }  // namespace cleave::extension

@@ -10,6 +10,8 @@ enum class MissingShards : std::uint8_t { refuse, warn };
 
 // Throws unless it is that node, is the only server that acts as that node, and has its shards.
 // Commits there what the coordinator has decided, also if it then throws.
-void require_successor(const ClusterNode& before, const ClusterNode& now, MissingShards missing);
+// Returns a connection that is past its fence.
+pq::Connection require_successor(const ClusterNode& before, const ClusterNode& now,
+                                 MissingShards missing);
 
 }  // namespace cleave::extension

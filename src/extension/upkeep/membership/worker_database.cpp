@@ -3,6 +3,8 @@
 #include "core/base/prepared_name.h"
 #include "core/pq/identity.h"
 #include "core/pq/timeouts.h"
+#include "extension/cluster/node/fence.h"
+#include "extension/cluster/node/seat.h"
 #include "extension/pg/process/background.h"
 
 namespace cleave::extension {
@@ -10,9 +12,10 @@ namespace {
 
 constexpr Milliseconds kPause{10};
 
-pq::Connection open(const ClusterNode& server, const std::string& database,
+pq::Connection open(const WorkerDatabase& worker, const std::string& database,
                     const std::optional<Identity>& expected, const std::string& application) {
-  pq::Address address = address_of(server, database, expected);
+  pq::Address address =
+      address_of(worker.node, database, expected, worker.is_ours ? worker.cluster : "");
   address["application_name"] = application;
   // The names of databases and roles are bytes, which no conversion may change.
   address["client_encoding"] = "SQL_ASCII";
@@ -24,27 +27,8 @@ pq::Connection open(const ClusterNode& server, const std::string& database,
     return connection;
   } catch (const Error& error) {
     if (error.state() != sqlstate::kCannotConnect) throw;
-    throw Error(error.state(), "cannot connect to {}", server.title())
-        .with_detail("{}", error.message());
+    throw connection_failure(worker.node, error);
   }
-}
-
-// A copy of this server, such as a restored backup, expects the same identities. The coordinator
-// that is really in charge gives itself away by its maintenance, which keeps asking questions.
-bool has_other_coordinator(Session& database) {
-  const auto since = database.value<std::string>(sql("SELECT now() + interval '1 s'"));
-  for (const Deadline limit = after(std::chrono::seconds{3}); Clock::now() < limit;) {
-    const auto active = database
-                            .row(sql("SELECT bool_or(coalesce(query_start > {}, false))"
-                                     " FROM pg_stat_activity WHERE datname = current_database()"
-                                     " AND application_name = 'cleave maintenance'"
-                                     " AND usename = session_user",
-                                     Text{since}))
-                            .maybe<bool>(0);
-    if (active.value_or(true)) return active.has_value();
-    latch_waiter().sleep_until(after(kPause));
-  }
-  return false;
 }
 
 void end_sessions(Session& database, const Sql& condition) {
@@ -114,18 +98,10 @@ void take_cluster_out(Session& database) {
 
 // Returns whether the database is now to be dropped.
 bool wind_up(const WorkerDatabase& worker) {
-  pq::Connection database = connect_to_server(worker.node, worker.name);
+  pq::Connection database = connect_to_server(worker, worker.name);
   if (database.row(sql("SELECT current_setting({}, true)", Text{pq::kIdentitySetting}))
           .maybe<std::string>(0) != Identity{worker.cluster, worker.node.id}.text()) {
     return false;
-  }
-  const auto leave = [&](const std::string& reason, const std::string& hint) {
-    report(WARNING, fmt::format("database \"{}\" stays on {}", worker.name, worker.node.title()),
-           reason, hint);
-    return false;
-  };
-  if (has_other_coordinator(database)) {
-    return leave("Another coordinator is using it, of which this server must be a copy.", "");
   }
   end_coordinators_sessions(database);
   for (const PreparedName& name : PreparedName::all_in(database)) {
@@ -133,9 +109,10 @@ bool wind_up(const WorkerDatabase& worker) {
   }
   if (const std::optional<std::string> table = table_of_its_own(database)) {
     take_cluster_out(database);
-    return leave(
-        fmt::format("It has a table of its own, {}. The cluster's tables are dropped.", *table),
-        "Drop it there, or at least the slots of its change streams, which would keep WAL.");
+    report(WARNING, fmt::format("database \"{}\" stays on {}", worker.name, worker.node.title()),
+           fmt::format("It has a table of its own, {}. The cluster's tables are dropped.", *table),
+           "Drop it there, or at least the slots of its change streams, which would keep WAL.");
+    return false;
   }
   drop_slots(database, sql("true"));
   return true;
@@ -144,12 +121,12 @@ bool wind_up(const WorkerDatabase& worker) {
 }  // namespace
 
 pq::Connection WorkerDatabase::connect() const {
-  return open(node, name, Identity{cluster, node.id}, kErrandApplication);
+  return open(*this, name, Identity{cluster, node.id}, kErrandApplication);
 }
 
-pq::Connection connect_to_server(const ClusterNode& server, const std::string& database,
+pq::Connection connect_to_server(const WorkerDatabase& worker, const std::string& database,
                                  const std::string& application) {
-  return open(server, database, std::nullopt, application);
+  return open(worker, database, std::nullopt, application);
 }
 
 pq::Connection connect_to_lobby(const WorkerDatabase& worker, const std::set<std::string>& avoid,
@@ -158,9 +135,11 @@ pq::Connection connect_to_lobby(const WorkerDatabase& worker, const std::set<std
   for (const std::string& name : {{"postgres"}, {"template1"}, worker.name}) {
     if (avoid.contains(name)) continue;
     try {
-      return connect_to_server(worker.node, name, application);
+      return connect_to_server(worker, name, application);
     } catch (const Error& error) {
       if (error.state() != sqlstate::kCannotConnect) throw;
+      // Only a refusal of this server has a hint, and that holds for all databases.
+      if (!error.hint().empty()) throw;
       if (!first) first = error;
       if (error.detail().ends_with("timed out")) break;
     }
@@ -183,11 +162,6 @@ bool has_open_commits(const WorkerDatabase& worker) {
 
 Oid vacate(const WorkerDatabase& worker) {
   pq::Connection database = worker.connect();
-  if (has_other_coordinator(database)) {
-    throw Error(sqlstate::kInUse, "another coordinator is using database \"{}\" on {}", worker.name,
-                worker.node.title())
-        .with_hint("A copy of a coordinator must not reach the original's workers.");
-  }
   end_coordinators_sessions(database);
   return database.value<Oid>(sql("SELECT oid FROM pg_database WHERE datname = current_database()"));
 }
@@ -201,6 +175,7 @@ void drop_worker_database(const WorkerDatabase& worker) {
     if (!found.front().get<bool>(0) && !wind_up(worker)) return;
     lobby.execute(sql("DROP DATABASE IF EXISTS {} (FORCE)", Identifier{worker.name}));
   }
+  lobby.execute(statement_to_forget_coordinator(worker.cluster));
   // Tools expect this one on every server. pg_dumpall --clean makes it again only where it runs.
   if (worker.name == "postgres") lobby.execute(sql("CREATE DATABASE postgres TEMPLATE template0"));
 }

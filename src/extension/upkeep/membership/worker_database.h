@@ -11,6 +11,8 @@ struct WorkerDatabase {
   ClusterNode node;
   std::string name;
   std::string cluster;
+  // False for a worker's own worker, of which this server is not the coordinator.
+  bool is_ours = true;
 
   // Throws unless the database of that name is this one.
   pq::Connection connect() const;
@@ -19,8 +21,8 @@ struct WorkerDatabase {
 // The names of sessions that are only passing through a database start with this.
 inline constexpr const char* kErrandApplication = "cleave errand";
 
-// To any database of the server, unchecked.
-pq::Connection connect_to_server(const ClusterNode& server, const std::string& database,
+// To any database of the worker's server, whatever its identity.
+pq::Connection connect_to_server(const WorkerDatabase& worker, const std::string& database,
                                  const std::string& application = kErrandApplication);
 // To one that every server has, or else to the worker's own, but to none of those to avoid.
 pq::Connection connect_to_lobby(const WorkerDatabase& worker, const std::set<std::string>& avoid,
