@@ -4,6 +4,7 @@
 
 #include "extension/capture/publication/hooks.h"
 #include "extension/cluster/random/draw.h"
+#include "extension/cluster/serializable/conflicts.h"
 #include "extension/cluster/snapshot/ledger.h"
 #include "extension/cluster/snapshot/moment.h"
 #include "extension/cluster/transaction/transaction.h"
@@ -63,9 +64,9 @@ constexpr Statement::Step kStatement[] = {
 };
 
 constexpr void (*kObjectEvent[])(const ObjectEvent&) = {
-    // These two ask about a shard that follow_object_change takes out of the catalog.
-    note_lost_part,       note_dropped_object,     follow_object_change, refuse_use_across_versions,
-    follow_shared_object, forget_dropped_database,
+    // These three ask about a shard that follow_object_change takes out of the catalog.
+    track_dropped_stub,         note_lost_part,       note_dropped_object,     follow_object_change,
+    refuse_use_across_versions, follow_shared_object, forget_dropped_database,
 };
 
 void on_statement(PlannedStmt* planned, const char* text, bool read_only_tree,

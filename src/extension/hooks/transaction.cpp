@@ -12,6 +12,7 @@
 #include "extension/ddl/table/site_changes.h"
 #include "extension/hooks/hooks.h"
 #include "extension/pg/interrupts.h"
+#include "extension/query/horizon/guard.h"
 #include "extension/queue/enqueue.h"
 #include "extension/upkeep/backup/dump.h"
 #include "extension/upkeep/membership/errands.h"
@@ -29,6 +30,7 @@ namespace {
 using Step = void (*)();
 
 constexpr Step kBeforeCommit[] = {
+    guard_serializable_commit,
     end_served_requests,
     prepare_on_servers,
     // These two write on workers.
@@ -62,13 +64,10 @@ constexpr Step kAfterAbort[] = {
 };
 
 constexpr Step kBeforePrepare[] = {
-    end_served_requests,
-    refuse_prepare_with_servers,
-    refuse_prepare_with_errands,
-    refuse_prepare_with_update,
-    refuse_prepare_with_queue,
-    refuse_prepare_with_workers,
-    post_prepare,
+    guard_serializable_commit,   end_served_requests,
+    refuse_prepare_with_servers, refuse_prepare_with_errands,
+    refuse_prepare_with_update,  refuse_prepare_with_queue,
+    refuse_prepare_with_workers, post_prepare,
 };
 
 constexpr Step kBeforeRelease[] = {release_on_workers};

@@ -53,8 +53,11 @@ void define_queue_settings() {
 bool inserts_are_queued() { return async_insert; }
 
 // Triggers and rules would run twice, and a policy without the session's settings.
+// A serializable transaction's rows must become visible with its commit.
 bool may_queue_for(Oid table) {
-  if (!async_insert || is_inside_delivering_ddl() || !find_distributed_table(table)) return false;
+  if (!async_insert || IsolationIsSerializable() || is_inside_delivering_ddl() ||
+      !find_distributed_table(table))
+    return false;
   const OpenRelation relation(table, NoLock);
   const TriggerDesc* fires = relation->trigdesc;
   return !relation->rd_rel->relrowsecurity && relation->rd_rules == nullptr &&

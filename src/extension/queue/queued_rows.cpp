@@ -139,8 +139,7 @@ DumpStatement with_queued_rows(DumpStatement statement) {
   });
 }
 
-// A serializable transaction takes no snapshot of the workers.
-bool dump_may_hold_batches() { return queue_of_dump && !IsolationIsSerializable(); }
+bool dump_may_hold_batches() { return queue_of_dump.has_value(); }
 
 void forget_queue_of_dump() { queue_of_dump.reset(); }
 

@@ -188,7 +188,6 @@ TEST_F(Stubs, FiltersRunOnTheWorkersAndWhatCannotBeHonouredIsRefused) {
   EXPECT_THAT(text_of(db, sql("EXPLAIN SELECT random() FROM t WHERE n = 3 AND random() < 2")),
               testing::AllOf(HasSubstr("node 1"), HasSubstr("node 2"), HasSubstr("WHERE (n = 3)")));
   for (const char* statement : {"SELECT FROM t TABLESAMPLE SYSTEM (random())", "SELECT xmax FROM t",
-                                "BEGIN ISOLATION LEVEL SERIALIZABLE; TABLE t",
                                 "BEGIN; DELETE FROM t; PREPARE TRANSACTION 'mine'"}) {
     EXPECT_EQ(error_of(db, Sql::verbatim(statement)).state(), sqlstate::kNotSupported) << statement;
     db.execute(sql("ROLLBACK"));

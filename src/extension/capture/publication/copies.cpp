@@ -109,9 +109,7 @@ void send_publications() {
   send_where([](NodeId /*node*/) { return true; }, /*wait=*/true);
 }
 
-void offer_publications() {
-  if (!IsolationIsSerializable()) send_where(is_reachable, /*wait=*/false);
-}
+void offer_publications() { send_where(is_reachable, /*wait=*/false); }
 
 // Also mends what two transactions, neither seeing the other, have left out between them.
 void complete_publications(const Probes& probes) {

@@ -6,6 +6,7 @@
 #include "extension/cluster/node/protocol.h"
 #include "extension/cluster/request/command.h"
 #include "extension/cluster/request/introduction.h"
+#include "extension/cluster/serializable/conflicts.h"
 #include "extension/pg/names.h"
 #include "extension/pg/system_row.h"
 #include "extension/pg/tuple/codec.h"
@@ -81,7 +82,7 @@ void drop_plans_using(Oid table) {
 }
 
 bool is_newer_than_snapshot(Oid table) {
-  if (!IsolationUsesXactSnapshot()) return false;
+  if (!ActiveSnapshotSet()) return false;
   const Oid list = pg_call([] {
     return get_relname_relid("reference_table", get_namespace_oid("cleave_internal", false));
   });
@@ -89,7 +90,7 @@ bool is_newer_than_snapshot(Oid table) {
       SystemRow::matching(list, InvalidOid, {{1, table}}), [](const SystemRow& row) {
         return pg_call([&] {
           return XidInMVCCSnapshot(HeapTupleHeaderGetXmin(row.tuple()->t_data),
-                                   GetTransactionSnapshot());
+                                   GetActiveSnapshot());
         });
       });
 }
@@ -169,6 +170,8 @@ void note_row(Relation table, HeapTuple row, RowFate fate) {
 }  // namespace
 
 void note_reference_change(Relation table, HeapTuple lost, HeapTuple gained) {
+  // For the readers of its copies.
+  track_write(table);
   if (changes().tables.insert(table->rd_id).second) drop_plans_using(table->rd_id);
   if (lost != nullptr) {
     const bool is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(lost->t_data));

@@ -50,7 +50,6 @@ struct Participants {
 
   std::map<NodeId, Branch> branches;
   Link* lone_link = nullptr;
-  bool used_coordinator = false;
   bool ended = false;
 };
 
@@ -68,17 +67,7 @@ Participants& participants() { return Transaction::part<Participants>(); }
 std::map<NodeId, Branch>& branches() { return participants().branches; }
 bool has_branches() { return Transaction::find<Participants>() != nullptr && !branches().empty(); }
 
-void require_one_node_if_serializable() {
-  if (!IsolationIsSerializable() ||
-      branches().size() + (participants().used_coordinator ? 1 : 0) < 2)
-    return;
-  throw Error(sqlstate::kNotSupported, "a serializable transaction cannot use more than one node")
-      .with_detail("Each node sees only its own part of a conflict.")
-      .with_hint("Use REPEATABLE READ, or keep the transaction to the keys of one shard.");
-}
-
 Sql begin_statement() {
-  if (IsolationIsSerializable()) return sql("BEGIN ISOLATION LEVEL SERIALIZABLE");
   return IsolationUsesXactSnapshot() ? sql("BEGIN ISOLATION LEVEL REPEATABLE READ") : sql("BEGIN");
 }
 
@@ -192,7 +181,6 @@ Link& join(NodeId node, Access access, int nest_level) {
     branches()[node] = {&link, 1, false, std::nullopt};
   }
   Branch& branch = branches().at(node);
-  require_one_node_if_serializable();
   // An error of a request from before a savepoint must not be taken for one from after it.
   if (branch.depth < nest_level) branch.link->settle();
   while (branch.depth < nest_level) {
@@ -243,16 +231,9 @@ bool has_written_on_workers() {
   return std::ranges::any_of(branches(), [](const auto& each) { return each.second.wrote; });
 }
 
-void note_local_access() {
-  participants().used_coordinator = true;
-  require_one_node_if_serializable();
-}
-
 void commit_or_prepare_on_workers() {
   if (!has_branches()) return;
   const bool wrote_here = has_written_here();
-  participants().used_coordinator |= wrote_here && XactLastRecEnd != InvalidXLogRecPtr;
-  require_one_node_if_serializable();
   std::vector<NodeId> writers;
   for (auto& [node, branch] : branches()) {
     if (branch.wrote) writers.push_back(node);
@@ -264,17 +245,12 @@ void commit_or_prepare_on_workers() {
     }
   }
   if (wrote_here || !writers.empty()) pass_commit_gate();
-  if (writers.size() > 1 || (wrote_here && !writers.empty())) return prepare_writers();
-  if (writers.empty() && !IsolationIsSerializable()) return;
-  const NodeId only = writers.empty() ? branches().begin()->first : writers.front();
-  Branch& branch = branches().at(only);
-  const auto commit = [&] { return finish(branch, sql("COMMIT")); };
-  if (branch.wrote) {
-    commit_in_one_phase(*branch.link, Answer::not_needed, commit);
-  } else {
-    commit().wait();
-  }
-  branches().erase(only);
+  if (writers.empty()) return;
+  // The server may yet refuse a serializable transaction, after this step.
+  if (writers.size() > 1 || wrote_here || IsolationIsSerializable()) return prepare_writers();
+  Branch& only = branches().at(writers.front());
+  commit_in_one_phase(*only.link, Answer::not_needed, [&] { return finish(only, sql("COMMIT")); });
+  branches().erase(writers.front());
 }
 
 void note_commit_for_workers() {

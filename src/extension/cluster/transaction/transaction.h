@@ -30,9 +30,6 @@ void note_unlogged_copy(Statement& statement);
 // Of the current transaction.
 bool has_written_on_workers();
 
-// A serializable transaction may use only one node, and this tells that it uses the coordinator.
-void note_local_access();
-
 // The steps of a transaction's end, and of a subtransaction's.
 void commit_or_prepare_on_workers();
 void note_commit_for_workers();

@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "partitioning/partbounds.h"
+#include "utils/array.h"
 }
 
 namespace cleave::extension {
@@ -18,6 +19,17 @@ RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value) {
     if (value) fmgr_info(function, &callable);
     return hash_of_key(&callable, collation, value);
   });
+}
+
+std::vector<RowHash> hashes_of_keys(Oid function, Oid collation, Datum array) {
+  ArrayIterator elements =
+      pg_call([&] { return array_create_iterator(DatumGetArrayTypeP(array), 0, nullptr); });
+  std::vector<RowHash> hashes;
+  Datum element = 0;
+  for (bool is_null = false; array_iterate(elements, &element, &is_null);) {
+    if (!is_null) hashes.push_back(hash_of_key(function, collation, element));
+  }
+  return hashes;
 }
 
 }  // namespace cleave::extension

@@ -11,5 +11,7 @@ RowHash hash_of_key(FmgrInfo* function, Oid collation, std::optional<Datum> valu
 
 // For a single value. Throws.
 RowHash hash_of_key(Oid function, Oid collation, std::optional<Datum> value);
+// For those of an array's elements that are not null.
+std::vector<RowHash> hashes_of_keys(Oid function, Oid collation, Datum array);
 
 }  // namespace cleave::extension

@@ -4,15 +4,16 @@
 
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/scan.h"
-#include "extension/cluster/transaction/transaction.h"
 #include "extension/pg/names.h"
 #include "extension/pg/statement.h"
+#include "extension/pg/transaction.h"
 
 extern "C" {
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "executor/executor.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -30,8 +31,7 @@ CommandId after_own_cutover = 0;
 
 bool misses_rows(Oid relation, char kind, Snapshot snapshot, bool renewable = false) {
   // Of a partitioned table, only the shards that are new matter, but a routed query names none.
-  // A serializable transaction also
-  // depends on the predicate locks that went with the old ones.
+  // A serializable transaction also depends on the predicate locks that went with the old ones.
   if (kind != RELKIND_RELATION &&
       !(kind == RELKIND_PARTITIONED_TABLE && (renewable || IsolationIsSerializable()))) {
     return false;
@@ -57,10 +57,15 @@ Error too_old(Oid relation) {
       .with_hint("Retry the transaction.");
 }
 
-bool is_users_local_table(const RangeTblEntry* table) {
-  return table->rtekind == RTE_RELATION && table->relkind == RELKIND_RELATION &&
-         table->relid >= FirstNormalObjectId && !node_of_stub(table->relid) &&
-         !is_catalog_relation(table->relid);
+// A rollback to a savepoint gives up the locks that keep a cutover away, but not what was read.
+struct UsedInSavepoints {
+  std::set<Oid> tables;
+};
+
+void note_use(Oid relation) {
+  if (!IsolationIsSerializable() || !IsSubTransaction() || relation < FirstNormalObjectId) return;
+  const std::optional<Shard> shard = find_shard(relation);
+  Transaction::part<UsedInSavepoints>().tables.insert(shard ? shard->table : relation);
 }
 
 void check_query(QueryDesc* query) {
@@ -70,11 +75,9 @@ void check_query(QueryDesc* query) {
   const List* tables = query->plannedstmt->rtable;
   for (int at = 0; at < list_length(tables); ++at) {
     const auto* table = static_cast<const RangeTblEntry*>(list_nth(tables, at));
-    if (IsolationIsSerializable() && is_users_local_table(table)) note_local_access();
-    if (table->rtekind != RTE_RELATION ||
-        !misses_rows(table->relid, table->relkind, query->snapshot, renewable)) {
-      continue;
-    }
+    if (table->rtekind != RTE_RELATION) continue;
+    note_use(table->relid);
+    if (!misses_rows(table->relid, table->relkind, query->snapshot, renewable)) continue;
     if (!renewable) throw too_old(table->relid);
     // Functions and parallel workers of the query read with the active snapshot.
     return pg_call([&] {
@@ -108,6 +111,7 @@ bool check_copy(const Node* statement, bool renewable) {
   if (copy->relation == nullptr || (copy->is_from && !IsolationIsSerializable())) return false;
   const Oid table =
       pg_call([&] { return RangeVarGetRelid(copy->relation, AccessShareLock, true); });
+  note_use(table);
   if (!misses_rows(table, pg_call(get_rel_relkind, table), GetActiveSnapshot())) return false;
   if (!renewable) throw too_old(table);
   return true;
@@ -117,6 +121,17 @@ bool check_copy(const Node* statement, bool renewable) {
 
 void require_snapshot_after_cutover(Oid shard, Snapshot snapshot) {
   if (misses_rows(shard, RELKIND_RELATION, snapshot)) throw too_old(shard);
+}
+
+void guard_serializable_commit() {
+  const auto* used = Transaction::find<UsedInSavepoints>();
+  if (used == nullptr || GetTopTransactionIdIfAny() == InvalidTransactionId) return;
+  for (const Oid table : used->tables) {
+    pg_call(LockRelationOid, table, AccessShareLock);
+    if (misses_rows(table, pg_call(get_rel_relkind, table), pg_call(GetTransactionSnapshot))) {
+      throw too_old(table);
+    }
+  }
 }
 
 void note_own_cutover() { after_own_cutover = GetCurrentCommandId(false); }

@@ -16,6 +16,9 @@ void renew_snapshot_of_statement(Statement& statement);
 // The same refusal, for a shard that a plan picks only at execution.
 void require_snapshot_after_cutover(Oid shard, SnapshotData* snapshot);
 
+// The same refusal, for a serializable writer whose predicate locks a cutover has made void.
+void guard_serializable_commit();
+
 // Call after a cutover: the statement that made it has such a snapshot too.
 void note_own_cutover();
 

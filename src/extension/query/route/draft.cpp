@@ -243,6 +243,7 @@ bool Draft::is_installed(const RangeTblEntry* entry) {
 Sql table_reference(const Query* query, int position, Route& route) {
   const RangeTblEntry* entry = rt_fetch(position, query->rtable);
   if (entry->relkind == RELKIND_RELATION) {
+    route.reference_tables.push_back(entry->relid);
     return sql("{} AS t{}", qualified_name(entry->relid), position);
   }
   route.tables.push_back(entry->relid);

@@ -13,9 +13,11 @@ namespace cleave::extension {
 Const* Route::pack() const {
   std::string bytes;
   const auto add = [&](auto... fields) { (remote::put(bytes, fields), ...); };
-  add(keys, key_parameter, hash_function, hash_collation, effect, self_contained, rows,
-      static_cast<std::uint16_t>(tables.size()));
-  for (const Oid table : tables) add(table);
+  add(keys, key_parameter, hash_function, hash_collation, effect, is_blind, self_contained, rows);
+  for (const std::vector<Oid>* list : {&tables, &reference_tables}) {
+    add(static_cast<std::uint16_t>(list->size()));
+    for (const Oid table : *list) add(table);
+  }
   return pg_call(makeConst, BYTEAOID, -1, InvalidOid, -1, text_datum(bytes + text), false, false);
 }
 
@@ -27,9 +29,11 @@ Route Route::unpack(const Node* packed) {
   };
   Route route;
   take(route.keys, route.key_parameter, route.hash_function, route.hash_collation, route.effect,
-       route.self_contained, route.rows);
-  route.tables.resize(remote::get<std::uint16_t>(in));
-  for (Oid& table : route.tables) take(table);
+       route.is_blind, route.self_contained, route.rows);
+  for (std::vector<Oid>* list : {&route.tables, &route.reference_tables}) {
+    list->resize(remote::get<std::uint16_t>(in));
+    for (Oid& table : *list) take(table);
+  }
   route.text = in.rest();
   return route;
 }

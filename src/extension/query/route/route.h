@@ -29,6 +29,8 @@ struct Route {
   // Has a zero byte for the shard of each of `tables`.
   std::string text;
   std::vector<Oid> tables;
+  // Those whose copies it reads.
+  std::vector<Oid> reference_tables;
 
   Keys keys = Keys::all;
   // Which parameter, counted from zero, holds the key or keys, and how they are hashed.
@@ -37,6 +39,8 @@ struct Route {
   Oid hash_collation = InvalidOid;
 
   Effect effect = Effect::reads;
+  // Whether it writes without looking at any row, as an INSERT without ON CONFLICT does.
+  bool is_blind = false;
   // Whether it is a whole statement, with a small result, of which nothing here can fail.
   bool self_contained = false;
   // An estimate for the planner.

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "extension/cluster/serializable/conflicts.h"
 #include "extension/pg/names.h"
 #include "extension/pg/tuple/key_hash.h"
 #include "extension/pg/version.h"
@@ -15,7 +16,6 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
 }
 
 namespace cleave::extension {
@@ -59,10 +59,12 @@ RouteRun::RouteRun(CustomScanState* state)
   if (route_.effect == Route::Effect::locks) remote_.access = Access::lock;
 }
 
-std::size_t RouteRun::shard_for(std::optional<Datum> value) const {
-  return placements_.front()
-      ->index.find(hash_of_key(route_.hash_function, route_.hash_collation, value))
-      .value();
+std::vector<RowHash> RouteRun::hashes_of(std::optional<Datum> key) const {
+  if (route_.keys == Route::Keys::all) return {};
+  if (route_.keys == Route::Keys::one || !key) {
+    return {hash_of_key(route_.hash_function, route_.hash_collation, key)};
+  }
+  return hashes_of_keys(route_.hash_function, route_.hash_collation, *key);
 }
 
 // Never none, because an aggregate has a result even then.
@@ -72,13 +74,9 @@ std::vector<std::size_t> RouteRun::shards_for(std::optional<Datum> key) const {
     std::iota(all.begin(), all.end(), 0);
     return all;
   }
-  if (route_.keys == Route::Keys::one || !key) return {shard_for(key)};
   std::set<std::size_t> shards;
-  ArrayIterator elements =
-      pg_call([&] { return array_create_iterator(DatumGetArrayTypeP(*key), 0, nullptr); });
-  Datum element = 0;
-  for (bool is_null = false; array_iterate(elements, &element, &is_null);) {
-    if (!is_null) shards.insert(shard_for(element));
+  for (const RowHash hash : hashes_of(key)) {
+    shards.insert(placements_.front()->index.find(hash).value());
   }
   if (shards.empty()) shards.insert(0);
   return {shards.begin(), shards.end()};
@@ -109,6 +107,20 @@ void RouteRun::send(std::size_t shard, RemoteCursor::Commit commit) {
                         View::of(query_), commit);
 }
 
+// The tables are joined by their keys, so the key that is given for one holds for all.
+void RouteRun::track_conflicts(std::optional<Datum> key) const {
+  for (const Oid table : route_.reference_tables) track_read(OpenRelation(table, NoLock).get());
+  for (const auto& placement : placements_) {
+    const OpenRelation stub(placement->shards[shards_.front()].relation, lock_mode());
+    const auto track = [&](std::optional<RowHash> hash) {
+      if (!route_.is_blind) track_read(stub.get(), hash);
+      if (route_.effect == Route::Effect::writes) track_write(stub.get(), hash);
+    };
+    if (route_.keys == Route::Keys::all) track(std::nullopt);
+    std::ranges::for_each(hashes_of(key), track);
+  }
+}
+
 void RouteRun::start() {
   pg_call(MemoryContextReset, parameter_context_->ecxt_per_tuple_memory);
   for (int at = 0; at < parameters_.size(); ++at) {
@@ -117,8 +129,10 @@ void RouteRun::start() {
         pg_call(ExecEvalExprSwitchContext, expressions_[at], parameter_context_, &is_null);
     parameters_.set(at, is_null ? std::nullopt : std::optional{value});
   }
-  shards_ = shards_for(route_.keys != Route::Keys::all ? parameters_.get(route_.key_parameter)
-                                                       : std::nullopt);
+  const std::optional<Datum> key =
+      route_.keys != Route::Keys::all ? parameters_.get(route_.key_parameter) : std::nullopt;
+  shards_ = shards_for(key);
+  if (conflicts_are_tracked()) track_conflicts(key);
   if (remote_.access == Access::write) View::of(query_).writes_as = query_->es_output_cid;
   const bool alone = route_.self_contained && shards_.size() == 1 && ends_its_transaction(query_);
   send(shards_.front(),

@@ -20,9 +20,11 @@ class RouteRun {
 
  private:
   void start();
+  // Empty unless the route has a key, or an array of them.
+  std::vector<RowHash> hashes_of(std::optional<Datum> key) const;
   // Positions in the placement.
   std::vector<std::size_t> shards_for(std::optional<Datum> key) const;
-  std::size_t shard_for(std::optional<Datum> value) const;
+  void track_conflicts(std::optional<Datum> key) const;
   Sql text_for(std::size_t shard) const;
   void send(std::size_t shard, RemoteCursor::Commit commit);
   void count_written(std::size_t shard, std::uint64_t rows) const;

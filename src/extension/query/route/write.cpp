@@ -33,6 +33,7 @@ class Write {
       return false;
     }
     draft_.route.effect = Route::Effect::writes;
+    draft_.route.is_blind = query_->commandType == CMD_INSERT && query_->onConflict == nullptr;
     const bool is_small =
         targets == NIL || query_->commandType == CMD_INSERT || draft_.finds_one_row();
     draft_.route.self_contained = is_small && only_passes_columns(targets);

@@ -10,6 +10,7 @@
 #include "extension/query/stub/indexes.h"
 #include "extension/query/stub/slot.h"
 #include "extension/query/stub/table_scan.h"
+#include "extension/query/stub/tracking.h"
 
 extern "C" {
 #include "access/multixact.h"
@@ -44,7 +45,9 @@ void add_reading(TableAmRoutine& routine) {
   routine.tuple_fetch_row_version = [](Relation stub, ItemPointer place, Snapshot snapshot,
                                        TupleTableSlot* row) {
     return pg_entry([&] {
-      return RemoteHeap(stub).read(*place, version_seen_by(snapshot), snapshot, row).has_value();
+      if (!RemoteHeap(stub).read(*place, version_seen_by(snapshot), snapshot, row)) return false;
+      if (IsMVCCSnapshot(snapshot)) track_row_read(stub, row);
+      return true;
     });
   };
   routine.tuple_satisfies_snapshot = [](Relation stub, TupleTableSlot* row, Snapshot snapshot) {
@@ -69,9 +72,10 @@ void add_reading(TableAmRoutine& routine) {
     const bool probed = snapshot->snapshot_type == SNAPSHOT_DIRTY;
     if (probed) snapshot->xmin = snapshot->xmax = snapshot->speculativeToken = 0;
     return pg_entry([&] {
-      return RemoteHeap(fetch->rel)
-          .read(*place, probed ? Version::any : Version::live_in_chain, snapshot, row)
-          .has_value();
+      const Version version = probed ? Version::any : Version::live_in_chain;
+      if (!RemoteHeap(fetch->rel).read(*place, version, snapshot, row)) return false;
+      if (probed) track_row_read(fetch->rel, row);
+      return true;
     });
   };
 }
@@ -83,6 +87,7 @@ void add_writing(TableAmRoutine& routine) {
   routine.tuple_insert = [](Relation stub, TupleTableSlot* row, CommandId command, int,
                             BulkInsertStateData*) {
     pg_entry([&] {
+      track_rows_written(stub, {&row, 1});
       if (!buffer_rows(stub, {&row, 1}, command)) RemoteHeap(stub).insert({&row, 1}, command);
     });
     pgstat_count_heap_insert(stub, 1);
@@ -91,14 +96,17 @@ void add_writing(TableAmRoutine& routine) {
                             BulkInsertStateData*) {
     pg_entry([&] {
       const std::span<TupleTableSlot*> all(rows, count);
+      track_rows_written(stub, all);
       if (!buffer_rows(stub, all, command)) RemoteHeap(stub).insert(all, command);
     });
     pgstat_count_heap_insert(stub, count);
   };
   routine.tuple_insert_speculative = [](Relation stub, TupleTableSlot* row, CommandId command, int,
                                         BulkInsertStateData*, std::uint32_t) {
-    speculation_succeeded =
-        pg_entry([&] { return RemoteHeap(stub).insert_unless_conflict(row, command); });
+    speculation_succeeded = pg_entry([&] {
+      track_rows_written(stub, {&row, 1});
+      return RemoteHeap(stub).insert_unless_conflict(row, command);
+    });
   };
   routine.tuple_complete_speculative = [](Relation stub, TupleTableSlot*, std::uint32_t,
                                           bool succeeded) {
@@ -109,6 +117,8 @@ void add_writing(TableAmRoutine& routine) {
                             CommandId command, Snapshot, Snapshot crosscheck, bool wait,
                             TM_FailureData* failure, LockTupleMode* mode, IndexNeeds* needs) {
     const TM_Result result = pg_entry([&] {
+      track_row_replaced(stub, *place);
+      track_rows_written(stub, {&row, 1});
       return RemoteHeap(stub).update({*place, command, crosscheck, wait}, row, *failure, *mode);
     });
     *needs = result == TM_Ok ? kAllIndexes : kNoIndexes;
@@ -118,6 +128,7 @@ void add_writing(TableAmRoutine& routine) {
   routine.tuple_delete = [](Relation stub, ItemPointer place, CommandId command, Snapshot,
                             Snapshot crosscheck, bool wait, TM_FailureData* failure, bool moves) {
     const TM_Result result = pg_entry([&] {
+      track_row_replaced(stub, *place);
       return RemoteHeap(stub).erase({*place, command, crosscheck, wait}, moves, *failure);
     });
     if (result == TM_Ok) pgstat_count_heap_delete(stub);
@@ -138,6 +149,7 @@ void truncate(Relation stub) {
   pg_entry([&] {
     const std::optional<NodeId> node = node_of_stub(stub->rd_id);
     if (!node) return;
+    track_write(stub);
     NodeSession(*node).execute(sql("TRUNCATE ONLY {}", qualified_name(stub->rd_id)));
     if (const std::optional<Shard> shard = find_shard(stub->rd_id)) {
       order_streams_around_truncate(shard->table, *node);

@@ -3,6 +3,7 @@
 #include "extension/query/stub/scan.h"
 #include "extension/query/stub/slot.h"
 #include "extension/query/stub/table_scan.h"
+#include "extension/query/stub/tracking.h"
 
 extern "C" {
 #include "commands/explain.h"
@@ -36,7 +37,8 @@ class Run {
         query_(select_from(stub, columns_of(plan))),
         parameters_(
             nodes_of<ExprState>(pg_call(ExecInitExprList, plan->custom_exprs, &state->ss.ps))),
-        rows_(stub, columns_of(plan)) {
+        rows_(stub, columns_of(plan)),
+        tracker_(&state->ss) {
     query_.text = Sql::verbatim(strVal(linitial(plan->custom_private)));
     query_.may_run_ahead = !boolVal(lthird(plan->custom_private));
     for (Node* parameter : nodes_of<Node>(plan->custom_exprs))
@@ -58,6 +60,7 @@ class Run {
   }
 
   void fetch(TupleTableSlot* slot) {
+    if (!was_read_) tracker_.track();
     if (!cursor_) start();
     was_read_ = true;
     rows_.next(*cursor_, slot);
@@ -79,6 +82,7 @@ class Run {
   RemoteQuery query_;
   std::vector<ExprState*> parameters_;
   StubRows rows_;
+  ScanTracker tracker_;
   std::optional<RemoteCursor> cursor_;
   bool was_read_ = false;
 };

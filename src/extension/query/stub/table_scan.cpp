@@ -3,6 +3,7 @@
 #include "extension/catalog/lookup.h"
 #include "extension/catalog/stub_scopes.h"
 #include "extension/cluster/request/command.h"
+#include "extension/cluster/serializable/conflicts.h"
 #include "extension/pg/names.h"
 #include "extension/pg/version.h"
 #include "extension/query/stub/remote_heap.h"
@@ -61,6 +62,9 @@ TableScanDesc begin(Relation stub, Snapshot snapshot, int keys, ScanKey /*key*/,
   pg_entry([&] {
     if (keys != 0 || (flags & (SO_TYPE_SAMPLESCAN | SO_TYPE_BITMAPSCAN)) != 0) {
       throw Error(sqlstate::kNotSupported, "a shard on another node cannot be scanned in this way");
+    }
+    if ((flags & SO_TYPE_SEQSCAN) != 0 && snapshot != nullptr && IsMVCCSnapshot(snapshot)) {
+      track_read(stub);
     }
     descriptor->scan =
         make_owned_by<std::optional<Scan>>(CurrentMemoryContext, std::in_place, stub, snapshot);

@@ -40,8 +40,7 @@ struct WorkerServer {
 class Servers {
  public:
   Servers() {
-    // A serializable transaction may have only one link, and none once it has written here.
-    const bool may_link = !IsolationIsSerializable() && !versions_differ();
+    const bool may_link = !versions_differ();
     for (const ListedNode& listed : listed_workers()) {
       const bool linked = may_link && listed.database.value() == MyDatabaseId;
       waiting_.insert(linked ? waiting_.begin() : waiting_.end(), {database_on(listed), linked});
