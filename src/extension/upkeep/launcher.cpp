@@ -3,6 +3,7 @@
 #include "extension/catalog/scan.h"
 #include "extension/catalog/versions.h"
 #include "extension/cluster/node/directory.h"
+#include "extension/cluster/snapshot/ledger.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
 #include "extension/pg/system_row.h"
@@ -85,6 +86,7 @@ bool must_wait(DatabaseId database) {
 }
 
 void launch() {
+  note_end_of_recovery();
   connect_process(std::nullopt);
   become_launcher();
   in_transaction(resume_errands);

@@ -144,6 +144,7 @@ void release_snapshots() {
 }
 
 void begin_request(const remote::Header& header) {
+  if (header.operation == remote::Operation::roles) return;
   hear_from(header.sender);
   if (const auto failed = std::exchange(unfinished_request, std::nullopt)) {
     const std::uint64_t place = post_to_ledger(header.sender, std::nullopt, Deed::none);

@@ -62,7 +62,7 @@ struct Book {
 
 struct Ledger {
   Deadline whole_since = Clock::now();
-  bool has_had_keeper = false;
+  bool has_left_recovery = false;
   std::uint64_t last_place = 0;
   std::size_t books = 0;
   std::size_t open = 0;
@@ -289,12 +289,10 @@ Error too_old(const Moment& moment) {
 
 void keep() {
   connect_process(std::nullopt);
+  note_end_of_recovery();
   {
     const Locked locked(ledger);
     if (keeper_runs()) return;
-    // A promoted standby has none of the entries that its primary had.
-    if (!std::exchange(ledger->has_had_keeper, true) && PromoteIsTriggered())
-      ledger->whole_since = Clock::now();
     become_keeper();
     before_shmem_exit(
         [](int, Datum) {
@@ -321,6 +319,14 @@ void keep() {
 }
 
 }  // namespace
+
+// A promoted standby has none of the entries that its primary had.
+void note_end_of_recovery() {
+  const Locked locked(ledger);
+  if (!std::exchange(ledger->has_left_recovery, true) && PromoteIsTriggered()) {
+    ledger->whole_since = Clock::now();
+  }
+}
 
 void hear_from(const Sender& sender) {
   bool has_book = false;

@@ -12,6 +12,9 @@
 
 namespace cleave::extension {
 
+// Call as soon as the server takes writes. Later calls do nothing.
+void note_end_of_recovery();
+
 // Call for each request. Throws if the sender is a coordinator that has since been started again.
 void hear_from(const remote::Sender& sender);
 
