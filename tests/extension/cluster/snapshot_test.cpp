@@ -100,6 +100,17 @@ TEST_F(OneSnapshot, ServesACursorAndAStableFunctionInReadCommitted) {
   EXPECT_EQ(text_of(reader, sql("SELECT total()")), "39");
 }
 
+TEST_F(OneSnapshot, ReadsATableThatHasSinceBecomeAReferenceTable) {
+  db.execute(sql(
+      "CREATE TABLE kind (id int PRIMARY KEY); INSERT INTO kind VALUES (1), (2);"
+      "CREATE FUNCTION joined() RETURNS bigint STABLE LANGUAGE plpgsql AS"
+      " 'BEGIN RETURN (SELECT count(*) FROM t JOIN kind USING (id) WHERE tenant = 1); END'"));
+  pq::Connection reader = cluster.connect();
+  reader.execute(sql("BEGIN; DECLARE late CURSOR FOR SELECT joined()"));
+  db.execute(sql("SELECT create_reference_table('kind')"));
+  EXPECT_EQ(text_of(reader, sql("FETCH late")), "2");
+}
+
 // Its write has committed on the worker, and its session on the coordinator has not heard of that.
 class WriterInBetween {
  public:

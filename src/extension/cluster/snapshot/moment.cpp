@@ -153,9 +153,10 @@ std::uint64_t horizon(bool exact) {
 // No snapshot is older than the portal or the transaction that it was taken for.
 std::optional<Duration> age_of_snapshots() {
   if (Transaction::find<Imported>() != nullptr) return std::nullopt;
-  const TimestampTz since = IsolationUsesXactSnapshot() || ActivePortal == nullptr
-                                ? GetCurrentTransactionStartTimestamp()
-                                : ActivePortal->creation_time;
+  TimestampTz since = GetCurrentTransactionStartTimestamp();
+  if (!IsolationUsesXactSnapshot() && ActivePortal != nullptr) {
+    since = std::max(since, ActivePortal->creation_time);
+  }
   return std::chrono::microseconds{std::max<TimestampTz>(GetCurrentTimestamp() - since, 0)};
 }
 
