@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "extension/reshard/job_control.h"
+#include "extension/upkeep/copies.h"
 #include "extension/upkeep/shop.h"
 #include "support/cluster.h"
 #include "support/installation.h"
@@ -151,6 +152,30 @@ TEST_F(PgUpgrade, OfEachNodeInTurnKeepsRowsLayoutJobsAndTheQueue) {
               "100");
   }
   EXPECT_EQ(on_worker.value<int>(sql("SELECT rules.tax(100)")), 7);
+}
+
+TEST_F(PgUpgrade, OfTheCoordinatorKeepsItsWorkersAndOfACopyDoesNotWinThem) {
+  create_shop(db);
+  wait_until(db, sql("SELECT run <> '' FROM cleave_internal.installation"));
+  Backup rehearsal(database.server());
+  rehearsal.start();
+  pq::Connection copy = rehearsal.connect(database.name());
+  wait_until(copy, sql("SELECT run = '' FROM cleave_internal.installation"));
+  // Otherwise it keeps whom it follows, and knows the upgraded server by that.
+  if (new_major != old_major) {
+    upgrade(cluster.node(1).server());
+    cluster.node(1).server().start();
+  }
+  upgrade(rehearsal);
+  upgrade(database.server());
+
+  rehearsal.start();
+  copy = rehearsal.connect(database.name());
+  EXPECT_THAT(error_of(copy, trade(1)).hint(), HasSubstr("take_over"));
+  database.server().start();
+  db = cluster.connect();
+  db.execute(trade(1));
+  EXPECT_EQ(differences_in_shop(db), "");
 }
 
 }  // namespace

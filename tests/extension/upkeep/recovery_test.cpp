@@ -362,6 +362,38 @@ TEST_F(Recovery, AStandbyReadsUnderItsOwnSnapshotAndMustTakeOverOncePromoted) {
   expect_refused(db);
 }
 
+TEST_F(Recovery, AStandbyThatHasYetToReplayAChangeOfATableAsksForARetry) {
+  const Standby standby(server(0));
+  pq::Connection reader = standby.connect(database.name());
+  const auto in_both = [](const Sql& change) {
+    return sql("ALTER TABLE accounts {}; ALTER TABLE plain {}", change, change);
+  };
+  const auto while_paused = [&](const Sql& change, const std::function<void()>& check) {
+    reader.execute(sql("SELECT pg_wal_replay_pause()"));
+    wait_until(reader, sql("SELECT pg_get_wal_replay_pause_state() = 'paused'"));
+    db.execute(change);
+    check();
+    reader.execute(sql("SELECT pg_wal_replay_resume()"));
+    const auto end = db.value<Lsn>(sql("SELECT cleave_internal.flush_wal()"));
+    wait_until(reader, sql("SELECT pg_last_wal_replay_lsn() >= {}", end));
+    EXPECT_EQ(differences(reader), "") << change.text();
+  };
+  while_paused(in_both(sql("ADD n int DEFAULT 7")), [&] { EXPECT_EQ(differences(reader), ""); });
+  for (const Sql& change :
+       {in_both(sql("ALTER balance TYPE int USING balance + 1")),
+        sql("{}; {}; {}", in_both(sql("RENAME n TO m")), in_both(sql("RENAME balance TO n")),
+            in_both(sql("RENAME m TO balance"))),
+        in_both(sql("DROP n")),
+        sql("SELECT cleave.split_shard(min(shard_id)) FROM cleave.shards"
+            " WHERE table_name = 'accounts'::regclass"),
+        sql("TRUNCATE accounts, plain")}) {
+    while_paused(change, [&] {
+      EXPECT_EQ(error_of(reader, sql("TABLE accounts")).state(), sqlstate::kSerializationFailure)
+          << change.text();
+    });
+  }
+}
+
 TEST_F(Recovery, AStandbyWithoutFeedbackReadsTheRightRowsOrAsksForARetry) {
   const Standby standby(server(0), /*gives_feedback=*/false);
   pq::Connection reader = standby.connect(database.name());

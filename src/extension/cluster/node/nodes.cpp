@@ -7,13 +7,14 @@
 #include "core/pq/timeouts.h"
 #include "extension/catalog/scan.h"
 #include "extension/cluster/node/address.h"
-#include "extension/cluster/node/fence.h"
+#include "extension/cluster/node/following.h"
 #include "extension/cluster/node/seat.h"
 #include "extension/pg/function.h"
 #include "extension/pg/process/background.h"
 #include "extension/pg/spi.h"
 
 extern "C" {
+#include "access/xlog.h"
 #include "commands/dbcommands.h"
 #include "tcop/utility.h"
 }
@@ -71,7 +72,8 @@ pq::Address address_of(const ClusterNode& node) {
 
 pq::Connection connect_to(const ClusterNode& node, const std::string& application_name) {
   pq::Address address = address_of(node);
-  address["application_name"] = application_name;
+  // By a link's name, the search for deadlocks would take it for one of the primary's backends.
+  address["application_name"] = pg_call(RecoveryInProgress) ? "cleave standby" : application_name;
   try {
     pq::Connection connection(address, latch_waiter());
     require_same_major_version(node, connection);

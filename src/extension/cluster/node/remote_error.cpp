@@ -2,6 +2,10 @@
 
 #include <libpq-fe.h>
 
+extern "C" {
+#include "access/xlog.h"
+}
+
 namespace cleave::extension {
 namespace {
 
@@ -10,6 +14,14 @@ std::uint64_t undefined_objects = 0;
 }  // namespace
 
 std::uint64_t undefined_objects_on_workers() { return undefined_objects; }
+
+Error standby_is_behind(std::string_view finding) {
+  return Error(
+             sqlstate::kSerializationFailure,
+             "could not serialize access, because a table has changed since the standby's snapshot")
+      .with_detail("On a worker, {}.", finding)
+      .with_hint("Retry the transaction once the standby has caught up.");
+}
 
 void raise_remote_error(const ClusterNode& node, const pg_result* result) {
   const auto field = [&](int code) { return PQresultErrorField(result, code); };
@@ -22,6 +34,11 @@ void raise_remote_error(const ClusterNode& node, const pg_result* result) {
         .with_detail("{}", cause != nullptr ? cause : PQresultErrorMessage(result));
   }
   if (SqlState{state} == sqlstate::kUndefinedObject) ++undefined_objects;
+  // The request was valid by the standby's catalog, so a shard has moved or DDL has run since.
+  if (SqlState{state}.in_class_of(sqlstate::kUndefinedTable) &&
+      SqlState{state} != sqlstate::kInsufficientPrivilege && pg_call(RecoveryInProgress)) {
+    throw standby_is_behind(field(PG_DIAG_MESSAGE_PRIMARY));
+  }
   std::string context = "on " + node.title();
   ErrorData report{};
   report.elevel = ERROR;

@@ -12,4 +12,7 @@ namespace cleave::extension {
 // How often a worker has lacked an object, such as a role, that this session took it to have.
 std::uint64_t undefined_objects_on_workers();
 
+// For a standby of the coordinator that finds a worker's table other than it knows it.
+Error standby_is_behind(std::string_view finding);
+
 }  // namespace cleave::extension

@@ -3,6 +3,7 @@
 
 #include "extension/cluster/serve/operations.h"
 #include "extension/cluster/serve/plans.h"
+#include "extension/cluster/serve/standby_reads.h"
 #include "extension/pg/transaction.h"
 #include "extension/pg/tuple/codec.h"
 #include "extension/pg/version.h"
@@ -53,6 +54,10 @@ class Cursor {
     const OwnResources resources(owner_);
     const AllocateIn in_arena(arena_);
     served_ = served_plan(text, types, exchange);
+    for (const RangeTblEntry* table : nodes_of<RangeTblEntry>(served_->plan->rtable)) {
+      if (table->rtekind != RTE_RELATION) continue;
+      require_as_standby_knows_it(exchange, table->relid, NewColumns::ignored);
+    }
     const ActAs caller = act_for(exchange);
     ParamListInfo parameters = read_parameters(exchange, types);
     Snapshot snapshot = exchange.snapshot();

@@ -2,6 +2,7 @@
 
 #include "extension/cluster/node/stored_row.h"
 #include "extension/cluster/serve/operations.h"
+#include "extension/cluster/serve/standby_reads.h"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -40,6 +41,7 @@ ShardAccess::ShardAccess(Exchange& exchange)
       values_(shard_->rd_att->natts),
       state_(pg_call(CreateExecutorState)),
       slot_(pg_call(table_slot_create, shard_.get(), &state_->es_tupleTable)) {
+  require_as_standby_knows_it(exchange, shard_->rd_id, NewColumns::refused);
   info_.type = T_ResultRelInfo;
   pg_call(InitResultRelInfo, &info_, shard_.get(), 0, nullptr, 0);
 }

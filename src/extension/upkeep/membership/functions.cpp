@@ -141,8 +141,8 @@ NodeId add_node(ClusterNode node) {
 
   // Another coordinator may be adding the same server.
   const Joining joining(node.id);
-  pq::Connection past_fence = connect_past_fence(node);
-  make_follow(node, past_fence);
+  pq::Connection unclaimed = connect_unclaimed(node);
+  make_follow(node, unclaimed);
   NodeSession worker(node.id);
   worker.execute(sql("LOCK cleave_internal.membership IN EXCLUSIVE MODE"));
   require_unattached(node, worker);

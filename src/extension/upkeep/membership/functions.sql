@@ -22,7 +22,7 @@ CREATE FUNCTION cleave.create_restore_point(name text) RETURNS pg_lsn
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_create_restore_point';
 COMMENT ON FUNCTION cleave.create_restore_point IS 'makes a point to which all nodes can be recovered together';
 
--- A worker's end of those: src/extension/cluster/node/fence.h.
+-- A worker's end of those: src/extension/cluster/node/following.h.
 CREATE FUNCTION cleave_internal.hear_coordinator(mark pg_lsn) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'cleave_hear_coordinator';
 CREATE FUNCTION cleave_internal.follow_coordinator(claim text, mark pg_lsn) RETURNS void

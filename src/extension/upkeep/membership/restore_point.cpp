@@ -7,7 +7,7 @@
 // a record only after the worker has committed.
 
 #include "extension/cluster/node/directory.h"
-#include "extension/cluster/node/fence.h"
+#include "extension/cluster/node/following.h"
 #include "extension/cluster/node/seat.h"
 #include "extension/cluster/transaction/commit_gate.h"
 #include "extension/pg/function.h"

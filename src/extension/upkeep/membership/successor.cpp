@@ -117,7 +117,7 @@ void name_lost_slots(const ClusterNode& node, Session& server) {
 pq::Connection require_successor(const ClusterNode& before, const ClusterNode& now,
                                  MissingShards missing) {
   require_same_node(now);
-  pq::Connection server = connect_past_fence(now);
+  pq::Connection server = connect_unclaimed(now);
   require_predecessor_gone(before, now, server);
   commit_decided_transactions(server);
   check_holdings(now, server, missing);

@@ -10,7 +10,7 @@ enum class MissingShards : std::uint8_t { refuse, warn };
 
 // Throws unless it is that node, is the only server that acts as that node, and has its shards.
 // Commits there what the coordinator has decided, also if it then throws.
-// Returns a connection that is past its fence.
+// Returns a connection that it admits whichever coordinator it follows.
 pq::Connection require_successor(const ClusterNode& before, const ClusterNode& now,
                                  MissingShards missing);
 

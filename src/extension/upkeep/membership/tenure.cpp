@@ -46,16 +46,16 @@ std::map<NodeId, Report> reports;
 
 }  // namespace
 
-pq::Connection connect_past_fence(const ClusterNode& worker) {
+pq::Connection connect_unclaimed(const ClusterNode& worker) {
   const Unclaimed unclaimed;
   return connect_to(worker, "cleave admission");
 }
 
-void make_follow(const ClusterNode& worker, Session& past_fence) {
+void make_follow(const ClusterNode& worker, Session& unclaimed) {
   const std::string cluster = own_identity().value().cluster;
-  past_fence.execute(sql("SELECT cleave_internal.follow_coordinator({}, {})",
-                         Text{claim_on(cluster, worker.id).text()}, flushed_mark()));
-  past_fence.execute(sql("SELECT cleave_internal.dismiss_other_coordinators({})", Text{cluster}));
+  unclaimed.execute(sql("SELECT cleave_internal.follow_coordinator({}, {})",
+                        Text{claim_on(cluster, worker.id).text()}, flushed_mark()));
+  unclaimed.execute(sql("SELECT cleave_internal.dismiss_other_coordinators({})", Text{cluster}));
   if (inherited_worker(worker.id)) list_as_own(worker.id);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// The coordinator's side of cluster/node/fence.h: making a worker follow this server, and keeping
-// it informed.
+// The coordinator's side of cluster/node/following.h: making a worker follow this server, and
+// keeping it informed.
 
 #include "extension/cluster/node/probe.h"
 
@@ -9,10 +9,10 @@ namespace cleave::extension {
 
 // To that worker of the current database, whichever coordinator it follows. Only for a function
 // that is the administrator's word.
-pq::Connection connect_past_fence(const ClusterNode& worker);
+pq::Connection connect_unclaimed(const ClusterNode& worker);
 
 // From here on the worker refuses every other server, whether or not this transaction commits.
-void make_follow(const ClusterNode& worker, Session& past_fence);
+void make_follow(const ClusterNode& worker, Session& unclaimed);
 
 // Throws if this server is a copy that some worker does not follow.
 void require_tenure(const char* action);

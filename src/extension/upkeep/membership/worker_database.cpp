@@ -3,7 +3,7 @@
 #include "core/base/prepared_name.h"
 #include "core/pq/identity.h"
 #include "core/pq/timeouts.h"
-#include "extension/cluster/node/fence.h"
+#include "extension/cluster/node/following.h"
 #include "extension/cluster/node/seat.h"
 #include "extension/pg/process/background.h"
 

@@ -1,4 +1,4 @@
-#include "extension/cluster/node/fence.h"
+#include "extension/cluster/node/following.h"
 
 #include <csignal>
 
