@@ -34,7 +34,7 @@ class Outcomes : public ClusterTest {
   Outcomes() : ClusterTest({.workers = 1, .own_servers = ServerOptions{}}) {
     db.execute(
         sql("CREATE TABLE plain (id int PRIMARY KEY, n bigserial);"
-            "CREATE TABLE far (id int PRIMARY KEY, n bigint);"
+            "CREATE TABLE far (id int PRIMARY KEY, n bigint, note text);"
             "SELECT create_distributed_table('far', 'id', shard_count => 1)"));
   }
 
@@ -168,11 +168,14 @@ TEST_F(Outcomes, ACommitWhoseAnswerIsLostIsNoFailure) {
   require_absent_standby(1);
   lose_answer_to(sql("BEGIN; INSERT INTO far VALUES (1); COMMIT"));
   client.finish();
-  lose_answer_to(sql("INSERT INTO far VALUES (2) RETURNING n"));
+  lose_answer_to(sql("INSERT INTO far VALUES (2, 7) RETURNING n"));
+  EXPECT_EQ(text_of(client.finish()), "7");
+  lose_answer_to(
+      sql("INSERT INTO far VALUES (3, 7, {}) RETURNING note", Text{std::string(5000, 'x')}));
   const Error end = error_soon(client);
   EXPECT_EQ(end.state(), kOutcomeUnknown);
   EXPECT_THAT(end.message(), HasSubstr("has committed on node 1"));
-  EXPECT_EQ(ids_in("far"), "1\n2");
+  EXPECT_EQ(ids_in("far"), "1\n2\n3");
 }
 
 TEST_F(Outcomes, AnErrorAfterTheWorkersCommitEndsTheSession) {

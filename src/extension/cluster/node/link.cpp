@@ -20,6 +20,7 @@ struct Reply::State {
   std::unique_ptr<PGresult, decltype(&PQclear)> result{nullptr, PQclear};
   // How many of its statements have not succeeded.
   int outstanding = 0;
+  std::optional<std::string> supplied;
   bool complete = false;
   bool forgiven = false;
 
@@ -31,7 +32,11 @@ struct Reply::State {
   }
 };
 
-bool Reply::has_succeeded() const { return state_->complete && !state_->failed(); }
+void Reply::supply(std::string bytes) const { state_->supplied = std::move(bytes); }
+
+bool Reply::has_succeeded() const {
+  return state_->supplied || (state_->complete && !state_->failed());
+}
 
 // A request outside a transaction block commits after its result. An error there is the commit's,
 // but the session may also end after it.
@@ -46,6 +51,7 @@ bool Reply::has_failed_with(SqlState state) const {
 }
 
 std::string_view Reply::bytes() const {
+  if (state_->supplied) return *state_->supplied;
   if (!state_->complete) link_->await(*state_);
   const PGresult* result = state_->result.get();
   if (state_->failed()) raise_remote_error(link_->node(), result);

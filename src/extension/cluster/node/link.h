@@ -27,6 +27,8 @@ class Reply {
   // Whether the worker has said that the request failed, and so has committed nothing.
   bool is_refused() const;
   bool has_failed_with(SqlState state) const;
+  // For a request that has succeeded, although its link was closed before it said so.
+  void supply(std::string bytes) const;
 
  private:
   friend class Link;

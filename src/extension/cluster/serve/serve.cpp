@@ -99,6 +99,7 @@ CLEAVE_FUNCTION(cleave_serve) {
   begin_request(exchange.header);
   serve(exchange);
   end_request(exchange.header);
+  if (exchange.header.access == Access::write) keep_answer_of_link(exchange.out);
   return text_datum(exchange.out);
 }
 

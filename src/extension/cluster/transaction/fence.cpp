@@ -1,5 +1,6 @@
 #include "extension/cluster/transaction/fence.h"
 
+#include <array>
 #include <atomic>
 #include <csignal>
 
@@ -30,6 +31,9 @@ struct alignas(PG_CACHE_LINE_SIZE) Post {
   // The ids of the last commit that the link has begun.
   std::atomic<std::uint64_t> own_transaction;
   std::atomic<std::uint64_t> coordinators_transaction;
+  // Only the size is kept of an answer that is too long.
+  std::atomic<std::size_t> answer_size;
+  std::array<char, 976> answer;
 };
 
 // Half of them are for sessions that have ended, which is when the question comes.
@@ -37,6 +41,13 @@ const Shared<Post> posts{"cleave fences", [] { return std::size_t{2} * MaxBacken
 
 Post* own_post = nullptr;
 std::uint64_t served_transaction = 0;
+
+Post& post_with(std::int64_t ticket) {
+  const std::span<Post> all = posts.all();
+  const auto post = std::ranges::find(all, ticket, &Post::ticket);
+  if (post != all.end() && ticket != 0) return *post;
+  throw Error(sqlstate::kUndefinedObject, "the server does not remember that connection");
+}
 
 void leave_post(int /*code*/, Datum /*unused*/) {
   own_post->left_at = GetCurrentTimestamp();
@@ -67,6 +78,12 @@ std::int64_t issue_ticket() {
 
 void note_transaction_of_link(std::uint64_t transaction) { served_transaction = transaction; }
 
+void keep_answer_of_link(std::string_view answer) {
+  if (own_post == nullptr) return;
+  if (answer.size() <= own_post->answer.size()) answer.copy(own_post->answer.data(), answer.size());
+  own_post->answer_size = answer.size();
+}
+
 void pass_fence() {
   if (own_post == nullptr || GetTopTransactionIdIfAny() == InvalidTransactionId) return;
   own_post->own_transaction = GetTopFullTransactionIdIfAny().value;
@@ -76,25 +93,30 @@ void pass_fence() {
 }
 
 Sql fence_statement(std::int64_t ticket, std::uint64_t transaction) {
-  return sql("SELECT coalesce(pg_xact_status(cleave_internal.fence_link({}, {})), 'aborted')",
-             Text{std::to_string(ticket)}, Text{std::to_string(transaction)});
+  const Text link{std::to_string(ticket)};
+  return sql(
+      "SELECT coalesce(pg_xact_status(cleave_internal.fence_link({}, {})), 'aborted'),"
+      " encode(cleave_internal.last_answer_of_link({}), 'hex')",
+      link, Text{std::to_string(transaction)}, link);
+}
+
+CLEAVE_FUNCTION(cleave_last_answer_of_link) {
+  const Locked locked(posts);
+  const Post& post = post_with(call.int8(0));
+  const std::size_t size = post.answer_size;
+  return size <= post.answer.size() ? text_datum({post.answer.data(), size}) : call.return_null();
 }
 
 CLEAVE_FUNCTION(cleave_fence_link) {
-  const std::int64_t ticket = call.int8(0);
   const std::uint64_t transaction = DatumGetFullTransactionId(call.datum(1)).value;
   const Locked locked(posts);
-  const std::span<Post> all = posts.all();
-  const auto post = std::ranges::find(all, ticket, &Post::ticket);
-  if (post == all.end() || ticket == 0) {
-    throw Error(sqlstate::kUndefinedObject, "the server does not remember that connection");
-  }
-  post->fenced = true;
-  if (post->coordinators_transaction == transaction) {
-    return FullTransactionIdGetDatum(FullTransactionIdFromU64(post->own_transaction));
+  Post& post = post_with(call.int8(0));
+  post.fenced = true;
+  if (post.coordinators_transaction == transaction) {
+    return FullTransactionIdGetDatum(FullTransactionIdFromU64(post.own_transaction));
   }
   // It may be waiting for a lock, and hold others.
-  if (const int pid = post->pid; pid != 0) kill(pid, SIGTERM);
+  if (const int pid = post.pid; pid != 0) kill(pid, SIGTERM);
   return call.return_null();
 }
 

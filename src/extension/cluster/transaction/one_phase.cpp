@@ -8,6 +8,7 @@
 extern "C" {
 #include "access/xact.h"
 #include "storage/latch.h"
+#include "utils/builtins.h"
 }
 
 namespace cleave::extension {
@@ -46,6 +47,8 @@ class Inquiry {
   }
 
   bool has_failed() const { return next_attempt_ != Deadline{}; }
+  // To the request that has committed, if the worker has kept it.
+  const std::optional<std::string>& answer() const { return answer_; }
 
   Outcome advance() {
     try {
@@ -55,9 +58,15 @@ class Inquiry {
       if (!connection_ || !connection_->established()) return Outcome::unknown;
       if (!connection_->busy()) connection_->send(question_);
       if (!connection_->answered()) return Outcome::unknown;
-      const auto status = connection_->finish().at(0).get<std::string>(0);
-      if (status == "committed") return Outcome::committed;
+      const Row told = connection_->finish().at(0);
+      const auto status = told.get<std::string>(0);
       if (status == "aborted") return Outcome::aborted;
+      if (status != "committed") return Outcome::unknown;
+      if (const auto digits = told.maybe<std::string>(1)) {
+        answer_.emplace(digits->size() / 2, '\0');
+        pg_call(hex_decode, digits->data(), digits->size(), answer_->data());
+      }
+      return Outcome::committed;
     } catch (const Error&) {
       connection_.reset();
       next_attempt_ = after(kRedial);
@@ -70,6 +79,7 @@ class Inquiry {
   Sql question_;
   std::optional<pq::Connection> connection_;
   Deadline next_attempt_{};
+  std::optional<std::string> answer_;
 };
 
 Outcome inquire(Link& link, const Reply& reply, Answer answer) {
@@ -79,7 +89,9 @@ Outcome inquire(Link& link, const Reply& reply, Answer answer) {
   for (const Deadline deadline = after(kInquiryTime); Clock::now() < deadline;) {
     if (outcome == Outcome::unknown) outcome = inquiry.advance();
     if (outcome == Outcome::aborted) break;
-    if (outcome == Outcome::committed && (answer == Answer::not_needed || !link.is_busy())) break;
+    if (inquiry.answer()) reply.supply(*inquiry.answer());
+    const bool awaits_answer = answer == Answer::needed && !inquiry.answer() && link.is_busy();
+    if (outcome == Outcome::committed && !awaits_answer) break;
     // A worker with no connection to spare still takes a cancel. That comes second because it would
     // also end the worker's wait for its standbys.
     if (inquiry.has_failed() && link.is_busy() && !std::exchange(cancelled, true)) link.cancel();
