@@ -6,8 +6,8 @@
 #include "extension/cluster/reference/changes.h"
 #include "extension/cluster/request/introduction.h"
 #include "extension/cluster/serve/operations.h"
-#include "extension/cluster/transaction/fence.h"
 #include "extension/cluster/transaction/one_phase.h"
+#include "extension/cluster/transaction/ticket.h"
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/ddl/table/site_changes.h"
 #include "extension/hooks/hooks.h"
@@ -40,7 +40,7 @@ constexpr Step kBeforeCommit[] = {
     choose_durability_of_queue,
     commit_or_prepare_on_workers,
     // On a worker. The ledger must hear of no commit that an earlier step refuses.
-    pass_fence,
+    check_ticket,
     post_commit,
 };
 

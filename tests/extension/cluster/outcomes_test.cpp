@@ -5,6 +5,7 @@
 #include <csignal>
 #include <future>
 
+#include "extension/upkeep/copies.h"
 #include "support/cluster.h"
 #include "support/sandbox.h"
 
@@ -48,7 +49,11 @@ class Outcomes : public ClusterTest {
     session.execute(sql("SELECT FROM far"));
     const Sql link =
         sql("FROM pg_stat_activity WHERE application_name = 'cleave ' || {}", session.backend());
-    wait_until(there, sql("SELECT count(*) = 1 AND bool_and(state ~ '^idle') {}", link));
+    const Text state{db.value<std::string>(
+        sql("SELECT state FROM pg_stat_activity WHERE pid = {}", session.backend()))};
+    wait_until(there,
+               sql("SELECT count(*) = 1 AND bool_and(state = {} AND wait_event = 'ClientRead') {}",
+                   state, link));
     return there.value<ProcessId>(sql("SELECT pid {}", link));
   }
   void wait_until_gone(ProcessId link) {
@@ -59,9 +64,9 @@ class Outcomes : public ClusterTest {
                                            " AND backend_type = 'client backend'",
                                            Text{event}));
   }
-  void require_absent_standby(int node, bool requires_it = true) {
+  void require_standby(int node, const std::string& standby) {
     pq::Connection admin = worker(node);
-    const Text name{requires_it ? "absent" : ""};
+    const Text name{standby};
     admin.execute(sql("ALTER SYSTEM SET synchronous_standby_names = {}", name));
     admin.execute(sql("SELECT pg_reload_conf()"));
     wait_until(admin, sql("SELECT current_setting('synchronous_standby_names') = {}", name));
@@ -112,7 +117,7 @@ TEST_F(Outcomes, AWriteIsThereJustIfItsCancelCameTooLate) {
   EXPECT_EQ(ids_in("far"), ids_in("plain"));
 }
 
-TEST_F(Outcomes, AFrozenBackendIsFencedAndDoesNotCommitWhenItWakes) {
+TEST_F(Outcomes, AFrozenBackendDoesNotCommitWhenItWakes) {
   for (const bool in_block : {false, true}) {
     if (in_block) client.execute(sql("BEGIN; INSERT INTO far VALUES (1)"));
     const ProcessId link = link_of(client);
@@ -165,7 +170,7 @@ TEST_F(Outcomes, ACommitWhoseAnswerIsLostIsNoFailure) {
     wait_for_event(1, "SyncRep");
     there.execute(sql("SELECT pg_terminate_backend({})", link));
   };
-  require_absent_standby(1);
+  require_standby(1, "absent");
   lose_answer_to(sql("BEGIN; INSERT INTO far VALUES (1); COMMIT"));
   client.finish();
   lose_answer_to(sql("INSERT INTO far VALUES (2, 7) RETURNING n"));
@@ -180,7 +185,7 @@ TEST_F(Outcomes, ACommitWhoseAnswerIsLostIsNoFailure) {
 
 TEST_F(Outcomes, AnErrorAfterTheWorkersCommitEndsTheSession) {
   pq::Connection holder = cluster.connect();
-  require_absent_standby(0);
+  require_standby(0, "absent");
   // It keeps the lock that all who notify need for their commit.
   holder.send(sql("NOTIFY news; INSERT INTO plain VALUES (1, 1)"));
   wait_for_event(0, "SyncRep");
@@ -191,7 +196,7 @@ TEST_F(Outcomes, AnErrorAfterTheWorkersCommitEndsTheSession) {
   wait_for_event(0, "object");
   db.execute(sql("SELECT pg_terminate_backend({})", client.backend()));
   EXPECT_EQ(error_soon(client).state(), kOutcomeUnknown);
-  require_absent_standby(0, false);
+  require_standby(0, "");
   holder.finish();
   EXPECT_EQ(ids_in("far"), ids_in("plain"));
 }
@@ -230,12 +235,12 @@ TEST_F(Outcomes, ADecidedTransactionDoesNotWaitForItsFrozenLink) {
     client.execute(
         sql("BEGIN; INSERT INTO far VALUES ({}); INSERT INTO plain VALUES ({})", id, id));
     const ProcessId link = link_of(client);
-    require_absent_standby(0);
+    require_standby(0, "absent");
     client.send(sql("COMMIT"));
     wait_for_event(0, "SyncRep");
     {
       const Frozen frozen(link);
-      require_absent_standby(0, false);
+      require_standby(0, "");
       wait_until(there, sql("SELECT count(*) = 0 FROM pg_prepared_xacts"), kSoon);
       EXPECT_EQ(ids_in("far"), ids_in("plain"));
       if (is_cancelled) {
@@ -262,7 +267,7 @@ TEST_F(Outcomes, ASequenceDoesNotRepeatACommittedValueAfterACrash) {
 
 TEST_F(Outcomes, AWriteWaitsForStandbysThatLackASequencesRecord) {
   pq::Connection open = cluster.connect();
-  require_absent_standby(0);
+  require_standby(0, "absent");
   open.execute(sql("BEGIN; SELECT nextval('plain_n_seq')"));
   const Sql insert = sql("INSERT INTO far VALUES (1, nextval('plain_n_seq'))");
   client.execute(sql("SET statement_timeout = 300"));
@@ -270,6 +275,25 @@ TEST_F(Outcomes, AWriteWaitsForStandbysThatLackASequencesRecord) {
   client.execute(sql("RESET statement_timeout; SET synchronous_commit = local"));
   client.execute(insert);
   EXPECT_EQ(ids_in("far"), "1");
+}
+
+TEST_F(Outcomes, AStandbyShowsAnAppliedWriteAndRepeatsNoValueOncePromoted) {
+  const Standby standby(server(0));
+  pq::Connection reader = standby.connect();
+  require_standby(0, "*");
+  client.execute(sql("SET synchronous_commit = remote_apply"));
+  for (int id = 1; id <= 10; ++id) {
+    client.execute(sql("INSERT INTO far VALUES ({})", -id));
+    EXPECT_EQ(reader.value<int>(sql("SELECT count(*) FROM far")), id);
+  }
+
+  const Sql next = sql("SELECT nextval('plain_n_seq')");
+  client.execute(sql("BEGIN; {}", next));
+  const auto taken = db.value<int>(next);
+  db.execute(sql("INSERT INTO far VALUES ({})", taken));
+  server(0).crash();
+  standby.promote();
+  EXPECT_GT(reader.value<int>(next), taken);
 }
 
 TEST_F(Outcomes, WritesOnOneWorkerDoNotFlushTheCoordinatorsWal) {

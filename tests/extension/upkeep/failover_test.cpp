@@ -157,8 +157,10 @@ TEST_F(Failover, OfTheCoordinatorSettlesTransactionsAndGoesOnWithJobsAndTheQueue
   wait_until_stalled(0);
   standby.catch_up();
   standby.stop();
+  db.execute(sql("SET synchronous_commit = local"));
   db.execute(sql("UPDATE solo SET n = 1"));
   db.execute(sql("INSERT INTO solo VALUES (1, 1)"));
+  db.execute(sql("RESET synchronous_commit"));
   EXPECT_EQ(text_of(db, sql("SELECT * FROM cleave.verify({})", job)), "");
   pq::Connection second = cluster.connect();
   second.send(trade(2));

@@ -47,7 +47,7 @@ class Link {
   explicit Link(ClusterNode node);
 
   const ClusterNode& node() const { return node_; }
-  // The worker's name for this link: see transaction/fence.h.
+  // The worker's name for this link: see transaction/ticket.h.
   std::int64_t ticket() const { return ticket_; }
   // False once the connection is lost. Notices a server that has said goodbye.
   bool is_alive();

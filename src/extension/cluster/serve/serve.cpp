@@ -8,7 +8,7 @@
 #include "extension/cluster/request/role_facts.h"
 #include "extension/cluster/serve/operations.h"
 #include "extension/cluster/snapshot/ledger.h"
-#include "extension/cluster/transaction/fence.h"
+#include "extension/cluster/transaction/ticket.h"
 #include "extension/pg/function.h"
 #include "extension/pg/inlining.h"
 #include "extension/pg/process/session_mark.h"

@@ -1,8 +1,8 @@
 #include "extension/cluster/transaction/one_phase.h"
 
-#include "extension/cluster/transaction/fence.h"
 #include "extension/cluster/transaction/sequences.h"
 #include "extension/cluster/transaction/standbys.h"
+#include "extension/cluster/transaction/ticket.h"
 #include "extension/pg/interrupts.h"
 
 extern "C" {
@@ -42,7 +42,7 @@ class Inquiry {
  public:
   explicit Inquiry(const Link& link)
       : address_(address_of(link.node())),
-        question_(fence_statement(link.ticket(), GetTopFullTransactionIdIfAny().value)) {
+        question_(revocation_of(link.ticket(), GetTopFullTransactionIdIfAny().value)) {
     address_["application_name"] = "cleave inquiry";
   }
 

@@ -3,6 +3,7 @@
 #include "extension/cluster/node/links.h"
 #include "extension/cluster/transaction/commit_gate.h"
 #include "extension/cluster/transaction/standbys.h"
+#include "extension/pg/interrupts.h"
 #include "extension/pg/process/fault_points.h"
 #include "extension/pg/transaction.h"
 #include "extension/upkeep/membership/errands.h"
@@ -74,7 +75,12 @@ bool complete(Side& side, const Sql& verb) {
   if (side.connection.busy()) return false;
   try {
     side.connection.send(sql("{} PREPARED {}", verb, Text{side.errand.transaction()}));
-    if (!side.connection.answered(after(kCleanUpTimeout))) return false;
+    ImpatientWaiter waiter;
+    for (const Deadline deadline = completion_deadline(); !side.connection.answered();) {
+      if (Clock::now() >= deadline) return false;
+      const pq::Watch socket = side.connection.watch();
+      waiter.wait({&socket, 1}, deadline);
+    }
     side.connection.finish();
     return true;
   } catch (const Error&) {

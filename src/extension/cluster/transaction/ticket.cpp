@@ -1,4 +1,4 @@
-#include "extension/cluster/transaction/fence.h"
+#include "extension/cluster/transaction/ticket.h"
 
 #include <array>
 #include <atomic>
@@ -19,15 +19,15 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-// The link says what it commits and then looks whether it is fenced. Whoever fences it does the
-// same the other way round, so at least one of them sees the other.
+// The link says what it commits and then looks whether its ticket is revoked. Whoever revokes it
+// does the same the other way round, so at least one of them sees the other.
 struct alignas(PG_CACHE_LINE_SIZE) Post {
   // Changes under the lock.
   std::int64_t ticket;
   // Zero once the session has ended. The post that was left first is reused first.
   std::atomic<int> pid;
   std::atomic<TimestampTz> left_at;
-  std::atomic<bool> fenced;
+  std::atomic<bool> revoked;
   // The ids of the last commit that the link has begun.
   std::atomic<std::uint64_t> own_transaction;
   std::atomic<std::uint64_t> coordinators_transaction;
@@ -37,7 +37,7 @@ struct alignas(PG_CACHE_LINE_SIZE) Post {
 };
 
 // Half of them are for sessions that have ended, which is when the question comes.
-const Shared<Post> posts{"cleave fences", [] { return std::size_t{2} * MaxBackends; }};
+const Shared<Post> posts{"cleave tickets", [] { return std::size_t{2} * MaxBackends; }};
 
 Post* own_post = nullptr;
 std::uint64_t served_transaction = 0;
@@ -71,7 +71,7 @@ std::int64_t issue_ticket() {
   own_post = &post;
   post.ticket = ticket;
   post.pid = MyProcPid;
-  post.fenced = false;
+  post.revoked = false;
   post.coordinators_transaction = 0;
   return ticket;
 }
@@ -84,18 +84,18 @@ void keep_answer_of_link(std::string_view answer) {
   own_post->answer_size = answer.size();
 }
 
-void pass_fence() {
+void check_ticket() {
   if (own_post == nullptr || GetTopTransactionIdIfAny() == InvalidTransactionId) return;
   own_post->own_transaction = GetTopFullTransactionIdIfAny().value;
   own_post->coordinators_transaction = served_transaction;
-  if (!own_post->fenced && pg_call(pq_check_connection)) return;
+  if (!own_post->revoked && pg_call(pq_check_connection)) return;
   end_session(Error(sqlstate::kConnectionFailure, "the coordinator has given up this transaction"));
 }
 
-Sql fence_statement(std::int64_t ticket, std::uint64_t transaction) {
+Sql revocation_of(std::int64_t ticket, std::uint64_t transaction) {
   const Text link{std::to_string(ticket)};
   return sql(
-      "SELECT coalesce(pg_xact_status(cleave_internal.fence_link({}, {})), 'aborted'),"
+      "SELECT coalesce(pg_xact_status(cleave_internal.revoke_ticket({}, {})), 'aborted'),"
       " encode(cleave_internal.last_answer_of_link({}), 'hex')",
       link, Text{std::to_string(transaction)}, link);
 }
@@ -107,11 +107,11 @@ CLEAVE_FUNCTION(cleave_last_answer_of_link) {
   return size <= post.answer.size() ? text_datum({post.answer.data(), size}) : call.return_null();
 }
 
-CLEAVE_FUNCTION(cleave_fence_link) {
+CLEAVE_FUNCTION(cleave_revoke_ticket) {
   const std::uint64_t transaction = DatumGetFullTransactionId(call.datum(1)).value;
   const Locked locked(posts);
   Post& post = post_with(call.int8(0));
-  post.fenced = true;
+  post.revoked = true;
   if (post.coordinators_transaction == transaction) {
     return FullTransactionIdGetDatum(FullTransactionIdFromU64(post.own_transaction));
   }
