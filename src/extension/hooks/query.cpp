@@ -3,6 +3,7 @@
 #include "extension/capture/publication/hooks.h"
 #include "extension/cluster/random/draw.h"
 #include "extension/cluster/serve/plans.h"
+#include "extension/cluster/snapshot/moment.h"
 #include "extension/cluster/transaction/transaction.h"
 #include "extension/ddl/carry/migration.h"
 #include "extension/ddl/table/dropped_objects.h"
@@ -76,6 +77,7 @@ constexpr void (*kPaths[])(const Paths&) = {
 constexpr void (*kBeforeStart[])(QueryDesc*, int) = {
     finish_upgrade_in_pg_upgrade,
     refuse_query_across_versions,
+    note_start_of_query,
     look_for_parent_in_own_snapshot,
     // The guard must see the shard that is chosen, or an old snapshot would find it empty.
     choose_shard_plan,

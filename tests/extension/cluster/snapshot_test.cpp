@@ -101,10 +101,10 @@ TEST_F(OneSnapshot, ServesACursorAndAStableFunctionInReadCommitted) {
 }
 
 TEST_F(OneSnapshot, ReadsATableThatHasSinceBecomeAReferenceTable) {
-  db.execute(sql(
-      "CREATE TABLE kind (id int PRIMARY KEY); INSERT INTO kind VALUES (1), (2);"
-      "CREATE FUNCTION joined() RETURNS bigint STABLE LANGUAGE plpgsql AS"
-      " 'BEGIN RETURN (SELECT count(*) FROM t JOIN kind USING (id) WHERE tenant = 1); END'"));
+  db.execute(
+      sql("CREATE TABLE kind (id int PRIMARY KEY); INSERT INTO kind VALUES (1), (2);"
+          "CREATE FUNCTION joined() RETURNS bigint STABLE LANGUAGE plpgsql AS"
+          " 'BEGIN RETURN (SELECT count(*) FROM t JOIN kind USING (id) WHERE tenant = 1); END'"));
   pq::Connection reader = cluster.connect();
   reader.execute(sql("BEGIN; DECLARE late CURSOR FOR SELECT joined()"));
   db.execute(sql("SELECT create_reference_table('kind')"));
@@ -233,6 +233,21 @@ TEST_F(OneSnapshotOnOwnServers, FailsWhereAWorkerHasLostIt) {
     EXPECT_EQ(error_of(reader, sql("TABLE t")).state(), sqlstate::kSerializationFailure);
     EXPECT_EQ(rows(db, "t"), rows(db, "plain"));
   }
+}
+
+TEST_F(OneSnapshotOnOwnServers, IsNewForAStatementThatWaitedThroughARestart) {
+  pq::Connection writer = cluster.connect();
+  // While it is open and no other ends, the ids of no snapshot show that it is new.
+  writer.execute(sql("BEGIN; UPDATE plain SET v = 1"));
+  pq::Connection locker = cluster.connect();
+  locker.execute(sql("BEGIN; LOCK ONLY t IN EXCLUSIVE MODE"));
+  writer.send(sql("UPDATE t SET v = 1"));
+  wait_until_blocked(db, writer.backend());
+  cluster.node(1).server().restart();
+  locker.execute(sql("ROLLBACK"));
+  writer.finish();
+  writer.execute(sql("COMMIT"));
+  EXPECT_EQ(rows(db, "t"), rows(db, "plain"));
 }
 
 TEST_F(OneSnapshotOnOwnServers, SeesCommitsWhoseIdsACrashHasTheCoordinatorGiveOutAgain) {

@@ -32,6 +32,17 @@ constexpr std::chrono::minutes kLongestReplayLag{5};
 
 struct Imported {};
 
+// A client's own query takes its snapshot after its locks, just before it starts to run.
+struct StartedPortal {
+  const PortalData* portal = nullptr;
+  TimestampTz created = 0;
+  TimestampTz started = 0;
+
+  bool is_active() const {
+    return portal == ActivePortal && created == ActivePortal->creation_time;
+  }
+} last_started;
+
 // All transactions below `ended_below` have their commit records before `wal`.
 struct Mark {
   std::uint64_t ended_below = 0;
@@ -155,7 +166,8 @@ std::optional<Duration> age_of_snapshots() {
   if (Transaction::find<Imported>() != nullptr) return std::nullopt;
   TimestampTz since = GetCurrentTransactionStartTimestamp();
   if (!IsolationUsesXactSnapshot() && ActivePortal != nullptr) {
-    since = std::max(since, ActivePortal->creation_time);
+    since = std::max(since,
+                     last_started.is_active() ? last_started.started : ActivePortal->creation_time);
   }
   return std::chrono::microseconds{std::max<TimestampTz>(GetCurrentTimestamp() - since, 0)};
 }
@@ -204,6 +216,14 @@ void note_snapshot_import(Statement& statement) {
   if (setting != nullptr && strcmp(setting, "TRANSACTION SNAPSHOT") == 0)
     Transaction::part<Imported>();
   statement.run();
+}
+
+void note_start_of_query(QueryDesc* query, int /*flags*/) {
+  const PortalData* portal = ActivePortal;
+  if (portal != nullptr && portal->name[0] == '\0' && portal->stmts != NIL &&
+      linitial(portal->stmts) == query->plannedstmt && !last_started.is_active()) {
+    last_started = {portal, portal->creation_time, GetCurrentTimestamp()};
+  }
 }
 
 }  // namespace cleave::extension

@@ -19,7 +19,8 @@ remote::Sender own_sender();
 // Has a worker forget what no snapshot needs any more, so that VACUUM can go on there.
 Sql statement_for_horizon();
 
-// An imported snapshot may be older than its transaction.
+// These two steps tell how old a snapshot can be.
+void note_start_of_query(QueryDesc* query, int flags);
 void note_snapshot_import(Statement& statement);
 
 }  // namespace cleave::extension
