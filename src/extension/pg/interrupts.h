@@ -12,7 +12,7 @@ bool is_interrupted();
 
 class HeldInterrupts {
  public:
-  HeldInterrupts() : before_(InterruptHoldoffCount) { HOLD_INTERRUPTS(); }
+  HeldInterrupts() : before_(InterruptHoldoffCount) { InterruptHoldoffCount = before_ + 1; }
   HeldInterrupts(const HeldInterrupts&) = delete;
   HeldInterrupts& operator=(const HeldInterrupts&) = delete;
   ~HeldInterrupts() { InterruptHoldoffCount = before_; }

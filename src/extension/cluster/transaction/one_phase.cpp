@@ -153,7 +153,7 @@ Reply commit_in_one_phase(Link& link, Answer answer, const std::function<Reply()
       }
       // A later termination is not put off, or a client that reads no rows could hold it up.
       commitment->defers_termination = std::exchange(ProcDiePending, 0) != 0;
-      HOLD_CANCEL_INTERRUPTS();
+      QueryCancelHoldoffCount = 1;
       keep_promise_of_remote_apply();
       return reply;
     }
@@ -168,7 +168,7 @@ Reply commit_in_one_phase(Link& link, Answer answer, const std::function<Reply()
 void end_one_phase() {
   if (!commitment) return;
   ExitOnAnyError = commitment->exits_on_error;
-  if (commitment->is_committed && QueryCancelHoldoffCount > 0) RESUME_CANCEL_INTERRUPTS();
+  if (commitment->is_committed) QueryCancelHoldoffCount = 0;
   if (commitment->defers_termination) {
     ProcDiePending = 1;
     InterruptPending = 1;

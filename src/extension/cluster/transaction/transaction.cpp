@@ -25,8 +25,9 @@ extern "C" {
 namespace cleave::extension {
 namespace {
 
-// A worker that is slower than this finishes its rollback while the session goes on.
+// A worker that is slower than these finishes its rollback while the session goes on.
 constexpr Milliseconds kRollbackPatience{1000};
+constexpr Milliseconds kSavepointPatience{500};
 constexpr Milliseconds kBusyPause{10};
 
 struct Branch {
@@ -320,7 +321,7 @@ void release_on_workers() {
 
 void roll_back_to_on_workers() {
   if (!has_branches()) return;
-  const Deadline deadline = after(kRollbackPatience);
+  const Deadline deadline = after(kSavepointPatience);
   for (auto& [node, branch] : branches()) {
     if (branch.depth < GetCurrentTransactionNestLevel()) continue;
     roll_back_savepoint(branch, deadline);
