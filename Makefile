@@ -206,8 +206,8 @@ endif
 export PG_CONFIG
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: sample test test-all demo bench bench-growth soak differential
-sample test test-all demo bench bench-growth soak differential:
+.PHONY: sample test test-all demo bench bench-growth soak history differential
+sample test test-all demo bench bench-growth soak history differential:
 	@scripts/install-packages
 	@$(MAKE) -s --no-print-directory $(PARALLEL) run-$@
 

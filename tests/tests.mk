@@ -43,8 +43,8 @@ $(BENCH): $(call objects,$(call sources,tests/bench)) $(SUPPORT) $(CLIENT) $(COR
 	$(LINK_PROGRAM) $(CLIENT_LIBS)
 
 .PHONY: install-for-tests run-test run-test-all test-servers test-main test-pg-upgrade test-unit \
-	test-cluster test-regress test-isolation run-demo run-bench run-bench-growth run-soak run-differential \
-	record-release server-start server-stop
+	test-cluster test-regress test-isolation test-stock-specs run-demo run-bench run-bench-growth run-soak \
+	run-history run-differential record-release server-start server-stop
 
 install-for-tests: install
 	$(if $(DESTDIR),,$(error test modules go into a sandbox only))
@@ -64,7 +64,9 @@ PLOT ?= $(BUILD)/write-latency.svg
 
 RUN_TESTS = scripts/in-sandbox scripts/run-tests $(BUILD)
 sql_tests = $(foreach name,$(or $(T),*),'$(1):$(name)')
-SERVER_TESTS = 'cluster:$(FILTER)' $(call sql_tests,regress) $(call sql_tests,isolation)
+# Only Debian's server has a source package, with the specs of its version.
+STOCK_SAMPLE = $(if $(filter /usr/lib/postgresql/%,$(bindir)),stock:sample)
+SERVER_TESTS = 'cluster:$(FILTER)' $(call sql_tests,regress) $(call sql_tests,isolation) $(STOCK_SAMPLE)
 
 # Downloads Kafka and Debezium. A test that needs them would do so too, within its time limit.
 .PHONY: peers
@@ -111,6 +113,9 @@ test-cluster: all $(CLUSTER_TESTS) $(TEST_MODULES)
 test-regress test-isolation: test-%: all
 	+$(RUN_TESTS) $(call sql_tests,$*)
 
+test-stock-specs: all
+	+$(RUN_TESTS) 'stock:$(or $(T),*)'
+
 .PHONY: test-packaging
 test-packaging: all
 	+scripts/test-packaging
@@ -118,6 +123,11 @@ test-packaging: all
 run-soak: all $(CLUSTER_TESTS)
 	+CLEAVE_SOAK_SEED=$(SEED) CLEAVE_SOAK_FAULTS=$(FAULTS) CLEAVE_EVERY_FAULT=1 CLEAVE_TEST_TIMEOUT=0 \
 		scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='Soak.*:*/FaultPoints.*'
+
+run-history: FAULTS = 1000
+run-history: all $(CLUSTER_TESTS)
+	+CLEAVE_HISTORY_SEED=$(SEED) CLEAVE_HISTORY_FAULTS=$(FAULTS) CLEAVE_TEST_TIMEOUT=0 \
+		scripts/in-sandbox $(CLUSTER_TESTS) --gtest_filter='HistoryWithFaults.*'
 
 run-differential: all $(CLUSTER_TESTS)
 	+CLEAVE_DIFFERENTIAL_SEED=$(SEED) CLEAVE_DIFFERENTIAL_MINUTES=$(MINUTES) CLEAVE_TEST_TIMEOUT=0 \

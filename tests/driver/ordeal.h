@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -8,6 +9,12 @@
 #include "support/cluster.h"
 
 namespace cleave::test {
+
+// A seed, or the length of a run.
+inline int from_environment(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoi(text) : otherwise;
+}
 
 // A cluster of its own whose tables are written to while anything in it may die. `counters` has a
 // key, and `events` has none. A client may never learn whether it has committed, so there are two

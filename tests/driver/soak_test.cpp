@@ -14,11 +14,6 @@
 namespace cleave::test {
 namespace {
 
-int from_environment(const char* name, int otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoi(text) : otherwise;
-}
-
 class Soak : public Ordeal {
  protected:
   Soak() : Ordeal(2) {
