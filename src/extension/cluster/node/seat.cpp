@@ -38,12 +38,12 @@ struct Run {
   XLogRecPtr last_checkpoint = InvalidXLogRecPtr;
 };
 
-const Shared<Run> run{"cleave run"};
+const Shared<Run> current_run{"cleave run"};
 
 // Nothing is replayed after a clean stop. A mark is the start of a record, which may lie a page's
 // header past the end of the one before.
 Lsn start_of_run() {
-  return Lsn{std::max(run->last_checkpoint, pg_call(GetXLogReplayRecPtr, nullptr)) +
+  return Lsn{std::max(current_run->last_checkpoint, pg_call(GetXLogReplayRecPtr, nullptr)) +
              SizeOfXLogLongPHD};
 }
 
@@ -75,7 +75,7 @@ std::string own_seat() {
                                          static_cast<int>(marks.size()), 0));
 }
 
-std::string own_run() { return fmt::format("{:016x}", run->id); }
+std::string own_run() { return fmt::format("{:016x}", current_run->id); }
 
 // Not the flush position: that may lie within a record, which a crash would lose whole. And every
 // run has a record at its start, so a copy from before this one is behind even if it writes

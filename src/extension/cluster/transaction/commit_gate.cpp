@@ -17,16 +17,16 @@ struct Gate {
   std::atomic<int> passing;
 };
 
-const Shared<Gate> gate{"cleave commit gate"};
+const Shared<Gate> commit_gate{"cleave commit gate"};
 
 bool is_closed() {
-  const Deadline until = gate->closed_until;
+  const Deadline until = commit_gate->closed_until;
   return until != Deadline{} && Clock::now() < until;
 }
 
 struct Passing {
   ~Passing() {
-    if (counts) --gate->passing;
+    if (counts) --commit_gate->passing;
   }
 
   bool counts = false;
@@ -43,22 +43,22 @@ void pass_commit_gate() {
   auto& own = Transaction::part<Passing>();
   while (!own.counts) {
     await_open_commit_gate();
-    ++gate->passing;
+    ++commit_gate->passing;
     own.counts = !is_closed();
-    if (!own.counts) --gate->passing;
+    if (!own.counts) --commit_gate->passing;
   }
 }
 
 // The sleep is short and cannot be interrupted, since no destructor would open the gate yet.
 ClosedCommitGate::ClosedCommitGate(Duration patience) : deadline_(after(kLongestClosed)) {
-  gate->closed_until = deadline_;
+  commit_gate->closed_until = deadline_;
   for (const Deadline limit = after(patience); Clock::now() < limit;
        pg_usleep(std::chrono::microseconds{kPause}.count())) {
-    is_clear_ = gate->passing == 0;
+    is_clear_ = commit_gate->passing == 0;
     if (is_clear_) return;
   }
 }
 
-ClosedCommitGate::~ClosedCommitGate() { gate->closed_until = Deadline{}; }
+ClosedCommitGate::~ClosedCommitGate() { commit_gate->closed_until = Deadline{}; }
 
 }  // namespace cleave::extension
