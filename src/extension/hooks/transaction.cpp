@@ -59,8 +59,8 @@ constexpr Step kAfterCommit[] = {
 };
 
 constexpr Step kAfterAbort[] = {
-    end_one_phase,        doubt_introductions, end_dump,
-    roll_back_on_servers, wake_errands,        roll_back_on_workers,
+    end_one_phase, doubt_introductions,  end_dump,           roll_back_on_servers,
+    wake_errands,  roll_back_on_workers, end_failed_request,
 };
 
 constexpr Step kBeforePrepare[] = {
@@ -74,8 +74,9 @@ constexpr Step kBeforeRelease[] = {release_on_workers};
 constexpr Step kAfterRelease[] = {hand_reference_changes_to_parent};
 
 constexpr Step kAfterRollbackTo[] = {
-    drop_failed_cursors,    doubt_introductions,     drop_statements_for_servers,
-    drop_reference_changes, roll_back_to_on_workers, drop_site_changes,
+    end_failed_request,          drop_failed_cursors,    doubt_introductions,
+    drop_statements_for_servers, drop_reference_changes, roll_back_to_on_workers,
+    drop_site_changes,
 };
 
 void run(std::span<const Step> steps) {

@@ -36,6 +36,13 @@ class OneSnapshot : public ClusterTest {
     session.execute(sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"));
     return session;
   }
+  // It asks a tenant's worker only when it comes to that tenant's row.
+  static Sql cursor_on_difference(const std::vector<int>& tenants) {
+    return sql(
+        "DECLARE difference CURSOR FOR SELECT (SELECT sum(v) FROM t WHERE tenant = wanted) -"
+        " (SELECT sum(v) FROM plain WHERE tenant = wanted) FROM unnest(ARRAY[{}]) wanted",
+        tenants);
+  }
   int node_of(int tenant) {
     return db.value<int>(
         sql("SELECT node_id FROM cleave.shards WHERE shard_id = "
@@ -98,6 +105,39 @@ TEST_F(OneSnapshot, ServesACursorAndAStableFunctionInReadCommitted) {
   EXPECT_EQ(text_of(reader, sql("FETCH direct")), "40");
   EXPECT_EQ(text_of(reader, sql("FETCH called")), "40");
   EXPECT_EQ(text_of(reader, sql("SELECT total()")), "39");
+}
+
+TEST_F(OneSnapshot, OfACursorIsNotAdvancedByAnEarlierFailure) {
+  for (const bool in_savepoint : {false, true}) {
+    pq::Connection reader = cluster.connect();
+    if (in_savepoint) reader.execute(sql("BEGIN; SAVEPOINT s"));
+    EXPECT_EQ(error_of(reader, sql("INSERT INTO t VALUES (1, 1, 0)")).state(), SqlState{"23505"});
+    reader.execute(in_savepoint ? sql("ROLLBACK TO s") : sql("BEGIN"));
+    reader.execute(cursor_on_difference({1}));
+    on_both("UPDATE {} SET v = v + 1 WHERE tenant = 1");
+    EXPECT_EQ(text_of(reader, sql("FETCH difference")), "0");
+  }
+}
+
+TEST_F(OneSnapshot, OfACursorIsNotAdvancedByTheLocksOfAnOlderOne) {
+  pq::Connection reader = cluster.connect();
+  reader.execute(
+      sql("BEGIN; DECLARE locking CURSOR FOR SELECT * FROM t JOIN plain USING (tenant, id)"
+          " WHERE id = 1 FOR UPDATE OF t; CREATE TEMP TABLE next_command ()"));
+  reader.execute(cursor_on_difference({1}));
+  on_both("UPDATE {} SET v = v + 1 WHERE tenant = 1 AND id = 2");
+  reader.execute(sql("FETCH ALL locking"));
+  EXPECT_EQ(text_of(reader, sql("FETCH difference")), "0");
+}
+
+TEST_F(OneSnapshot, LeavesNoTableLockAfterARollbackToASavepoint) {
+  pq::Connection user = cluster.connect();
+  user.execute(sql("BEGIN; SAVEPOINT s; TABLE t; UPDATE t SET v = 1; ROLLBACK TO s"));
+  EXPECT_EQ(error_of(user, sql("SELECT 1 / v FROM t WHERE 1 / v > 0")).state(), SqlState{"22012"});
+  user.execute(sql("ROLLBACK TO s"));
+  db.execute(sql("SET lock_timeout = '20s'"));
+  on_both("ALTER TABLE {} ADD extra int DEFAULT 3");
+  EXPECT_EQ(rows(user, "t"), rows(user, "plain"));
 }
 
 TEST_F(OneSnapshot, ReadsATableThatHasSinceBecomeAReferenceTable) {
@@ -196,7 +236,8 @@ TEST_F(OneSnapshot, IsWhatADumpWithAGivenSnapshotHas) {
 
 class OneSnapshotOnOwnServers : public OneSnapshot {
  protected:
-  OneSnapshotOnOwnServers() : OneSnapshot({.workers = 1, .own_servers = ServerOptions{}}) {}
+  explicit OneSnapshotOnOwnServers(int workers = 1)
+      : OneSnapshot({.workers = workers, .own_servers = ServerOptions{}}) {}
 
   static Sql keeper() { return sql("FROM pg_stat_activity WHERE backend_type = 'cleave keeper'"); }
 };
@@ -248,6 +289,31 @@ TEST_F(OneSnapshotOnOwnServers, IsNewForAStatementThatWaitedThroughARestart) {
   writer.finish();
   writer.execute(sql("COMMIT"));
   EXPECT_EQ(rows(db, "t"), rows(db, "plain"));
+}
+
+TEST_F(OneSnapshotOnOwnServers, LetsVacuumGoOnBesideATransactionInAnotherDatabase) {
+  db.execute(sql("CREATE DATABASE other"));
+  pq::Connection other = database.server().connect("other");
+  other.execute(sql("BEGIN; SELECT pg_current_xact_id()"));
+  db.execute(sql("DELETE FROM t"));
+  pq::Connection node = worker(1);
+  wait_until(node, sql("SELECT backend_xmin IS NULL {}", keeper()));
+}
+
+class OneSnapshotOnTwoOwnWorkers : public OneSnapshotOnOwnServers {
+ protected:
+  OneSnapshotOnTwoOwnWorkers() : OneSnapshotOnOwnServers(2) {}
+};
+
+TEST_F(OneSnapshotOnTwoOwnWorkers, FailsWhereAWorkerHasLostItSinceTheQueryBegan) {
+  int elsewhere = 2;
+  while (node_of(elsewhere) == node_of(1)) ++elsewhere;
+  pq::Connection reader = cluster.connect();
+  reader.execute(sql("BEGIN; {}", cursor_on_difference({1, elsewhere})));
+  EXPECT_EQ(text_of(reader, sql("FETCH difference")), "0");
+  on_both("UPDATE {} SET v = v + 1");
+  cluster.node(node_of(elsewhere)).server().restart();
+  EXPECT_EQ(error_of(reader, sql("FETCH difference")).state(), sqlstate::kSerializationFailure);
 }
 
 TEST_F(OneSnapshotOnOwnServers, SeesCommitsWhoseIdsACrashHasTheCoordinatorGiveOutAgain) {

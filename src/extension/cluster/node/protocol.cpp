@@ -10,14 +10,17 @@ void write_moment(std::string& out, const Moment& moment) {
   put(out, moment.xmin);
   put(out, moment.xmax);
   put(out, moment.of_standby);
-  put<std::int64_t>(out, moment.age ? moment.age->count() : kUnknownAge);
+  put<std::int64_t>(
+      out, moment.taken_after ? (Clock::now() - *moment.taken_after).count() : kUnknownAge);
   put<std::uint32_t>(out, moment.running.size());
   for (const TransactionId id : moment.running) put(out, id);
 }
 
 Moment read_moment(ByteReader& in) {
   Moment moment{get<std::uint64_t>(in), get<std::uint64_t>(in), {}, get<bool>(in)};
-  if (const auto age = get<std::int64_t>(in); age != kUnknownAge) moment.age = Duration{age};
+  if (const auto age = get<std::int64_t>(in); age != kUnknownAge) {
+    moment.taken_after = Clock::now() - Duration{age};
+  }
   for (auto left = get<std::uint32_t>(in); left > 0; --left)
     moment.running.push_back(get<TransactionId>(in));
   return moment;
@@ -47,6 +50,7 @@ void Header::write(std::string& out) const {
   put(out, synchronous_commit);
   put(out, writes_as);
   put(out, sees_below);
+  put(out, sent_in);
   put(out, snapshot);
   put(out, access);
   for (const std::uint64_t field :
@@ -72,6 +76,7 @@ Header Header::read(ByteReader& in) {
                 std::string{in.text()},
                 std::string{in.bytes(get<std::uint16_t>(in))},
                 get<std::uint8_t>(in),
+                get<CommandId>(in),
                 get<CommandId>(in),
                 get<CommandId>(in),
                 get<Handle>(in),

@@ -51,8 +51,8 @@ struct Moment {
   // Sorted. With the snapshot's own transaction.
   std::vector<TransactionId> running{};
   bool of_standby = false;
-  // It is no older than this, if that is known.
-  std::optional<Duration> age{};
+  // It is no older than this, if that is known. By the holder's clock: it travels as an age.
+  std::optional<Deadline> taken_after{};
 
   // Whether the transaction had ended, in whichever way.
   bool sees(std::uint64_t transaction) const {
@@ -100,6 +100,8 @@ struct Header {
   // The coordinator's command ids: that of its writes, and that below which it sees its own.
   CommandId writes_as = 0;
   CommandId sees_below = 0;
+  // Its current one. A snapshot that sees this command is taken after the request.
+  CommandId sent_in = 0;
   // Requests with the same handle read under one snapshot.
   Handle snapshot = Handle::none;
   Access access = Access::read;

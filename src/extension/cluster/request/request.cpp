@@ -131,6 +131,7 @@ Reply NodeRequest::send_through(Link& link, Access access) {
   if (caller_ != InvalidOid) introduce(caller_, link);
   if (access != Access::read) take_transaction_id();
   header.access = access;
+  header.sent_in = GetCurrentCommandId(false);
   header.sender = own_sender();
   header.released = std::exchange(released_handles()[node_], {});
   std::string bytes;

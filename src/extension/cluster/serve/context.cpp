@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "extension/cluster/serve/operations.h"
 #include "extension/cluster/snapshot/ledger.h"
 #include "extension/pg/transaction.h"
 
@@ -20,8 +21,8 @@ namespace {
 // that has waited for a row must go on to see the change, although that commit may not have reached
 // the coordinator yet.
 std::uint64_t last_met = 0;
-// The transaction and the command of a request that may have met more before it failed.
-std::optional<std::pair<std::uint64_t, CommandId>> unfinished_request;
+// The command that sent the write or lock that is running, which may meet more and then fail.
+std::optional<CommandId> unfinished_request;
 
 // Kept for the transaction's next snapshot, which is likely to be the same.
 struct KnownSight {
@@ -146,16 +147,8 @@ void release_snapshots() {
 void begin_request(const remote::Header& header) {
   if (header.operation == remote::Operation::roles) return;
   hear_from(header.sender);
-  if (const auto failed = std::exchange(unfinished_request, std::nullopt)) {
-    const std::uint64_t place = post_to_ledger(header.sender, std::nullopt, Deed::none);
-    if (failed->first == Transaction::serial()) {
-      note_met(failed->second, place);
-    } else {
-      last_met = place;
-    }
-  }
   if (header.access == Access::read) return;
-  unfinished_request = {Transaction::serial(), header.writes_as};
+  unfinished_request = header.sent_in;
   served().sender = header.sender;
   served().wrote |= header.access == Access::write;
   if (header.moment) served().last_moment = header.moment;
@@ -168,9 +161,17 @@ void end_request(const remote::Header& header) {
     // A transaction that only locks here has no commit here by which others would learn what it
     // met.
     const Deed deed = served().wrote ? Deed::none : Deed::locks;
-    note_met(header.writes_as, post_to_ledger(header.sender, header.moment, deed));
+    note_met(header.sent_in, post_to_ledger(header.sender, header.moment, deed));
   }
   unfinished_request.reset();
+}
+
+// At once, since by the next request there may be commits that are later than its snapshot.
+void end_failed_request() {
+  if (is_serving()) return;
+  if (const auto command = std::exchange(unfinished_request, std::nullopt)) {
+    note_met(*command, last_place_at_abort());
+  }
 }
 
 void post_commit() { post(Deed::commits); }

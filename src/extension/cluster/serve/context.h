@@ -41,6 +41,8 @@ void release_snapshots();
 // These bracket each request.
 void begin_request(const remote::Header& header);
 void end_request(const remote::Header& header);
+// The step after an abort, also of a subtransaction.
+void end_failed_request();
 
 // The last steps before a commit and a PREPARE. They note a coordinator's transaction in the
 // ledger.

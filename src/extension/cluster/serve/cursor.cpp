@@ -9,6 +9,7 @@
 #include "extension/pg/version.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "parser/parse_type.h"
@@ -117,7 +118,12 @@ class Cursor {
         FreeQueryDesc(query_);
       });
     }
-    if (owner_ != nullptr) release_resources(owner_, !running_);
+    if (owner_ == nullptr) return;
+    // So that a rollback to its savepoint releases its locks.
+    if (began_in_ == GetCurrentSubTransactionId()) {
+      pg_call(ResourceOwnerNewParent, owner_, CurTransactionResourceOwner);
+    }
+    release_resources(owner_, !running_);
   }
 
  private:
@@ -187,6 +193,7 @@ class Cursor {
   Arena arena_;
   Arena row_arena_;
   ResourceOwner owner_ = nullptr;
+  SubTransactionId began_in_ = GetCurrentSubTransactionId();
   std::shared_ptr<const ServedPlan> served_;
   Receiver receiver_{{receive, [](DestReceiver*, int, TupleDesc) {}, [](DestReceiver*) {},
                       [](DestReceiver*) {}, DestSPI},

@@ -219,18 +219,19 @@ void change_incarnation(Book& book, std::uint64_t incarnation) {
   book.incarnation_since = GetCurrentTimestamp();
 }
 
-// Gives a place to each entry that has committed, and drops those that have aborted.
+// Gives a place to each entry that has committed, and drops those that have aborted. Without a
+// snapshot, it asks about each.
 void settle(Book& book, Snapshot local) {
   remove_open([&](LedgerEntry& entry) {
     if (entry.database != book.database || entry.place != 0) return false;
     if (TransactionIdIsValid(entry.local)) {
-      if (entry.local == GetTopTransactionIdIfAny() ||
-          pg_call(XidInMVCCSnapshot, entry.local, local))
-        return false;
+      const bool runs = local != nullptr ? pg_call(XidInMVCCSnapshot, entry.local, local)
+                                         : pg_call(TransactionIdIsInProgress, entry.local);
+      if (runs || entry.local == GetTopTransactionIdIfAny()) return false;
       if (!pg_call(TransactionIdDidCommit, entry.local)) return true;
     }
     entry.place = ++ledger->last_place;
-    entry.local_xmax = local->xmax;
+    entry.local_xmax = local != nullptr ? local->xmax : ReadNextTransactionId();
     return false;
   });
 }
@@ -285,6 +286,14 @@ Error too_old(const Moment& moment) {
           moment.of_standby ? ", or the standby's snapshot is too old" : "")
       .with_hint("Retry the transaction{}.",
                  moment.of_standby ? ", or set hot_standby_feedback = on" : "");
+}
+
+const Book& book_that_serves(const Moment& moment) {
+  const Book* book = find_book(MyDatabaseId);
+  if (book == nullptr || !keeper_runs()) throw too_old(moment);
+  const bool is_later = book->lost.admits(moment) || moment.taken_after > book->whole_since;
+  if (!is_later || (moment.of_standby && !book->forgotten.admits(moment))) throw too_old(moment);
+  return *book;
 }
 
 void keep() {
@@ -368,6 +377,12 @@ std::uint64_t post_to_ledger(const Sender& sender, const std::optional<Moment>& 
   return ledger->last_place;
 }
 
+std::uint64_t last_place_at_abort() {
+  const Locked locked(ledger);
+  if (Book* book = find_book(MyDatabaseId); book != nullptr) settle(*book, nullptr);
+  return ledger->last_place;
+}
+
 void tidy_ledger(const remote::Header& word) {
   post_to_ledger(word.sender, word.moment, Deed::none);
   JournalFile file;
@@ -377,27 +392,22 @@ void tidy_ledger(const remote::Header& word) {
   }
 }
 
-Excerpt::Excerpt(const Moment& moment) : xmax_(moment.xmax) {
+Excerpt::Excerpt(const Moment& moment) : moment_(&moment) {
   const Locked locked(ledger, LW_SHARED);
-  const Book* book = find_book(MyDatabaseId);
-  if (book == nullptr || !keeper_runs()) throw too_old(moment);
-  const bool is_later =
-      book->lost.admits(moment) || (moment.age && Clock::now() - *moment.age > book->whole_since);
-  if (!is_later || (moment.of_standby && !book->forgotten.admits(moment))) throw too_old(moment);
-
+  const Book& book = book_that_serves(moment);
   for (const LedgerEntry& entry : extension::open()) {
     if (entry.database == MyDatabaseId) entries_.push_back(entry);
   }
   open_ = entries_.size();
-  first_ = std::max(book->first, journal_start());
-  followed_earlier_ = book->highest_followed_by_forgotten;
-  for (JournalPosition at = book->last; at >= first_;) {
+  first_ = std::max(book.first, journal_start());
+  followed_earlier_ = book.highest_followed_by_forgotten;
+  for (JournalPosition at = book.last; at >= first_;) {
     const LedgerEntry* entry = entry_in_memory(at);
     if (entry == nullptr) {
       in_files_ = at;
       break;
     }
-    if (entry->ended_before < xmax_) {
+    if (entry->ended_before < moment.xmax) {
       followed_earlier_ = entry->highest_followed;
       break;
     }
@@ -412,8 +422,13 @@ std::uint64_t Excerpt::visit(const std::function<void(const LedgerEntry&)>& each
   JournalFile file;
   for (JournalPosition at = in_files_; at >= first_; check_for_interrupts()) {
     const LedgerEntry* entry = file.find(at);
-    if (entry == nullptr) throw too_old({});
-    if (entry->ended_before < xmax_) return entry->highest_followed;
+    if (entry == nullptr) {
+      // An older snapshot may just have ended, and taken with it the entries that this one sees.
+      const Locked locked(ledger, LW_SHARED);
+      if (at >= journal_start()) throw too_old(*moment_);
+      return book_that_serves(*moment_).highest_followed_by_forgotten;
+    }
+    if (entry->ended_before < moment_->xmax) return entry->highest_followed;
     each(*entry);
     at = entry->previous;
   }

@@ -26,6 +26,9 @@ enum class Deed : std::uint8_t { none, locks, commits, prepares };
 std::uint64_t post_to_ledger(const remote::Sender& sender,
                              const std::optional<remote::Moment>& moment, Deed deed);
 
+// The same last place, for a transaction or subtransaction that is being aborted.
+std::uint64_t last_place_at_abort();
+
 // Also forgets the entries that are in files, for which a commit has no time.
 void tidy_ledger(const remote::Header& word);
 
@@ -33,6 +36,7 @@ void tidy_ledger(const remote::Header& word);
 class Excerpt {
  public:
   // Throws SQLSTATE 40001 if the node has lost some. From here on this backend keeps their rows.
+  // The moment must outlive it.
   explicit Excerpt(const remote::Moment& moment);
 
   std::span<const LedgerEntry> open() const { return std::span(entries_).first(open_); }
@@ -42,7 +46,7 @@ class Excerpt {
   bool empty() const { return entries_.empty() && in_files_ == 0; }
 
  private:
-  std::uint64_t xmax_;
+  const remote::Moment* moment_;
   std::vector<LedgerEntry> entries_;
   std::size_t open_ = 0;
   // Where they go on, and where they end.

@@ -120,8 +120,11 @@ void follow_standbys(std::uint64_t ended_below, Deadline now) {
   next = {ended_below, GetXLogInsertRecPtr(), now, std::nullopt};
 }
 
+// An xmin also covers what runs in other databases, so an unused one may be far too low.
+enum class OwnSnapshots : std::uint8_t { in_use, unused };
+
 // The server's own would take in the catalog's horizon, which every logical slot holds back.
-std::uint64_t compute_horizon(Deadline now) {
+std::uint64_t compute_horizon(Deadline now, OwnSnapshots own) {
   const std::uint64_t next = ReadNextFullTransactionId().value;
   std::uint64_t horizon = next;
   std::uint64_t ended_below = next;
@@ -141,7 +144,7 @@ std::uint64_t compute_horizon(Deadline now) {
       continue;
     }
     lower(horizon, process.xid);
-    lower(horizon, process.xmin);
+    if (&process != MyProc || own == OwnSnapshots::in_use) lower(horizon, process.xmin);
   }
   LWLockRelease(ProcArrayLock);
   follow_standbys(ended_below, now);
@@ -149,27 +152,28 @@ std::uint64_t compute_horizon(Deadline now) {
   return of_standbys != 0 ? std::min(horizon, of_standbys) : horizon;
 }
 
-std::uint64_t horizon(bool exact) {
+std::uint64_t horizon(OwnSnapshots own) {
   Horizon& known = coordinator->horizons.at(MyDatabaseId % coordinator->horizons.size());
   const Deadline now = Clock::now();
-  if (!exact) {
+  if (own == OwnSnapshots::in_use) {
     const Locked locked(coordinator, LW_SHARED);
     if (known.database == MyDatabaseId && now < known.expires) return known.value;
   }
   const Locked locked(coordinator);
-  known = {MyDatabaseId, now + kHorizonInterval, compute_horizon(now)};
+  known = {MyDatabaseId, now + kHorizonInterval, compute_horizon(now, own)};
   return known.value;
 }
 
 // No snapshot is older than the portal or the transaction that it was taken for.
-std::optional<Duration> age_of_snapshots() {
+std::optional<Deadline> start_of_snapshots() {
   if (Transaction::find<Imported>() != nullptr) return std::nullopt;
   TimestampTz since = GetCurrentTransactionStartTimestamp();
   if (!IsolationUsesXactSnapshot() && ActivePortal != nullptr) {
     since = std::max(since,
                      last_started.is_active() ? last_started.started : ActivePortal->creation_time);
   }
-  return std::chrono::microseconds{std::max<TimestampTz>(GetCurrentTimestamp() - since, 0)};
+  return Clock::now() -
+         std::chrono::microseconds{std::max<TimestampTz>(GetCurrentTimestamp() - since, 0)};
 }
 
 }  // namespace
@@ -183,7 +187,7 @@ remote::Moment moment_of(const SnapshotData* snapshot) {
     moment.running.assign(snapshot->subxip, snapshot->subxip + snapshot->subxcnt);
   } else {
     moment.running.assign(snapshot->xip, snapshot->xip + snapshot->xcnt);
-    moment.age = age_of_snapshots();
+    moment.taken_after = start_of_snapshots();
   }
   if (const TransactionId own = GetTopTransactionIdIfAny()) moment.running.push_back(own);
   std::ranges::sort(moment.running);
@@ -193,7 +197,7 @@ remote::Moment moment_of(const SnapshotData* snapshot) {
 remote::Sender own_sender() {
   if (pg_call(RecoveryInProgress)) return {};
   return {incarnation(), GetTopFullTransactionIdIfAny().value,
-          pg_call(ReadNextFullTransactionId).value, horizon(/*exact=*/false)};
+          pg_call(ReadNextFullTransactionId).value, horizon(OwnSnapshots::in_use)};
 }
 
 Sql statement_for_horizon() {
@@ -201,7 +205,7 @@ Sql statement_for_horizon() {
   header.operation = remote::Operation::horizon;
   header.moment = moment_of(pg_call(GetLatestSnapshot));
   header.sender = own_sender();
-  header.sender.horizon = horizon(/*exact=*/true);
+  header.sender.horizon = horizon(OwnSnapshots::unused);
   std::string bytes;
   header.write(bytes);
   std::string hex(2 * bytes.size(), '\0');

@@ -16,7 +16,8 @@ remote::Moment moment_of(const SnapshotData* snapshot);
 // As of now. Its horizon may be a few milliseconds old.
 remote::Sender own_sender();
 
-// Has a worker forget what no snapshot needs any more, so that VACUUM can go on there.
+// Has a worker forget what no snapshot needs any more, so that VACUUM can go on there. The caller
+// must read no worker's rows under the snapshots that it has now.
 Sql statement_for_horizon();
 
 // These two steps tell how old a snapshot can be.

@@ -43,6 +43,12 @@ Present await_decided(const Moment& moment) {
   }
 }
 
+// Of an entry that has ended here.
+bool has_aborted(const LedgerEntry& entry) {
+  return entry.place == 0 && TransactionIdIsValid(entry.local) &&
+         !pg_call(TransactionIdDidCommit, entry.local);
+}
+
 class Verdicts {
  public:
   Verdicts(const Moment& moment, const Excerpt& excerpt, std::uint64_t met)
@@ -50,7 +56,8 @@ class Verdicts {
     const std::uint64_t earlier = excerpt.visit([&](const LedgerEntry& entry) {
       ++entries_;
       if (moment.sees(entry.transaction)) {
-        shown_up_to_ = std::max(shown_up_to_, entry.follows);
+        // Another user of the snapshot may come when an aborted one has been dropped.
+        if (!has_aborted(entry)) shown_up_to_ = std::max(shown_up_to_, entry.follows);
       } else if (entry.two_phase && entry.place != 0) {
         first_hidden_ = std::min(first_hidden_, entry.place);
       }
