@@ -11,6 +11,7 @@
 #include "driver/ordeal.h"
 #include "extension/cluster/history/workloads.h"
 #include "extension/reshard/job_control.h"
+#include "support/installation.h"
 #include "support/sandbox.h"
 
 namespace cleave::test::history {
@@ -161,7 +162,8 @@ class HistoryWithFaults : public Histories {
     }
     write_file(data / "standby.signal", "");
     server(node).start();
-    ask(sql("SELECT pg_promote()"), node);
+    // The snapshot of a query for pg_promote() could hold up the replay that it waits for.
+    output_of(as_owner_of(data, {"pg_ctl", "promote", "--pgdata", data}));
     if (node != 0) return lay_cable(node);
     ask(sql("SELECT cleave.take_over()"));
   }
