@@ -131,13 +131,29 @@ TEST_F(OneSnapshot, OfACursorIsNotAdvancedByTheLocksOfAnOlderOne) {
 }
 
 TEST_F(OneSnapshot, LeavesNoTableLockAfterARollbackToASavepoint) {
+  on_both("INSERT INTO {} SELECT 1, id, 0 FROM generate_series(10, 300) id");
   pq::Connection user = cluster.connect();
   user.execute(sql("BEGIN; SAVEPOINT s; TABLE t; UPDATE t SET v = 1; ROLLBACK TO s"));
+  user.execute(
+      sql("SAVEPOINT inside; DECLARE unfinished CURSOR FOR TABLE t; FETCH unfinished;"
+          "RELEASE inside; ROLLBACK TO s"));
   EXPECT_EQ(error_of(user, sql("SELECT 1 / v FROM t WHERE 1 / v > 0")).state(), SqlState{"22012"});
   user.execute(sql("ROLLBACK TO s"));
   db.execute(sql("SET lock_timeout = '20s'"));
   on_both("ALTER TABLE {} ADD extra int DEFAULT 3");
   EXPECT_EQ(rows(user, "t"), rows(user, "plain"));
+}
+
+TEST_F(OneSnapshot, OfACursorOutlastsTheSavepointInWhichItFirstAskedAWorker) {
+  on_both("INSERT INTO {} SELECT 1, id, 0 FROM generate_series(6, 300) id");
+  pq::Connection reader = cluster.connect();
+  reader.execute(
+      sql("BEGIN; SAVEPOINT earlier; DECLARE late CURSOR FOR SELECT id FROM generate_series(1, 1) "
+          "wanted,"
+          " LATERAL (SELECT id FROM t WHERE tenant = wanted OFFSET 0) found; RELEASE earlier;"
+          "SAVEPOINT s; FETCH late; ROLLBACK TO s"));
+  db.execute(sql("DELETE FROM t"));
+  EXPECT_EQ(reader.query(sql("FETCH ALL late")).size(), 299);
 }
 
 TEST_F(OneSnapshot, ReadsATableThatHasSinceBecomeAReferenceTable) {
@@ -274,6 +290,17 @@ TEST_F(OneSnapshotOnOwnServers, FailsWhereAWorkerHasLostIt) {
     EXPECT_EQ(error_of(reader, sql("TABLE t")).state(), sqlstate::kSerializationFailure);
     EXPECT_EQ(rows(db, "t"), rows(db, "plain"));
   }
+}
+
+TEST_F(OneSnapshotOnOwnServers, FailsWhereAWorkerHasLostItForAFunctionsLoopToo) {
+  db.execute(
+      sql("CREATE FUNCTION first_v() RETURNS int STABLE LANGUAGE plpgsql AS 'DECLARE found int;"
+          " BEGIN FOR found IN SELECT v FROM t LOOP RETURN found; END LOOP; END'"));
+  pq::Connection reader = cluster.connect();
+  reader.execute(sql("BEGIN; DECLARE late CURSOR FOR SELECT first_v()"));
+  db.execute(sql("UPDATE t SET v = 1"));
+  cluster.node(1).server().restart();
+  EXPECT_EQ(error_of(reader, sql("FETCH late")).state(), sqlstate::kSerializationFailure);
 }
 
 TEST_F(OneSnapshotOnOwnServers, IsNewForAStatementThatWaitedThroughARestart) {

@@ -8,6 +8,7 @@ extern "C" {
 #include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 }
 
 namespace cleave::extension {
@@ -18,6 +19,14 @@ void put_type(NodeRequest& request, Oid type) {
   const bool built_in = type < FirstGenbkiObjectId;
   request.add(built_in ? type : InvalidOid);
   if (!built_in) request.add(std::string_view{pg_call(format_type_be_qualified, type)});
+}
+
+// Not so for a cursor that was declared before the current savepoint.
+bool ends_with_savepoint() {
+  ResourceOwner owner = CurrentResourceOwner;
+  while (owner != nullptr && owner != CurTransactionResourceOwner)
+    owner = ResourceOwnerGetParent(owner);
+  return owner != nullptr;
 }
 
 }  // namespace
@@ -33,8 +42,8 @@ RemoteCursor::RemoteCursor(NodeId node, const RemoteQuery& query, const RowValue
   Link* lone = commit == Commit::at_once ? link_for_lone_request(node) : nullptr;
   NodeRequest request(node, remote::Operation::open);
   view.use_on(node, request.header);
-  request.add(lone != nullptr ? remote::Handle::none : handle_, query.text.text(),
-              static_cast<std::uint16_t>(query.parameter_types.size()));
+  request.add(lone != nullptr ? remote::Handle::none : handle_, ends_with_savepoint(),
+              query.text.text(), static_cast<std::uint16_t>(query.parameter_types.size()));
   for (const Oid type : query.parameter_types) put_type(request, type);
   RowCodec(query.parameter_types).write(parameters, request.body);
   const auto send_alone = [&] { return request.send_through(*lone, query.access); };

@@ -1,5 +1,5 @@
-// Runs a RemoteQuery. A SELECT stops after each batch, and outlives the savepoint that it began in.
-// A write runs to its end, and what it returns beyond one batch waits in a spool.
+// Runs a RemoteQuery. A SELECT stops after each batch, and may outlive the savepoint that it began
+// in. A write runs to its end, and what it returns beyond one batch waits in a spool.
 
 #include "extension/cluster/serve/operations.h"
 #include "extension/cluster/serve/plans.h"
@@ -79,7 +79,13 @@ class Cursor {
   }
 
   void run_whole() { runs_whole_ = true; }
-  bool is_running() const { return running_; }
+  void end_with_savepoint() { ends_with_savepoint_ = true; }
+
+  // For when the current subtransaction aborts. Returns whether the cursor must go with it.
+  bool note_abort() {
+    if (ends_with_savepoint_ && began_within_savepoint()) running_ = true;
+    return running_;
+  }
 
   // Returns whether there may be more.
   bool write_batch(Exchange& exchange, std::size_t most_rows) {
@@ -120,7 +126,7 @@ class Cursor {
     }
     if (owner_ == nullptr) return;
     // So that a rollback to its savepoint releases its locks.
-    if (began_in_ == GetCurrentSubTransactionId()) {
+    if (began_within_savepoint()) {
       pg_call(ResourceOwnerNewParent, owner_, CurTransactionResourceOwner);
     }
     release_resources(owner_, !running_);
@@ -131,6 +137,8 @@ class Cursor {
     DestReceiver functions;
     Cursor* cursor;
   };
+
+  bool began_within_savepoint() const { return began_in_ >= GetCurrentSubTransactionId(); }
 
   ActAs act_for(const Exchange& exchange) const {
     return served_->calls_users_code ? exchange.act_as_caller()
@@ -205,6 +213,7 @@ class Cursor {
   std::size_t rows_left_ = 0;
   Tuplestorestate* spool_ = nullptr;
   TupleTableSlot* spooled_ = nullptr;
+  bool ends_with_savepoint_ = false;
   bool runs_whole_ = false;
   bool spools_ = false;
   bool stopped_ = false;
@@ -229,10 +238,12 @@ std::vector<Oid> read_types(ByteReader& in) {
 
 void serve_open(Exchange& exchange) {
   const auto handle = remote::get<remote::Handle>(exchange.in);
+  const bool ends_with_savepoint = remote::get<bool>(exchange.in);
   const std::string_view text = exchange.in.text();
   const std::vector<Oid> types = read_types(exchange.in);
   Cursor& cursor = cursors()[handle];
   if (handle == remote::Handle::none) cursor.run_whole();
+  if (ends_with_savepoint) cursor.end_with_savepoint();
   cursor.start(exchange, text, types);
   if (!cursor.write_batch(exchange, kFirstBatchRows)) close_cursor(handle);
 }
@@ -259,8 +270,8 @@ void drop_failed_cursors() {
   // Then it is a function that has caught an error, and the cursor that called it goes on.
   if (is_serving() || Transaction::find<Cursors>() == nullptr) return;
   for (auto next = cursors().begin(); next != cursors().end();) {
-    const auto& [handle, cursor] = *next++;
-    if (cursor.is_running()) close_cursor(handle);
+    auto& [handle, cursor] = *next++;
+    if (cursor.note_abort()) close_cursor(handle);
   }
 }
 

@@ -164,13 +164,21 @@ std::uint64_t horizon(OwnSnapshots own) {
   return known.value;
 }
 
-// No snapshot is older than the portal or the transaction that it was taken for.
+// As the loop of a STABLE function has, which an old cursor may be calling.
+bool may_have_callers_snapshot(const PortalData& portal) {
+  return portal.name[0] != '\0' && portal.creation_time == GetCurrentStatementStartTimestamp();
+}
+
+// No other snapshot is older than the portal or the transaction that it was taken for.
 std::optional<Deadline> start_of_snapshots() {
   if (Transaction::find<Imported>() != nullptr) return std::nullopt;
   TimestampTz since = GetCurrentTransactionStartTimestamp();
   if (!IsolationUsesXactSnapshot() && ActivePortal != nullptr) {
-    since = std::max(since,
-                     last_started.is_active() ? last_started.started : ActivePortal->creation_time);
+    if (last_started.is_active()) {
+      since = std::max(since, last_started.started);
+    } else if (!may_have_callers_snapshot(*ActivePortal)) {
+      since = std::max(since, ActivePortal->creation_time);
+    }
   }
   return Clock::now() -
          std::chrono::microseconds{std::max<TimestampTz>(GetCurrentTimestamp() - since, 0)};
