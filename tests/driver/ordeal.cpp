@@ -13,8 +13,10 @@ constexpr int kWriters = 2;
 constexpr int kIds = 60;
 constexpr Milliseconds kPause{10};
 
+// A statement can outlast the restart of a worker that it has yet to reach.
 bool is_outage(const Error& error) {
-  return error.state().in_class_of(sqlstate::kConnectionFailure) ||
+  return error.message().ends_with("no longer keeps the snapshot") ||
+         error.state().in_class_of(sqlstate::kConnectionFailure) ||
          error.state().in_class_of(sqlstate::kAdminShutdown);
 }
 

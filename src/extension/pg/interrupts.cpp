@@ -1,6 +1,7 @@
 #include "extension/pg/interrupts.h"
 
 #include "extension/pg/client.h"
+#include "extension/pg/version.h"
 
 extern "C" {
 #include "storage/proc.h"
@@ -16,12 +17,6 @@ namespace {
 // A worker that is well answers within these.
 constexpr Milliseconds kMoment{250};
 constexpr Milliseconds kShortestCommitTimeout{500};
-
-#if PG_VERSION_NUM >= 170000
-bool is_transaction_overdue() { return TransactionTimeoutPending != 0; }
-#else
-bool is_transaction_overdue() { return false; }
-#endif
 
 Error interruption() { return {sqlstate::kCancelled, "the wait for a worker was interrupted"}; }
 

@@ -242,6 +242,7 @@ inline bool is_invalidated(const ReplicationSlot* slot) {
 
 // Below MaxBackends, and no other running backend's.
 inline int number_of(const PGPROC* process) { return GetNumberFromPGProc(process); }
+inline bool is_transaction_overdue() { return TransactionTimeoutPending != 0; }
 inline bool is_background_process() { return AmBackgroundWorkerProcess(); }
 inline bool client_has_sent_more() { return pq_buffer_remaining_data() > 0; }
 // The set outlives the transaction.
@@ -280,6 +281,7 @@ inline void tell_own_rows_by(TupleTableSlotOps& slot, bool (*is_own)(TupleTableS
 #else
 
 inline int number_of(const PGPROC* process) { return process->pgprocno; }
+inline bool is_transaction_overdue() { return false; }
 inline bool is_background_process() { return IsBackgroundWorker; }
 inline bool client_has_sent_more() { return pq_buffer_has_data(); }
 inline WaitEventSet* create_event_set(int size) {
