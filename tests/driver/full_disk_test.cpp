@@ -72,6 +72,8 @@ class FullDisk : public Ordeal, public testing::WithParamInterface<std::tuple<in
     Server& server = cluster.node(node).server();
     disk.emplace(server, holds_wal ? server.data_directory() / "pg_wal" : server.data_directory());
     db = cluster.connect();
+    // Its files have moved, so the workers take it for a copy.
+    if (node == 0 && !holds_wal) db.execute(sql("SELECT cleave.take_over()"));
   }
 
   void TearDown() override {

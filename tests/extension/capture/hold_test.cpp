@@ -175,9 +175,9 @@ class HoldsOnOwnServers : public Holds {
 };
 
 TEST_F(HoldsOnOwnServers, ATruncateDoesNotWaitForTheSynchronousClientThatItHolds) {
+  db.execute(sql("INSERT INTO t VALUES (1, 1)"));
   database.server().restart({{"synchronous_standby_names", "*"}});
   db = cluster.connect();
-  db.execute(sql("INSERT INTO t VALUES (1, 1)"));
   const pq::ReplicationStream never_confirms = listen(0);
   db.execute(sql("TRUNCATE t"));
   ASSERT_THAT(held_nodes(), testing::StartsWith("0"));

@@ -3,11 +3,12 @@
 // A worker follows one server as the coordinator of each cluster, and turns all others away when
 // they connect. It keeps whom it follows with the server's notes, so this holds in every database.
 //
-//   admitted                    because
-//   the same run                it is the server that last reported
-//   the same seat               it has been started again, and lacks none of the WAL that it
-//   reported the pass of an upgrade      it names the run that last reported the pass of a restore
-//   point this server was recovered to that point too a standby of that seat      it only reads
+// It admits:
+// - the same run, which is the server that last reported;
+// - the same seat, if that has been started again and lacks none of the WAL that it reported;
+// - the pass of an upgrade, which names the run that last reported;
+// - the pass of a restore point, if this server was recovered to that point too;
+// - a standby of the seat, which only reads.
 //
 // Until a first report, any server is admitted that does not know itself to be a copy.
 
