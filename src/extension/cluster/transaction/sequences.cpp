@@ -85,4 +85,11 @@ void note_commit_record() {
   commit_runs->add(end_before(ProcLastRecPtr), XactLastCommitEnd);
 }
 
+void flush_filled_page() {
+  const XLogRecPtr page = XactLastCommitEnd - XactLastCommitEnd % XLOG_BLCKSZ;
+  if (ProcLastRecPtr < XactLastCommitEnd && end_before(ProcLastRecPtr) <= page) {
+    pg_call(XLogFlush, XactLastCommitEnd);
+  }
+}
+
 }  // namespace cleave::extension

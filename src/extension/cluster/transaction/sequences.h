@@ -13,4 +13,9 @@ void secure_sequences();
 // Call after a commit. Its record is none of a sequence's, and so costs the next writer no flush.
 void note_commit_record();
 
+// Call after a commit that has not waited for its record. While a full page of WAL is unflushed,
+// each such commit wakes the WAL writer in vain. That costs more than one flush for a page's 200
+// records.
+void flush_filled_page();
+
 }  // namespace cleave::extension

@@ -261,6 +261,7 @@ void note_commit_for_workers() {
 // Runs before this transaction's locks are released, so a cutover finds every part committed.
 void complete_on_workers() {
   reach(CommitStage::decided);
+  if (Transaction::find<IdIsForWorkers>() != nullptr) flush_filled_page();
   if (!has_branches()) return note_confirmation();
   commit_prepared_branches();
   for (auto& [node, branch] : branches()) {
