@@ -74,8 +74,11 @@ ifeq ($(OPTIMIZE),no)
 override CXXFLAGS += -O0
 endif
 
+# By default there is enough for a backtrace. Types and variables take long to write.
 ifeq ($(DEBUG_INFO),no)
 override CXXFLAGS += -g0
+else ifneq ($(DEBUG_INFO),full)
+override CXXFLAGS += -g1
 endif
 
 VERSION_CXXFLAGS = -DCLEAVE_VERSION='"$(EXTENSION_VERSION)"'
